@@ -6,6 +6,8 @@ from typing import Any, Protocol, runtime_checkable
 
 from otel_agent_eval.judges.claims import Claim
 
+History = Sequence[Mapping[str, str]]  # earlier turns, each with a "role" and its "content"
+
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
@@ -21,6 +23,9 @@ class Verdict:
     reason: str | None = None
     source: int | None = None  # which piece of evidence it rests on
     quote: str | None = None  # the words of that evidence which matter most
+    unsure: bool = False  # the value is a guess, so it accuses no one
+    contradicted: bool = False  # of a claim: the evidence says otherwise, and is not just silent
+    refusal: bool = False  # of an answer's relevance: it declines, or says that it does not know
 
 
 NOT_RUN = Verdict(None, "a dry run")
@@ -46,7 +51,7 @@ class Judge(Protocol):
     ) -> list[Verdict]:
         """One verdict for each claim."""
 
-    def answer_relevance(self, question: str, answer: str) -> Verdict: ...
+    def answer_relevance(self, question: str, answer: str, history: History = ()) -> Verdict: ...
 
     def context_relevance(self, pairs: Sequence[tuple[str, str]]) -> list[Verdict]:
         """One verdict for each query and chunk."""

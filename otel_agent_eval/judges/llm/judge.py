@@ -10,7 +10,7 @@ from otel_agent_eval.judges.claims import Claim
 from otel_agent_eval.judges.llm.asking import ask, prompt
 from otel_agent_eval.judges.llm.chat import Chat
 from otel_agent_eval.judges.llm.replies import TOP_RATING, ChunkRatings, ClaimVerdicts, Rating
-from otel_agent_eval.judges.verdicts import NOT_RUN, Evidence, Verdict, best
+from otel_agent_eval.judges.verdicts import NOT_RUN, Evidence, History, Verdict, best
 from otel_agent_eval.model import InputError
 
 SIZE_VARIABLE = "OTEL_AGENT_EVAL_JUDGE_CHARACTERS"
@@ -59,7 +59,7 @@ class LLMJudge:
                 found[batch[each.id - 1]["id"] - 1].append(verdict)
         return [best(verdicts) for verdicts in found]
 
-    def answer_relevance(self, question: str, answer: str) -> Verdict:
+    def answer_relevance(self, question: str, answer: str, history: History = ()) -> Verdict:
         return self._rate(prompt("answer_relevance"), {"question": question, "answer": answer})
 
     def correctness(self, question: str | None, answer: str, reference: str) -> Verdict:

@@ -13,7 +13,7 @@ from otel_agent_eval.judges.local.support import support
 from otel_agent_eval.judges.local.weights import ANSWER_RELEVANCE, CHUNK_RELEVANCE
 from otel_agent_eval.judges.local.words import all_stems, content_stems, is_english
 from otel_agent_eval.judges.usage import is_dry_run
-from otel_agent_eval.judges.verdicts import NOT_RUN, Evidence, Verdict
+from otel_agent_eval.judges.verdicts import NOT_RUN, Evidence, History, Verdict
 
 _USE_AN_LLM = 'use judge="openai:MODEL"'
 
@@ -34,7 +34,7 @@ class LocalJudge:
         texts = map(in_context, claims)
         return [support(text, grounds) if text else Verdict(None) for text in texts]
 
-    def answer_relevance(self, question: str, answer: str) -> Verdict:
+    def answer_relevance(self, question: str, answer: str, history: History = ()) -> Verdict:
         if declined := _declined(question, answer):
             return declined
         if is_pleasantry(question):
@@ -43,12 +43,16 @@ class LocalJudge:
         if len(answer.split()) <= 2 and not all_stems(answer) & set(content_stems(question)):
             return Verdict(None, f"the local judge cannot place so short an answer; {_USE_AN_LLM}")
         if not any(map(assertion, claims)):
-            return Verdict(0.0, "the answer declines, or makes no claim")
+            declines = any(is_refusal(claim.text) for claim in claims)
+            return Verdict(0.0, "the answer declines, or makes no claim", refusal=declines)
         # "I could not find when the ferry leaves" would match its question very well.
         refusals = [claim for claim in claims if is_refusal(claim.text)]
         for claim in reversed(refusals):
             answer = f"{answer[: claim.start]}{assertion(claim) or ''}{answer[claim.end :]}"
-        return Verdict(relevance.read(question, answer).value(ANSWER_RELEVANCE))
+        # A follow-up leans on the question before it.
+        asked = [turn["content"] for turn in history if turn["role"] == "user"][-1:]
+        readings = [question, *(f"{earlier} {question}" for earlier in asked)]
+        return Verdict(max(relevance.read(q, answer).value(ANSWER_RELEVANCE) for q in readings))
 
     def context_relevance(self, pairs: Sequence[tuple[str, str]]) -> list[Verdict]:
         return [_declined(query, chunk) or _chunk_relevance(query, chunk) for query, chunk in pairs]

@@ -11,7 +11,13 @@ from otel_agent_eval.judges.local.grounds import Fact, Grounds
 from otel_agent_eval.judges.local.models import ENTAILMENT
 from otel_agent_eval.judges.local.quantities import respelled
 from otel_agent_eval.judges.local.weights import SUPPORT, probability
-from otel_agent_eval.judges.local.words import FUNCTION_WORDS, NEGATION, plain_words, stem
+from otel_agent_eval.judges.local.words import (
+    FUNCTION_WORDS,
+    NEGATION,
+    content_stems,
+    plain_words,
+    stem,
+)
 from otel_agent_eval.judges.verdicts import Verdict
 
 # What a conflict leaves of the score. The doubtful kinds are often false alarms.
@@ -38,7 +44,15 @@ def support(claim: str, grounds: Grounds) -> Verdict:
     if found.value() < 0.5 and not reason:
         missing = ", ".join(found.new_words[:5])
         reason = f"not in the evidence: {missing}" if missing else "the evidence does not say so"
-    return Verdict(found.value(), reason, found.closest.source, found.closest.statement.text)
+    closest, stems = found.closest, set(content_stems(claim))
+    # The model takes any other fact about the same subject for a contradiction.
+    contradicted = (
+        found.value() < 0.5
+        and len(stems & closest.stems) >= 0.6 * len(stems)
+        and inference(closest.statement.text, claim)[1] > 0.9
+    )
+    quote = closest.statement.text
+    return Verdict(found.value(), reason, closest.source, quote, contradicted=contradicted)
 
 
 def examine(claim: str, grounds: Grounds) -> Findings:
