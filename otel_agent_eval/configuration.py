@@ -42,6 +42,7 @@ def configure(
     exporters: Iterable[SpanExporter] | None = None,
     input: Picker | None = None,
     output: Picker | None = None,
+    run_name: str | None = None,
     mask: Callable[[str], str] | None = None,
     capture_content: bool = True,
     max_payload: int = DEFAULT_MAX_PAYLOAD,
@@ -55,6 +56,7 @@ def configure(
     Spans go to each of `database`, `endpoint` (OTLP) and `exporters` that is given. With none,
     they go to OTEL_EXPORTER_OTLP_ENDPOINT if that is set, and otherwise to traces.duckdb.
     `input` and `output` say where a record's text is: a key of the state, or a function of it.
+    `run_name` names the graph or function that they come from, if a request runs several.
     `mask` rewrites each captured text, after the built-in masking of secrets.
     `max_payload` caps each captured field, in characters.
     `feedbacks` score the app's stored records in the background: a `feedback_sampling` share.
@@ -66,6 +68,7 @@ def configure(
         version=version,
         input=input,
         output=output,
+        run_name=run_name,
         capture_content=capture_content,
         max_payload=max_payload,
     )

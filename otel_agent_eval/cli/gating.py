@@ -40,4 +40,3 @@ def exit_by(gate: Callable[[], None]) -> None:
     except AssertionError as failure:
         note(str(failure))
         raise typer.Exit(1) from None
-    note("The gate is passed.")

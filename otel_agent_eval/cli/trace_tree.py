@@ -79,7 +79,8 @@ def _title(span: Span) -> Text:
     facts = [kind, _duration(span.duration_ms), span.model, "paused" if span.paused else None]
     if span.input_tokens is not None:
         facts.append(f"{span.input_tokens} + {span.output_tokens or 0} tokens")
-    name = (one_line(span.name), "bold red" if span.status == "error" else "bold")
+    is_failed = span.status == "error" and not span.cancelled
+    name = (one_line(span.name), "bold red" if is_failed else "bold")
     return Text.assemble(name, "  ", (printable(" · ".join(filter(None, facts))), "dim"))
 
 
@@ -87,7 +88,9 @@ def _contents(span: Span, full: bool) -> Iterator[Text]:
     def line(label: str, text: str, style: str = "cyan") -> Text:
         return Text.assemble((f"{label} ", style), printable(text) if full else one_line(text, 110))
 
-    if span.status == "error":
+    if span.cancelled:
+        yield Text("cancelled", style="dim")
+    elif span.status == "error":
         yield line("error:", span.status_message or "failed", "red")
     if span.query_text is not None:
         yield line("query:", span.query_text)
@@ -104,5 +107,7 @@ def _contents(span: Span, full: bool) -> Iterator[Text]:
         yield line("result:", span.output)
 
 
-def _duration(milliseconds: float) -> str:
+def _duration(milliseconds: float | None) -> str | None:
+    if milliseconds is None:
+        return None
     return f"{milliseconds:.1f} ms" if milliseconds < 1000 else f"{milliseconds / 1000:.2f} s"

@@ -138,7 +138,7 @@ def carrier(
 
 def carrier_in(trace: Trace, evaluation: Evaluation) -> RawSpan:
     """Placed at the end of the run, so that a viewer's timeline does not stretch to reach it."""
-    judged = trace.last_entry or trace.spans[0]
+    judged = trace.entry or trace.spans[0]
     return carrier(
         evaluation,
         trace_id=trace.trace_id,

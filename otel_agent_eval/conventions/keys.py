@@ -1,6 +1,6 @@
 """The attribute keys on our spans. Where the GenAI conventions have a key, we use theirs."""
 
-SCOPE = "otel_agent_eval"
+from otel_agent_eval.model.span import SCOPE as SCOPE
 
 SPAN_TYPE = "otel_agent_eval.span_type"
 APP = "otel_agent_eval.app"
@@ -17,6 +17,8 @@ OUTPUT = "otel_agent_eval.output"
 TRUNCATED = "otel_agent_eval.truncated"
 QUERY_TEXT = "otel_agent_eval.query_text"
 RETRIEVED_CONTEXT = "otel_agent_eval.retrieved_context"
+MAIN_RUN = "otel_agent_eval.main_run"  # on another run: the name that `run_name=` gave
+SUB_AGENT_REPLIES = "otel_agent_eval.sub_agent_replies"  # on a model call: ids of tool results
 CAPTURE_ERRORS = "otel_agent_eval.capture_errors"
 
 OPERATION = "gen_ai.operation.name"
@@ -27,6 +29,7 @@ REQUEST_MODEL = "gen_ai.request.model"
 RESPONSE_MODEL = "gen_ai.response.model"
 FIRST_CHUNK_SECONDS = "gen_ai.response.time_to_first_chunk"
 INPUT_MESSAGES = "gen_ai.input.messages"
+SYSTEM_INSTRUCTIONS = "gen_ai.system_instructions"
 OUTPUT_MESSAGES = "gen_ai.output.messages"
 INPUT_TOKENS = "gen_ai.usage.input_tokens"
 OUTPUT_TOKENS = "gen_ai.usage.output_tokens"

@@ -10,7 +10,7 @@ from typing import Any
 
 import orjson
 
-from otel_agent_eval.conventions.messages import to_genai
+from otel_agent_eval.model.messages import to_genai
 
 _OPTIONS = orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY
 _MAX_DEPTH = 60

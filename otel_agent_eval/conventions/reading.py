@@ -18,7 +18,9 @@ from otel_agent_eval.conventions.dialects import (
 )
 from otel_agent_eval.conventions.dialects.values import first, text, whole_number
 from otel_agent_eval.conventions.evaluations import Evaluation
+from otel_agent_eval.conventions.tool_errors import reported_error
 from otel_agent_eval.model import SPAN_TYPES, RawSpan, Span
+from otel_agent_eval.model.span import STATUS_ERROR
 
 logger = logging.getLogger("otel_agent_eval")
 
@@ -34,6 +36,9 @@ def read_span(raw: RawSpan) -> Span:
     for name, value in _understood(raw).items():
         if value is not None and (value := _CONVERSIONS[name](value)) is not None:
             values[name] = value
+    is_ok_call = "tool_name" in values and values["status_code"] != STATUS_ERROR
+    if is_ok_call and (error := reported_error(values.get("output"))):
+        values |= runs.failure(error)
     if not values.get("app"):
         values["app"] = text(raw.resource.get(keys.SERVICE_NAME))
     if not values.get("version"):

@@ -1,10 +1,17 @@
 """Finds the question, the answer and the retrieved texts in states, live or parsed from JSON."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from otel_agent_eval.conventions.messages import calls_tools, role_of, text_of
 from otel_agent_eval.conventions.payloads import fields_of, to_json, to_text
+from otel_agent_eval.model.messages import (
+    calls_tools,
+    is_handoff,
+    role_of,
+    text_of,
+    without_reasoning,
+)
 
 Picker = str | Callable[[Any], Any]  # a key of the value, or a function of it
 
@@ -19,6 +26,16 @@ OUTPUT_KEYS = (
     "reply",
     "result",
 )
+# Words in the name of some other key, such as `draft_reply`, that tell what it holds.
+_QUESTION_WORDS = {"question", "query", "input", "message", "request", "inquiry", "text"}
+_ANSWER_WORDS = {"answer", "reply", "response"}
+_WORKING_WORDS = {
+    *("context", "passage", "document", "doc", "chunk", "source", "search", "retrieved", "sql"),
+    *("plan", "reason", "reasoning", "thought", "note", "critique", "feedback", "review", "error"),
+    *("tool", "api", "raw", "previous", "expected", "system", "rewritten", "history"),
+}
+_PROSE_WORDS = 3
+_MOST_DOCUMENTS = 1000  # an artifact may be a table of a million rows
 _TEXT_KEYS = ("page_content", "text", "content")
 # A dict with any other key beside its text is a row of data, and all of it is evidence.
 _METADATA_KEYS = {
@@ -42,33 +59,48 @@ def pick(value: Any, picker: Picker) -> Any:
     raise LookupError(f"no key {picker!r}; {found}")
 
 
+def is_resume(value: Any) -> bool:
+    """Whether a graph's input only continues a paused run, and so holds no question."""
+    return value is None or (_is_command(value) and value.resume is not None)
+
+
 def input_text(value: Any) -> str | None:
-    """The last user message, else an obvious key, else JSON. For a resumed run, the reply."""
-    if _is_command(value):
-        value = value.update if value.resume is None else value.resume
-    if value is None or isinstance(value, str):
-        return value
-    fields = fields_of(value) or {}
-    messages = _messages(value, fields)
+    """The question, or else JSON of the input."""
+    value = _without_command(value)
+    found = question_in(value)
+    return to_json(value) if found is None and value is not None else found
+
+
+def question_in(state: Any, *, is_final: bool = False) -> str | None:
+    """The last user message, else an obvious key. `is_final` says that the run has added to it."""
+    if state is None or isinstance(state, str):
+        return state
+    fields = fields_of(state) or {}
+    messages = _messages(state, fields)
     asked = next((m for m in reversed(messages) if _role(m) == "user"), None)
     key = next((key for key in INPUT_KEYS if _is_given(fields.get(key))), None)
     # Beside a `question`, messages that end with an answer are only the history.
-    if asked is not None and (key is None or asked is messages[-1]):
+    if asked is not None and (key is None or is_final or asked is messages[-1]):
         return _text(asked)
     if key is not None:
         return input_text(fields[key])
-    given = [item for item in fields.values() if _is_given(item)]
-    return given[0] if len(given) == 1 and isinstance(given[0], str) else to_json(value)
+    given = {key: item for key, item in fields.items() if _is_given(item)}
+    if len(given) == 1 and isinstance(only := next(iter(given.values())), str) and not is_final:
+        return only
+    return _plain_field(given, _QUESTION_WORDS, _ANSWER_WORDS, needs_name=is_final)
 
 
-def output_text(value: Any, given: Any = None) -> str | None:
+def output_text(value: Any, given: Any = None, *, any_key: bool = True) -> str | None:
     """The last assistant message, else an obvious key, else JSON of what differs from `given`.
 
-    `given` is the run's input. None means that the run gave no answer.
+    `given` is the run's input. None means that the run gave no answer. Without `any_key`, only
+    the usual keys are obvious.
     """
     value = _without_command(value)
-    if value is None or isinstance(value, str):
-        return value
+    if value is None:
+        return None
+    if isinstance(value, str):
+        return without_reasoning(value)
     fields, before = fields_of(value), fields_of(given) or {}
     messages = _messages(value, fields or {})
     changed = {
@@ -80,18 +112,19 @@ def output_text(value: Any, given: Any = None) -> str | None:
     turn = _last_turn(messages)
     if earlier and len(earlier) == len(messages) and _text(earlier[-1]) == _text(messages[-1]):
         turn = []  # the run added no message
-    if turn and _role(turn[-1]) == "assistant" and not calls_tools(turn[-1]) and _text(turn[-1]):
-        return _text(turn[-1])
+    if turn and not calls_tools(turn[-1]) and (said := _said(turn[-1])):
+        return said
     for key in ("structured_response", *OUTPUT_KEYS):
         if key in changed:
-            return output_text(changed[key]) or to_text(changed[key])
-    if turn and _role(turn[-1]) == "tool":  # a tool with return_direct
-        return _text(turn[-1])
-    if said := [text for m in turn if _role(m) == "assistant" and (text := _text(m))]:
-        return said[-1]
+            found = output_text(changed[key], any_key=False)
+            return to_text(changed[key]) if found is None else found
+    if said := _last_words(turn):
+        return said
     if fields is None or role_of(value):
         return None if messages else to_json(value)
     rest = {k: v for k, v in changed.items() if k != "__interrupt__"}
+    if any_key and (said := _plain_field(rest, _ANSWER_WORDS, {"question", "query"})):
+        return without_reasoning(said)
     return to_json(rest) if rest else None
 
 
@@ -112,6 +145,56 @@ def texts_of(value: Any) -> list[str]:
         value = value[1]  # a tool's (content, artifact)
     items = value if isinstance(value, list | tuple | set | frozenset) else [value]
     return [to_text(text) for item in items for text in _chunk_texts(item) if text.strip()]
+
+
+def documents_in(artifact: Any) -> list[str]:
+    """The texts of the Documents in a tool's artifact, which may hold anything else too."""
+    if isinstance(artifact, Mapping) and not _is_document(artifact):
+        artifact = list(artifact.values())
+    if isinstance(artifact, list | tuple):
+        return [text for item in artifact[:_MOST_DOCUMENTS] for text in documents_in(item)]
+    return texts_of(artifact) if _is_document(artifact) else []
+
+
+def _is_document(item: Any) -> bool:
+    if isinstance(item, Mapping):
+        inner = item.get("kwargs")
+        return "page_content" in (inner if isinstance(inner, Mapping) else item)
+    return hasattr(item, "page_content")
+
+
+def _last_words(turn: list[Any]) -> str | None:
+    """The answer of a turn that does not end with one."""
+    if turn and not any(map(is_handoff, turn[-2:])):
+        # A tool with return_direct, or a call that was never run.
+        last = _text(turn[-1]) if _role(turn[-1]) == "tool" else _said(turn[-1])
+        if last:
+            return last
+    # What is said along with a tool call announces it: "Let me check", "Handing over".
+    return next((said for m in reversed(turn) if not calls_tools(m) and (said := _said(m))), None)
+
+
+def _said(message: Any) -> str | None:
+    return without_reasoning(_text(message)) if _role(message) == "assistant" else None
+
+
+def _plain_field(
+    fields: Mapping[str, Any], wanted: set[str], unwanted: set[str], *, needs_name: bool = False
+) -> str | None:
+    """The one text whose key has a wanted word, or else the only prose. None if it is not plain."""
+    texts = []
+    for key, item in fields.items():
+        words = {word.lower().removesuffix("s") for word in re.findall(r"[A-Z]?[a-z]+", str(key))}
+        text = text_of(item) if role_of(item) else item
+        if isinstance(text, str) and words.isdisjoint(unwanted | _WORKING_WORDS):
+            # `reply_language` and `answer_type` are labels, unlike `draft_reply`.
+            is_named = str(key).lower().endswith(tuple(wanted))
+            if is_named or len(text.split()) >= _PROSE_WORDS:
+                texts.append((words, text))
+    named = [(words, text) for words, text in texts if words & wanted]
+    final = [(words, text) for words, text in named if "final" in words]
+    found = {text for _, text in final or named or ([] if needs_name else texts)}
+    return found.pop() if len(found) == 1 else None
 
 
 def _chunk_texts(item: Any) -> list[str]:

@@ -4,13 +4,13 @@ import os
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean
 from typing import Any
 
 from otel_agent_eval.experiments import gates, stored
-from otel_agent_eval.experiments.differences import Difference, change
+from otel_agent_eval.experiments.differences import Difference, change, skip_rate
 from otel_agent_eval.experiments.parting import Parting, parting
 from otel_agent_eval.experiments.presenting import comparisons, junit
 from otel_agent_eval.experiments.presenting.documents import Document, Presentable
@@ -40,6 +40,11 @@ class CaseChange:
     better: list[str]
     crashed: bool  # more often than in the baseline
     parting: Parting | None = None  # looked for only in a regression
+    skipped: list[str] = field(default_factory=list)  # the feedbacks that skipped it more often
+
+    @property
+    def is_regression(self) -> bool:
+        return bool(self.crashed or self.worse or self.skipped)
 
 
 def compare(
@@ -104,8 +109,13 @@ class Comparison(Presentable):
 
     @cached_property
     def differences(self) -> dict[str, Difference]:
-        """For each feedback, then latency_ms, tokens and cost_usd per run."""
+        """For each feedback, its share of skips if that moved, latency_ms, tokens and cost_usd."""
         scores = {name: list(values.values()) for name, values in self._scores.items() if values}
+        skips = {
+            skip_rate(name): list(shares.values())
+            for name, shares in self._skips.items()
+            if any(change(*pair) for pair in shares.values())
+        }
         measures = {
             name: pairs
             for name, column in _MEASURES.items()
@@ -117,24 +127,24 @@ class Comparison(Presentable):
                 pairs,
                 higher_is_better=family is scores and self._signs[name] > 0,
                 comparisons=len(family),
-                is_score=family is scores,
+                is_score=family is not measures,
             )
-            for family in (scores, measures)
+            for family in (scores, skips, measures)
             for name, pairs in family.items()
         }
 
     @cached_property
     def cases(self) -> list[CaseChange]:
-        """Every paired case: new crashes first, then the largest losses."""
+        """Every paired case: new crashes and skips first, then the largest losses."""
         changes = [self._change(case_id) for case_id in self._pairs]
-        changes.sort(key=lambda case: (not case.crashed, -self._loss(case), not case.better))
-        worse = [case for case in changes if case.crashed or case.worse]
+        changes.sort(key=lambda c: (not c.crashed, not c.skipped, -self._loss(c), not c.better))
+        worse = [case for case in changes if case.is_regression]
         partings = dict(self._partings(worse))
         return [replace(case, parting=partings.get(case.case_id)) for case in changes]
 
     @property
     def regressions(self) -> list[CaseChange]:
-        return [case for case in self.cases if case.crashed or case.worse]
+        return [case for case in self.cases if case.is_regression]
 
     @cached_property
     def warnings(self) -> list[str]:
@@ -147,9 +157,10 @@ class Comparison(Presentable):
         comparison.require(no_worse_than={"correctness": 0.05, "latency_ms": 200})
 
         One number is the margin of every feedback. With 0, only a loss that is shown fails.
+        So does a rise in skipped cases that is shown, or that leaves over half of them skipped.
         """
         __tracebackhide__ = True
-        gates.enforce(self._label, gates.of_comparison(self, no_worse_than))
+        gates.enforce(self._label, gates.of_comparison(self, no_worse_than), self.candidate)
 
     def to_junit(self, no_worse_than: gates.Margins = 0) -> str:
         """A test for each check of `require(no_worse_than)`."""
@@ -169,6 +180,10 @@ class Comparison(Presentable):
     def _scores(self) -> dict[str, dict[str, Pair]]:
         return {name: self._paired(_value, name) for name in self._signs}
 
+    @cached_property
+    def _skips(self) -> dict[str, dict[str, Pair]]:
+        return {name: self._paired(_is_skipped, name) for name in self._signs}
+
     def _paired(self, read: Callable[[Run, str], float | None], name: str) -> dict[str, Pair]:
         pairs = {}
         for case_id, sides in self._pairs.items():
@@ -185,10 +200,11 @@ class Comparison(Presentable):
         values = {k: pairs[case_id] for k, pairs in self._scores.items() if case_id in pairs}
         gains = {name: self._signs[name] * change(*pair) for name, pair in values.items()}
         worse = [name for name, gain in gains.items() if gain < 0]
+        skipped = [k for k, pairs in self._skips.items() if change(*pairs.get(case_id, (0, 0))) > 0]
 
-        def merit(run: Run) -> tuple[bool, float]:
+        def merit(run: Run) -> tuple[bool, bool, float]:
             scored = (self._signs[name] * (_value(run, name) or 0) for name in worse)
-            return run.status == "ok", sum(scored)
+            return run.status == "ok", not any(_is_skipped(run, k) for k in skipped), sum(scored)
 
         return CaseChange(
             case_id=case_id,
@@ -199,6 +215,7 @@ class Comparison(Presentable):
             worse=worse,
             better=[name for name, gain in gains.items() if gain > 0],
             crashed=_failure_rate(after) > _failure_rate(before),
+            skipped=skipped,
         )
 
     def _loss(self, case: CaseChange) -> float:
@@ -268,6 +285,14 @@ def _by_case(report: Report) -> dict[str, list[Run]]:
 
 def _value(run: Run, name: str) -> float | None:
     return run.scores[name].value
+
+
+def _is_skipped(run: Run, name: str) -> float | None:
+    """None for an error, and for a record that the feedback has yet to see."""
+    score = run.scores[name]
+    if score.status == "error" or score.reason == stored.NOT_SCORED:
+        return None
+    return float(score.status == "skipped")
 
 
 def _failure_rate(runs: list[Run]) -> float:

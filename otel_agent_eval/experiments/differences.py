@@ -89,6 +89,11 @@ class Difference:
         return (-interval[1], -interval[0]) if self.higher_is_better else interval
 
 
+def skip_rate(feedback: str) -> str:
+    """The name of the difference in how often a feedback was skipped."""
+    return f"{feedback} skipped"
+
+
 def change(before: float, after: float) -> float:
     """Rounding in a sum of floats is no change."""
     return 0.0 if abs(after - before) <= 1e-9 * max(abs(before), abs(after)) else after - before

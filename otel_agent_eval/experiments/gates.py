@@ -2,14 +2,16 @@
 
 import difflib
 import math
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from otel_agent_eval.experiments.differences import Difference
+from otel_agent_eval.experiments.differences import Difference, skip_rate
 from otel_agent_eval.experiments.runs import Run
 from otel_agent_eval.model import InputError
 from otel_agent_eval.tabular.terminal import one_line
+from otel_agent_eval.tabular.writing import counted
 
 if TYPE_CHECKING:
     from otel_agent_eval.experiments.comparison import Comparison
@@ -18,6 +20,8 @@ if TYPE_CHECKING:
 MEASURES = ("error_rate", "latency_p50_ms", "latency_p99_ms", "tokens", "cost_usd")
 
 Margins = float | Mapping[str, float]
+
+MAX_SKIPPED = 0.5
 
 _SHOWN_CASES = 5
 
@@ -28,20 +32,40 @@ class Check:
     problem: str | None = None
 
 
-def enforce(label: str, checks: Iterable[Check]) -> None:
+def enforce(label: str, checks: Iterable[Check], report: "Report") -> None:
+    """Raises AssertionError, or else prints the counts of `report` on standard error."""
     __tracebackhide__ = True
     if problems := [check.problem for check in checks if check.problem]:
         raise AssertionError("\n".join([f"{label} fails the gate:", *(f"- {p}" for p in problems)]))
+    print(f"The gate is passed: {_counts(report)}.", file=sys.stderr)
 
 
-def of_report(report: "Report", bounds: Mapping[str, float] | None) -> list[Check]:
+def of_report(
+    report: "Report", bounds: Mapping[str, float] | None, max_skipped: float = MAX_SKIPPED
+) -> list[Check]:
     bounds = _numbers({} if bounds is None else bounds)
+    if isinstance(max_skipped, bool) or not (
+        isinstance(max_skipped, int | float) and 0 <= max_skipped <= 1
+    ):
+        raise InputError(f"max_skipped is a share of the cases, from 0 to 1, not {max_skipped!r}")
     named = [name for name in bounds if name in report.summaries]
     checks = _soundness(report, named or report.summaries, may_fail="error_rate" in bounds)
     if not bounds or (report.summaries and not named):
         is_scored = any(summary.n_ok for summary in report.summaries.values())
         checks.append(Check("something was scored", None if is_scored else _unscored(report)))
-    return checks + [Check(name, _beyond(report, name, bound)) for name, bound in bounds.items()]
+    for name, bound in bounds.items():
+        problems = [_beyond(report, name, bound), _too_many_skipped(report, name, max_skipped)]
+        checks.append(Check(name, "\n- ".join(filter(None, problems)) or None))
+    return checks
+
+
+def _counts(report: "Report") -> str:
+    """What a gate that was passed rests on."""
+    parts = [
+        f"{one_line(name)}: {each.n_ok} ok, {each.n_skipped} skipped"
+        for name, each in report.summaries.items()
+    ]
+    return "; ".join([counted(len(report.runs), "run"), *parts])
 
 
 def of_comparison(comparison: "Comparison", no_worse_than: Margins) -> list[Check]:
@@ -60,9 +84,10 @@ def of_comparison(comparison: "Comparison", no_worse_than: Margins) -> list[Chec
     checks = _soundness(comparison.candidate, [name for name in margins if name in feedbacks])
     if not margins:
         checks.append(Check("something was scored", "nothing was scored in the baseline"))
-    return checks + [
-        Check(name, _worse(comparison, name, margin)) for name, margin in margins.items()
-    ]
+    for name, margin in margins.items():
+        problems = [_skipped_more(comparison, name), _worse(comparison, name, margin)]
+        checks.append(Check(name, "\n- ".join(filter(None, problems)) or None))
+    return checks
 
 
 def unknown_name(name: str, known: Iterable[str]) -> str:
@@ -134,6 +159,28 @@ def _beyond(report: "Report", name: str, bound: float) -> str | None:
     worst = sorted((p for p in values if sign * p[0] < sign * bound), key=lambda p: sign * p[0])
     lines = [_line(run, f"{v:.3g}", run.scores[name].reason) for v, run in worst[:_SHOWN_CASES]]
     return _with_cases(problem, lines, len(worst))
+
+
+def _too_many_skipped(report: "Report", name: str, max_skipped: float) -> str | None:
+    """The mean of the few that were scored says nothing of the rest."""
+    summary = report.summaries.get(name)
+    if summary is None or not summary.n_ok or summary.n_skipped <= max_skipped * len(report.runs):
+        return None
+    skipped = [run for run in report.runs if run.scores[name].status == "skipped"]
+    what = f"were skipped by {name}, and max_skipped (--max-skipped) allows {max_skipped:.0%}"
+    return _listed(what, skipped, report.runs, lambda run: run.scores[name].reason)
+
+
+def _skipped_more(comparison: "Comparison", name: str) -> str | None:
+    rise = comparison.differences.get(skip_rate(name))
+    if rise is None or rise.difference <= 0:
+        return None
+    if rise.verdict != "worse" and rise.candidate <= MAX_SKIPPED:
+        return None
+    cases = [case for case in comparison.regressions if name in case.skipped]
+    lines = [_line(c.candidate, c.candidate.scores[name].reason) for c in cases[:_SHOWN_CASES]]
+    problem = f"{name} skipped more of the cases: {rise.baseline:.0%} to {rise.candidate:.0%}"
+    return _with_cases(problem, lines, len(cases))
 
 
 def _worse(comparison: "Comparison", name: str, margin: float) -> str | None:

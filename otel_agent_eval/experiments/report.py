@@ -82,7 +82,7 @@ class Report(Presentable):
 
     @property
     def failures(self) -> list[Run]:
-        """The runs that crashed or timed out."""
+        """The runs that crashed, timed out or never ended."""
         return [run for run in self.runs if run.status != "ok"]
 
     @property
@@ -109,15 +109,19 @@ class Report(Presentable):
         costs = [run.cost_usd for run in self.runs if run.tokens is not None]
         return sum(filter(None, costs), 0.0) if costs and None not in costs else None
 
-    def require(self, bounds: Mapping[str, float] | None = None) -> None:
+    def require(
+        self, bounds: Mapping[str, float] | None = None, *, max_skipped: float = gates.MAX_SKIPPED
+    ) -> None:
         """Raises AssertionError, with the cases at fault, unless each mean is within its bound.
 
         report.require({"groundedness": 0.8, "extra_steps": 0.5, "latency_p99_ms": 2000})
 
         A bound is a ceiling where lower is better. Crashes, judge errors and unknown names fail it.
+        So does a feedback that skipped more than the share `max_skipped` of the runs. A gate that
+        is passed prints its counts.
         """
         __tracebackhide__ = True
-        gates.enforce(self.experiment.label, gates.of_report(self, bounds))
+        gates.enforce(self.experiment.label, gates.of_report(self, bounds, max_skipped), self)
 
     def rescore(self, feedbacks: Iterable[Callable[..., Any]], *, progress: bool = True) -> Self:
         """Scores the stored runs without running the agent, and returns the new report.
@@ -140,9 +144,11 @@ class Report(Presentable):
             stored.save(self.store, experiment)
         return self._of(self.store, experiment)
 
-    def to_junit(self, bounds: Mapping[str, float] | None = None) -> str:
+    def to_junit(
+        self, bounds: Mapping[str, float] | None = None, *, max_skipped: float = gates.MAX_SKIPPED
+    ) -> str:
         """A test for each run, and one for each check of `require(bounds)`."""
-        return junit.xml(self.experiment, gates.of_report(self, bounds), self.runs)
+        return junit.xml(self.experiment, gates.of_report(self, bounds, max_skipped), self.runs)
 
     def _document(self) -> Document:
         return reports.document(self)
@@ -182,7 +188,7 @@ class Report(Presentable):
         )
 
     def _latency(self, percentile: int) -> float | None:
-        times = [run.duration_ms for run in self.runs if run.status == "ok"]
+        times = [run.duration_ms or 0.0 for run in self.runs if run.status == "ok"]
         if len(times) < 2:
             return times[0] if times else None
         return quantiles(times, n=100, method="inclusive")[percentile - 1]

@@ -41,7 +41,7 @@ class Experiment:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Run:
-    """One case, run once. `status` is ok, error or timeout."""
+    """One case, run once. `status` is ok, error or timeout; for a record, also incomplete."""
 
     case_id: str
     repetition: int
@@ -52,7 +52,7 @@ class Run:
     input: str | None
     output: str | None
     trajectory: list[str]
-    duration_ms: float
+    duration_ms: float | None  # None if it never ended
     input_tokens: int | None
     output_tokens: int | None
     cost_usd: float | None

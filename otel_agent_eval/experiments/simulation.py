@@ -15,7 +15,6 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
 from otel_agent_eval.conventions import keys
-from otel_agent_eval.conventions.messages import role_of, text_of
 from otel_agent_eval.conventions.payloads import fields_of, to_text
 from otel_agent_eval.conventions.record_text import output_text, pick
 from otel_agent_eval.conventions.suppression import untraced
@@ -24,6 +23,7 @@ from otel_agent_eval.experiments.running import graphs
 from otel_agent_eval.experiments.running.attempts import Attempt, Conditions
 from otel_agent_eval.experiments.running.targets import Agent, Target, note_output
 from otel_agent_eval.model import InputError
+from otel_agent_eval.model.messages import role_of, text_of
 from otel_agent_eval.tabular.reading import column_key
 
 Resume = Callable[[str, Any], Any]

@@ -77,7 +77,8 @@ class _SingleStep(Target):
         if keys.PAUSED in attempt.root.attributes:
             return
         updates = outcome.updates
-        note_output(attempt.root, updates[0] if len(updates) == 1 else updates or None)
+        update = updates[0] if len(updates) == 1 else updates or None
+        note_output(attempt.root, update, any_key=False)  # the update is what is under test
         following = [*outcome.next_nodes, *(() if outcome.leaves else self._fixed_edges)]
         nodes = [name for name in dict.fromkeys(following) if name != END]
         attempt.root.attributes[keys.NEXT_NODES] = nodes or [END]

@@ -5,11 +5,13 @@ from typing import Any
 
 from otel_agent_eval.conventions.payloads import to_text
 from otel_agent_eval.feedback.definition import Feedback
+from otel_agent_eval.feedback.exchange import answer_of, state_fields
 from otel_agent_eval.feedback.judged import judged, verdict_score
 from otel_agent_eval.feedback.selectors import Select
 from otel_agent_eval.judges.choosing import as_judge
 from otel_agent_eval.judges.verdicts import ComparesAnswers
-from otel_agent_eval.model import InputError, Score
+from otel_agent_eval.model import InputError, Score, Trace
+from otel_agent_eval.model.conversation import parsed_json
 
 
 def correctness(*, judge: object = "local", name: str = "correctness") -> Feedback:
@@ -20,12 +22,15 @@ def correctness(*, judge: object = "local", name: str = "correctness") -> Feedba
     chosen = as_judge(judge)
     if not isinstance(chosen, ComparesAnswers):
         raise InputError(f'{chosen.name} cannot judge correctness; use "local" or "openai:MODEL"')
-    return judged(partial(_score, chosen), chosen, name=name, args={"output": Select.output()})
+    args = {"output": Select.output(), "trace": Select.trace()}
+    return judged(partial(_score, chosen), chosen, name=name, args=args, kind="correctness")
 
 
-def _score(judge: ComparesAnswers, output: str, expected: Any, input: str | None = None) -> Score:
+def _score(judge: ComparesAnswers, output: str, expected: Any, trace: Trace) -> Score:
     if not (reference := to_text(expected)).strip():
         return Score(status="skipped", reason="the expected answer is empty")
-    if not output.strip():
+    # A state can be compared with an expected state, and one of a single key with its value.
+    is_comparable = isinstance(parsed_json(reference), dict) or len(state_fields(trace)) == 1
+    if not (answer := answer_of(trace, may_be_state=is_comparable).strip()):
         return Score(value=0.0, reason="the answer is empty")
-    return verdict_score(judge.correctness(input, output, reference))
+    return verdict_score(judge.correctness(trace.input, answer, reference))

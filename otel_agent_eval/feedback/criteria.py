@@ -5,6 +5,7 @@ from functools import partial
 from typing import Literal
 
 from otel_agent_eval.feedback.definition import Feedback
+from otel_agent_eval.feedback.exchange import answer_of
 from otel_agent_eval.feedback.judged import judged, verdict_score
 from otel_agent_eval.feedback.retelling import STEP_ARGS, conversation, run
 from otel_agent_eval.feedback.selectors import Select
@@ -42,8 +43,9 @@ def criteria(
     return built
 
 
-def _on_answer(judge: FollowsRubrics, rubric: str, output: str, input: str | None = None) -> Score:
-    return verdict_score(judge.criteria(rubric, {"question": input, "answer": output}))
+def _on_answer(judge: FollowsRubrics, rubric: str, trace: Trace, output: str) -> Score:
+    material = {"question": trace.input, "answer": answer_of(trace, may_be_state=True).strip()}
+    return verdict_score(judge.criteria(rubric, material))
 
 
 def _on_trajectory(judge: FollowsRubrics, rubric: str, trace: Trace, **_: object) -> Score:

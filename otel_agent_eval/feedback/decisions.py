@@ -25,7 +25,7 @@ def route_match(*, name: str = "route_match") -> Feedback:
 
     def score(trace: Trace, expected: Any = None, case: Any = None) -> Score:
         wanted = _routes(_expectation(expected, case, "route"))
-        entry = trace.first_entry
+        entry = trace.entry
         if entry is None or (taken := entry.attributes.get(keys.NEXT_NODES)) is None:
             if entry and entry.paused:
                 raise NothingToJudge("the node stopped at an interrupt(), before it chose")
@@ -105,7 +105,7 @@ def _requested(trace: Trace) -> list[Step]:
     # A call that failed was tried again, or it failed the run.
     replies = [s for s in models if s.span_id not in wrappers and s.status == "ok"]
     sources = [(span, _output(span)) for span in replies]
-    if not sources and (entry := trace.last_entry):
+    if not sources and (entry := trace.entry):
         sources = [(entry, _last_message(_output(entry)))]
     return [
         Step(request.name, request.args or {}, span)

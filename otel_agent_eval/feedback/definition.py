@@ -13,7 +13,7 @@ from typing import Any, Self
 
 from otel_agent_eval.conventions.suppression import untraced
 from otel_agent_eval.feedback.binding import Call, NothingToJudge, bind
-from otel_agent_eval.feedback.results import Aggregate, as_score, combine, failure
+from otel_agent_eval.feedback.results import Aggregate, as_score, combine, failure, with_cut_note
 from otel_agent_eval.feedback.selection import Selection
 from otel_agent_eval.feedback.selectors import Selector, selection_of
 from otel_agent_eval.feedback.trulens import ProviderMethod, is_provider_method
@@ -203,11 +203,7 @@ def _with_provenance(score: Score, calls: list[Call], scores: list[Score]) -> Sc
             }
             for call, result in zip(calls, scores, strict=False)
         ]
-    if cut := _span_ids(calls, only_cut=True):
-        details["truncated"] = cut
-        note = "part of the judged text was cut at the payload cap"
-        score = replace(score, reason=f"{score.reason} ({note})" if score.reason else note)
-    return replace(score, details=details)
+    return with_cut_note(replace(score, details=details), _span_ids(calls, only_cut=True))
 
 
 def _span_ids(calls: list[Call], *, only_cut: bool = False) -> list[str]:

@@ -1,22 +1,35 @@
-"""Whether each claim of the answer follows from what the agent retrieved."""
+"""Whether each claim of the answer follows from the evidence that the model was given."""
 
 import json
 import statistics
+from collections import Counter
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from otel_agent_eval.feedback.authorship import Authorship
 from otel_agent_eval.feedback.definition import Feedback
+from otel_agent_eval.feedback.evidence import Source, call_text, gather
+from otel_agent_eval.feedback.exchange import answer_of
 from otel_agent_eval.feedback.judged import check_aggregate, excerpt, judged
-from otel_agent_eval.feedback.results import Aggregate
+from otel_agent_eval.feedback.results import Aggregate, with_cut_note
+from otel_agent_eval.feedback.searches import retrievals, unused_searches
 from otel_agent_eval.feedback.selection import Selected
-from otel_agent_eval.feedback.selectors import Select, Selector, selection_of
+from otel_agent_eval.feedback.selectors import Select, Selector
 from otel_agent_eval.judges.choosing import as_judge
 from otel_agent_eval.judges.claims import Claim, split_claims
 from otel_agent_eval.judges.verdicts import Evidence, Judge, Verdict
-from otel_agent_eval.model import InputError, Score, Span, Trace
+from otel_agent_eval.model import InputError, Score, Trace
+from otel_agent_eval.tabular.writing import counted
 
-_CHUNKS = Select.spans(span_type="retrieval").attribute("retrieved_context")
 _SHOWN_EVIDENCE = 2000  # characters of a chunk kept beside each claim; its span has all of it
+_OVERRULED = {"prompt": "the prompt says so", "user": "the user says so"}
+_NO_EVIDENCE = (
+    "no evidence: nothing was retrieved, no tool gave a result, and the prompt does not bear on "
+    'the answer. If the agent does search, mark that step with @instrument(span_type="retrieval")'
+)
+
+Finding = tuple[Verdict, Source | None]
 
 
 def groundedness(
@@ -27,83 +40,156 @@ def groundedness(
     evidence: Selector | None = None,
     name: str = "groundedness",
 ) -> Feedback:
-    """Checks each claim of the answer against all retrieved chunks and tool results together.
+    """Checks each claim of the answer against what the model was given that no model wrote.
 
     feedback.groundedness(aggregate=min)(trace).details["claims"]
 
-    `tools=False` leaves tool results out. `evidence` selects more text that counts as evidence.
+    That is retrieved chunks and tool results, of this turn or an earlier one, the prompt, and
+    what the user stated. `tools=False` leaves tool results out. `evidence` selects more text
+    that counts as evidence.
     """
     check_aggregate(aggregate)
-    sources = {"chunks": _CHUNKS}
-    if tools:
-        sources["results"] = Select.spans(where=_gave_a_result).attribute("output")
+    args = {"output": Select.output(), "trace": Select.trace()}
     if evidence is not None:
         if not isinstance(evidence, Selector) or evidence == Select.trace():
             raise InputError(
                 f'evidence= takes a selector of text, such as Select.spans(name="notes")'
                 f'.attribute("output"), not {evidence!r}'
             )
-        sources["more"] = evidence
-    args = {key: source.all(optional=True).with_span() for key, source in sources.items()}
+        args["more"] = evidence.all(optional=True).with_span()
     chosen = as_judge(judge)
-    return judged(
-        partial(_score, chosen, aggregate),
-        chosen,
-        name=name,
-        args={"output": Select.output(), "trace": Select.trace(), **args},
-    )
-
-
-def _gave_a_result(span: Span) -> bool:
-    is_tool = span.span_type == "tool" or span.tool_name is not None
-    return is_tool and span.status == "ok" and span.retrieved_context is None
+    function = partial(_score, chosen, aggregate, tools)
+    return judged(function, chosen, name=name, args=args, kind="groundedness")
 
 
 def _score(
-    judge: Judge, aggregate: Aggregate, output: str, trace: Trace, **sources: list[Selected]
+    judge: Judge,
+    aggregate: Aggregate,
+    tools: bool,
+    output: str,
+    trace: Trace,
+    more: tuple[Selected, ...] = (),
 ) -> Score:
-    found: dict[Evidence, Selected] = {}
-    for item in (item for items in sources.values() for item in items):
-        if (piece := _evidence(item)).text.strip():
-            found.setdefault(piece, item)
+    answer, authorship = answer_of(trace), Authorship(trace)
+    calls = authorship.sources_of(answer)
+    sources = [*gather(trace, authorship, calls, tools), *filter(None, map(_selected, more))]
+    unused = unused_searches(trace, (call.span for call in calls))
     # An answer after a search that found nothing is ungrounded. With no search, who can say?
-    if not found and not _CHUNKS.select(trace):
-        return Score(
-            status="skipped", reason=f"no evidence: {selection_of(_CHUNKS).why_empty(trace)}"
-        )
-    claims = split_claims(output)
-    verdicts = judge.support(claims, list(found), trace.input) if claims else []
-    pool = list(found.items())
+    has_looked = any(source.is_lookup for source in sources) or bool(retrievals(trace))
+    if not (has_looked or unused or any(source.origin != "user" for source in sources)):
+        return Score(status="skipped", reason=_NO_EVIDENCE)
+
+    claims = split_claims(answer)
+    findings = _judge_claims(judge, claims, sources, trace.input, has_looked) if claims else []
     rows = [
-        _row(claim, verdict, pool)
-        for claim, verdict in zip(claims, verdicts, strict=True)
-        if verdict.value is not None
+        _row(claim, *finding, authorship)
+        for claim, finding in zip(claims, findings, strict=True)
+        if finding[0].value is not None
     ]
     if not rows:
-        declined = verdicts[0].reason if verdicts else None
+        declined = next((verdict.reason for verdict, _ in findings if verdict.reason), None)
         return Score(status="skipped", reason=declined or "the answer makes no claim")
-    values = [row["support"] for row in rows]
-    return Score(value=float(aggregate(values)), reason=_reason(rows), details={"claims": rows})
+    details: dict[str, Any] = {"claims": rows} | ({"unused_searches": unused} if unused else {})
+    if not has_looked and not _prompt_bears(judge, findings, sources, trace.input):
+        if not unused:
+            return Score(status="skipped", reason=_NO_EVIDENCE)
+        reason = f"no evidence: the model was offered {', '.join(unused)}, and did not search"
+        return Score(status="skipped", reason=reason, details=details)
+
+    read = [trace.entry, *(source.span for source in sources)]
+    details["span_ids"] = list(dict.fromkeys(span.span_id for span in read if span))
+    value = float(aggregate([row["support"] for row in rows]))
+    score = Score(value=value, reason=_reason(rows), details=details)
+    return with_cut_note(score, [s.span.span_id for s in sources if s.is_cut and s.span])
 
 
-def _evidence(item: Selected) -> Evidence:
+def _selected(item: Selected) -> Source | None:
     value, span = item.value, item.span
     text = value if isinstance(value, str) else json.dumps(value, default=str, ensure_ascii=False)
-    if span is None or span.query_text or not span.tool_name:
-        return Evidence(text, span.query_text if span else None)
-    arguments = ", ".join(f"{key}: {given}" for key, given in (span.tool_args or {}).items())
-    return Evidence(text, f"{span.tool_name}({arguments})")
+    query = span and (span.query_text or call_text(span.tool_name, span.tool_args))
+    if not text.strip():
+        return None
+    origin = "tool" if span and span.tool_name else "retrieval"
+    return Source(Evidence(text, query), origin, span, is_lookup=True)  # type: ignore[arg-type]
 
 
-def _row(claim: Claim, verdict: Verdict, pool: list[tuple[Evidence, Selected]]) -> dict[str, Any]:
-    piece, item = (None, None) if verdict.source is None else pool[verdict.source]
+def _judge_claims(
+    judge: Judge, claims: list[Claim], sources: list[Source], question: str | None, has_looked: bool
+) -> list[Finding]:
+    """What was looked up is asked first, so that no prompt can outvote it."""
+
+    def ask(pool: list[Source], needed: list[int]) -> list[Finding]:
+        # A claim is read in the light of those before it.
+        texts = [source.evidence for source in pool]
+        verdicts = judge.support(claims[: needed[-1] + 1], texts, question)
+        return [(v, None if v.source is None else pool[v.source]) for v in verdicts]
+
+    lookups = [source for source in sources if source.is_lookup]
+    stated = [source for source in sources if not source.is_lookup]
+    findings = ask(lookups if has_looked else stated, [len(claims) - 1])
+    doubted = [n for n, (v, _) in enumerate(findings) if v.verdict in ("unsure", "unsupported")]
+    if has_looked and stated:
+        if silent := [n for n in doubted if not findings[n][0].contradicted]:
+            again = ask(sources, silent)
+            for n in silent:
+                if again[n][0].verdict in ("supported", "unsure") or again[n][0].contradicted:
+                    findings[n] = again[n]
+        if denied := [n for n in doubted if n not in silent]:
+            again = ask(stated, denied)
+            for n in denied:
+                findings[n] = _overruled(findings[n], again[n])
+    is_cut = any(source.is_cut for source in sources)
+    return [_qualified(*finding, is_cut) for finding in findings]
+
+
+def _overruled(denial: Finding, support: Finding) -> Finding:
+    (verdict, source), (other, origin) = denial, support
+    if other.verdict != "supported" or origin is None or origin.origin not in _OVERRULED:
+        return denial
+    looked_up = "a tool's result" if source and source.origin == "tool" else "the retrieved text"
+    reason = f"{_OVERRULED[origin.origin]}, but {looked_up} contradicts it"
+    return replace(verdict, reason=reason), source
+
+
+def _qualified(verdict: Verdict, source: Source | None, is_cut: bool) -> Finding:
+    """The verdict, given that some of the evidence is not in the trace."""
+    if source and source.origin == "earlier_sub_agent":
+        if verdict.value is None or verdict.value < 0.5:
+            return verdict, None
+        reason = "the answer repeats a sub-agent's earlier reply, whose sources are in that record"
+        return Verdict(None, reason), None
+    if is_cut and verdict.verdict == "unsupported" and not verdict.contradicted:
+        return replace(verdict, unsure=True), source
+    return verdict, source
+
+
+def _prompt_bears(
+    judge: Judge, findings: list[Finding], sources: list[Source], question: str | None
+) -> bool:
+    """Whether the prompt holds facts on the matter. One of mere instructions is no evidence."""
+    for verdict, source in findings:
+        is_decided = verdict.verdict == "supported" or verdict.contradicted
+        if is_decided and source and source.origin != "user":
+            return True
+    pairs = [(question, s.evidence.text) for s in sources if question and s.origin == "prompt"]
+    return bool(pairs) and any(v.verdict == "supported" for v in judge.context_relevance(pairs))
+
+
+def _row(
+    claim: Claim, verdict: Verdict, source: Source | None, authorship: Authorship
+) -> dict[str, Any]:
+    writer = authorship.writer_of(claim.text)
     row = {
         "claim": claim.text,
         "start": claim.start,
         "end": claim.end,
         "support": verdict.value,
-        "evidence": piece and _shown(piece.text, verdict.quote),
-        "span_id": item.span.span_id if item and item.span else None,
+        "verdict": verdict.verdict,
+        "contradicted": verdict.contradicted,
+        "evidence": source and _shown(source.evidence.text, verdict.quote),
+        "source": source and source.origin,
+        "span_id": source.span.span_id if source and source.span else None,
+        "written_by": writer and writer.span_id,
     }
     return row | ({"reason": verdict.reason} if verdict.reason else {})
 
@@ -115,10 +201,11 @@ def _shown(chunk: str, quote: str | None) -> str:
 
 
 def _reason(rows: list[dict[str, Any]]) -> str:
-    supported = sum(row["support"] >= 0.5 for row in rows)
-    summary = f"{supported} of {len(rows)} {'claims' if len(rows) > 1 else 'claim'} supported"
-    if supported == len(rows):
-        return summary
-    worst = min(rows, key=lambda row: row["support"])
-    why = f" ({worst['reason']})" if "reason" in worst else ""
-    return f"{summary}; unsupported: {excerpt(worst['claim'])}{why}"
+    counts = Counter(row["verdict"] for row in rows)
+    summary = f"{counts['supported']} of {counted(len(rows), 'claim')} supported"
+    for verdict in ("unsupported", "unsure"):
+        if doubted := [row for row in rows if row["verdict"] == verdict]:
+            worst = min(doubted, key=lambda row: row["support"])
+            why = f" ({worst['reason']})" if "reason" in worst else ""
+            return f"{summary}; {verdict}: {excerpt(worst['claim'])}{why}"
+    return summary

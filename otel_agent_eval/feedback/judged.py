@@ -19,6 +19,7 @@ class _Metered:
     """Puts what the judge spent on the score, also when it gave no verdict."""
 
     function: Callable[..., Score]
+    kind: str | None  # by which a diagnosis knows the score, whatever it is named
 
     @property
     def __signature__(self) -> inspect.Signature:
@@ -30,6 +31,8 @@ class _Metered:
                 score = self.function(**arguments)
             except NoVerdict as error:
                 score = error.score
+        if self.kind and score.status == "ok":
+            score = replace(score, details={**score.details, "kind": self.kind})
         if not usage.input_tokens and (usage.calls or not usage.cached_calls):  # usage unknown
             return score
         return replace(
@@ -41,17 +44,28 @@ class _Metered:
 
 
 def judged(
-    function: Callable[..., Score], judge: Judge, *, name: str, args: Mapping[str, Selector]
+    function: Callable[..., Score],
+    judge: Judge,
+    *,
+    name: str,
+    args: Mapping[str, Selector],
+    kind: str | None = None,
 ) -> Feedback:
-    return Feedback(
-        _Metered(function), args=args, name=name, judge=judge.name, judge_version=judge.version
-    )
+    metered = _Metered(function, kind)
+    return Feedback(metered, args=args, name=name, judge=judge.name, judge_version=judge.version)
+
+
+def kind_of(feedback: Feedback) -> str | None:
+    """Which of the built-in feedbacks on one answer it is, if any."""
+    return feedback.function.kind if isinstance(feedback.function, _Metered) else None
 
 
 def verdict_score(verdict: Verdict) -> Score:
     if verdict.value is None:
         return Score(status="skipped", reason=verdict.reason)
-    return Score(value=verdict.value, reason=verdict.reason)
+    flags = {"unsure": verdict.unsure, "refusal": verdict.refusal}
+    details = {name: True for name, is_set in flags.items() if is_set}
+    return Score(value=verdict.value, reason=verdict.reason, details=details)
 
 
 def check_aggregate(aggregate: Aggregate) -> None:

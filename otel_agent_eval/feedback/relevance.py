@@ -1,31 +1,34 @@
 """Whether the answer addresses the question, and whether each chunk addresses its query."""
 
 import statistics
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from typing import Any
 
+from otel_agent_eval.feedback.authorship import Authorship
 from otel_agent_eval.feedback.definition import Feedback
+from otel_agent_eval.feedback.exchange import answer_of, conversation_before, question_of
 from otel_agent_eval.feedback.judged import check_aggregate, excerpt, judged, verdict_score
-from otel_agent_eval.feedback.results import Aggregate
-from otel_agent_eval.feedback.selection import Selected
+from otel_agent_eval.feedback.results import Aggregate, with_cut_note
+from otel_agent_eval.feedback.searches import query_of, retrievals
 from otel_agent_eval.feedback.selectors import Select
 from otel_agent_eval.judges.choosing import as_judge
-from otel_agent_eval.judges.verdicts import Judge
-from otel_agent_eval.model import Score, Trace
-
-_SEARCHES = Select.spans(span_type="retrieval")
-_CHUNKS = _SEARCHES.attribute("retrieved_context")
+from otel_agent_eval.judges.verdicts import Judge, Verdict
+from otel_agent_eval.model import Score, Span, Trace
 
 
 def answer_relevance(*, judge: object = "local", name: str = "answer_relevance") -> Feedback:
     """Whether the final answer addresses the user's question, be it right or wrong.
 
     feedback.answer_relevance(judge="openai:gpt-4o")(trace).value
+
+    A follow-up question is read with the turns before it.
     """
     chosen = as_judge(judge)
-    args = {"input": Select.input(), "output": Select.output()}
-    return judged(partial(_answer_score, chosen), chosen, name=name, args=args)
+    args = {"input": Select.input(), "output": Select.output(), "trace": Select.trace()}
+    function = partial(_answer_score, chosen)
+    return judged(function, chosen, name=name, args=args, kind="answer_relevance")
 
 
 def context_relevance(
@@ -40,67 +43,86 @@ def context_relevance(
     """
     check_aggregate(aggregate)
     chosen = as_judge(judge)
-    args = {
-        "chunks": _CHUNKS.all().with_span(),
-        "queries": _SEARCHES.attribute("query_text").all(optional=True).with_span(),
-        "trace": Select.trace(),
-    }
-    return judged(partial(_context_score, chosen, aggregate), chosen, name=name, args=args)
+    function, args = partial(_context_score, chosen, aggregate), {"trace": Select.trace()}
+    return judged(function, chosen, name=name, args=args, kind="context_relevance")
 
 
-def _answer_score(judge: Judge, input: str, output: str) -> Score:
-    if not input.strip():
+def _answer_score(judge: Judge, input: str, output: str, trace: Trace) -> Score:
+    answer, question = answer_of(trace).strip(), question_of(trace)
+    if not question.strip():
         return Score(status="skipped", reason="the record's input is empty")
-    if not output.strip():
-        return Score(value=0.0, reason="the answer is empty")
-    return verdict_score(judge.answer_relevance(input, output))
+    if answer:
+        verdict = judge.answer_relevance(question, answer, conversation_before(trace))
+    else:
+        verdict = Verdict(0.0, "the answer is empty")
+    score, writer = verdict_score(verdict), Authorship(trace).writer_of(answer)
+    if score.status != "ok" or writer is None:
+        return score
+    return replace(score, details={**score.details, "written_by": writer.span_id})
 
 
-def _context_score(
-    judge: Judge,
-    aggregate: Aggregate,
-    chunks: list[Selected],
-    queries: list[Selected],
-    trace: Trace,
-) -> Score:
-    asked = {query.span.span_id: query.value for query in queries if query.span}
+def _context_score(judge: Judge, aggregate: Aggregate, trace: Trace) -> Score:
+    searches = retrievals(trace)
     rows: list[dict[str, Any]] = [
-        {"span_id": span_id, "query": asked[span_id], "index": chunk.index, "chunk": chunk.value}
-        for chunk in chunks
-        if chunk.span and asked.get(span_id := chunk.span.span_id, "").strip()
+        {"span_id": span.span_id, "query": query, "index": index, "chunk": chunk}
+        for span in searches
+        if (query := query_of(span) or "").strip()
+        for index, chunk in enumerate(span.retrieved_context or ())
     ]
+    n_chunks = sum(len(span.retrieved_context or ()) for span in searches)
     if not rows:
-        why = "no retrieval with chunks has a query_text" if chunks else "nothing was retrieved"
-        return Score(status="skipped", reason=why)
+        return Score(status="skipped", reason=_why_unjudged(trace, searches, n_chunks))
     verdicts = judge.context_relevance([(row["query"], row["chunk"]) for row in rows])
     rows = [
-        row | {"relevance": verdict.value} | ({"reason": verdict.reason} if verdict.reason else {})
+        row
+        | {"relevance": verdict.value}
+        | ({"reason": verdict.reason} if verdict.reason else {})
+        | ({"unsure": True} if verdict.unsure else {})
         for row, verdict in zip(rows, verdicts, strict=True)
         if verdict.value is not None
     ]
     if not rows:
         return verdict_score(verdicts[0])
-    empty = [match.span for match in _CHUNKS.select(trace) if match.span and not match.value]
-    retrievals = _by_retrieval(rows, aggregate) + [
-        {"span_id": span.span_id, "query": span.query_text, "relevance": None, "chunks": 0}
-        for span in empty
+    empty = [
+        {"span_id": span.span_id, "query": query_of(span), "relevance": None, "chunks": 0}
+        for span in searches
+        if not span.retrieved_context
     ]
-    return Score(
+    score = Score(
         value=float(aggregate([row["relevance"] for row in rows])),
-        reason=_reason(rows, unjudged=len(chunks) - len(rows), empty=len(empty)),
-        details={"chunks": rows, "retrievals": retrievals},
+        reason=_reason(rows, unjudged=n_chunks - len(rows), empty=len(empty)),
+        details={
+            "span_ids": list(dict.fromkeys(row["span_id"] for row in rows)),
+            "chunks": rows,
+            "retrievals": _by_retrieval(rows, aggregate) + empty,
+        },
+    )
+    cut = [s.span_id for s in searches if {"retrieved_context", "query_text"} & {*s.truncated}]
+    return with_cut_note(score, cut)
+
+
+def _why_unjudged(trace: Trace, searches: list[Span], n_chunks: int) -> str:
+    if n_chunks:
+        return "no retrieval with chunks has a query_text; name it with @instrument(query_text=...)"
+    if searches:
+        return "nothing was retrieved"
+    if any(span.span_type == "retrieval" for span in trace.run_spans):
+        return "no retrieval has retrieved_context: it failed, or no text was captured"
+    return (
+        "the trace has no span with span_type 'retrieval'. If the agent did search, mark that "
+        'step with @instrument(span_type="retrieval")'
     )
 
 
 def _by_retrieval(rows: list[dict[str, Any]], aggregate: Aggregate) -> list[dict[str, Any]]:
-    retrievals = []
+    found = []
     for (span_id, query), own in groupby(rows, lambda row: (row["span_id"], row["query"])):
         values = [row["relevance"] for row in own]
         relevance = float(aggregate(values))
-        retrievals.append(
+        found.append(
             {"span_id": span_id, "query": query, "relevance": relevance, "chunks": len(values)}
         )
-    return retrievals
+    return found
 
 
 def _reason(rows: list[dict[str, Any]], *, unjudged: int, empty: int) -> str:

@@ -29,6 +29,17 @@ def failure(error: BaseException) -> Score:
     return Score(status="error", reason=f"{type(error).__name__}: {error}")
 
 
+def with_cut_note(score: Score, span_ids: Sequence[str]) -> Score:
+    """Says that text which the score read from these spans was cut, if there are any."""
+    if not span_ids:
+        return score
+    known = score.details.get("truncated", ())
+    details = {**score.details, "truncated": list(dict.fromkeys([*known, *span_ids]))}
+    note = "part of the judged text was cut at the payload cap"
+    reason = score.reason if known else f"{score.reason} ({note})" if score.reason else note
+    return replace(score, reason=reason, details=details)
+
+
 def combine(scores: Sequence[Score], aggregate: Aggregate, *, higher_is_better: bool) -> Score:
     """One error spoils the whole: a mean of the rest would pass for a mean of all."""
     values = [score.value for score in scores if score.value is not None]

@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
-from otel_agent_eval.conventions.messages import role_of, text_of
 from otel_agent_eval.feedback.selectors import Select
 from otel_agent_eval.model import Span, Trace
+from otel_agent_eval.model.messages import role_of, text_of
 
 
 def _is_told(span: Span) -> bool:
@@ -28,7 +28,7 @@ def conversation(trace: Trace) -> list[dict[str, str]] | str:
     output = trace.output or ""
     if output.startswith("user: "):  # a simulation's transcript
         return output
-    entry = trace.last_entry
+    entry = trace.entry
     turns = (entry and (_turns(entry.output) or _turns(entry.input))) or []
     if not turns and trace.input:
         turns = [{"role": "user", "text": trace.input}]

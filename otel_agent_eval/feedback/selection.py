@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from otel_agent_eval.conventions import keys
 from otel_agent_eval.model import Span, Trace
 
 SPAN_FIELDS = frozenset(
@@ -84,9 +85,9 @@ class Selection:
                 spans = _without_wrapped_retrievals(spans, trace)
             found = [Selected(_read(span, self.field), span) for span in spans]
         elif self.source == "input":
-            found = [Selected(trace.input, trace.first_entry)]
+            found = [Selected(trace.input, trace.entry)]
         elif self.source == "output":
-            found = [Selected(trace.output, trace.last_entry)]
+            found = [Selected(trace.output, trace.entry)]
         else:
             found = [Selected(trace, None)]
         return [match for match in found if match.value is not None]
@@ -103,13 +104,33 @@ class Selection:
 
     def why_empty(self, trace: Trace) -> str:
         if not isinstance(self.source, SpanQuery):
-            return f"the record has no {self.source}"
+            return _why_no(self.source, trace)
         if not self.source.find(trace):
             return f"the trace has no {self.source}"
         field = getattr(self.field, "__name__", self.field)
         if self.matches(trace):
             return f"{field} is empty on every {self.source}"
         return f"no {self.source} has {field}"
+
+
+def how_to_name(option: str) -> str:
+    return f"name its key with {option}= in configure(), record() or evaluate()"
+
+
+def _why_no(text: str, trace: Trace) -> str:
+    """Why a record has no input or no output, and what to do about it."""
+    missing, entry = f"the record has no {text}", trace.entry
+    if trace.duration_ms is None:
+        return f"{missing}: its run has not ended, or was killed"
+    if entry is None:
+        return f"{missing}: put @instrument on the function that answers"
+    if name := entry.attributes.get(keys.MAIN_RUN):
+        return f"{missing}: run_name is {name!r}, but the run is named {entry.name!r}"
+    if text == "output" and (trace.status == "error" or trace.paused):
+        return f"{missing}: the run {'is paused' if trace.paused else 'failed'}"
+    if entry.input is None and entry.output is None and trace.input is None:
+        return f"{missing}: no text was captured; see capture_content="
+    return f"{missing}; if the state holds it, {how_to_name(text)}"
 
 
 def _read(span: Span, field: str | Callable[[Span], Any] | None) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 from otel_agent_eval.conventions import keys
 from otel_agent_eval.conventions.payloads import to_text
 from otel_agent_eval.feedback.definition import Feedback, as_feedbacks
-from otel_agent_eval.feedback.judged import check_aggregate, judged, verdict_score
+from otel_agent_eval.feedback.judged import check_aggregate, judged, kind_of, verdict_score
 from otel_agent_eval.feedback.results import Aggregate, combine, failure
 from otel_agent_eval.feedback.retelling import conversation
 from otel_agent_eval.feedback.selectors import Select
@@ -22,7 +22,7 @@ _GOAL_RUBRIC = (
     "A promise, or a request for more details, does not meet it."
 )
 # On a whole transcript, these would take the user's words for the bot's answer.
-_OF_ONE_ANSWER = (f"{__package__}.groundedness", f"{__package__}.relevance")
+_OF_ONE_ANSWER = ("groundedness", "answer_relevance", "context_relevance")
 
 
 def per_turn(feedback: Callable[..., Any], *, aggregate: Aggregate = statistics.fmean) -> Feedback:
@@ -60,9 +60,7 @@ def turns_of(trace: Trace) -> list[Trace]:
 
 def turn_aware(feedback: Feedback) -> Feedback:
     """The RAG triad goes turn by turn without being asked. Other feedbacks stay as they are."""
-    function = getattr(feedback.function, "function", None)  # inside the judge's meter
-    module = getattr(getattr(function, "func", None), "__module__", None)
-    is_of_one_answer = module in _OF_ONE_ANSWER and not isinstance(feedback, _PerTurn)
+    is_of_one_answer = kind_of(feedback) in _OF_ONE_ANSWER and not isinstance(feedback, _PerTurn)
     return _PerTurn(feedback, statistics.fmean) if is_of_one_answer else feedback
 
 
@@ -88,7 +86,9 @@ class _PerTurn(Feedback):
             for n, s in enumerate(scores, 1)
         ]
         span_ids = [each for score in scores for each in score.details.get("span_ids", ())]
-        details = {"span_ids": span_ids, "calls": calls}
+        details: dict[str, Any] = {"span_ids": span_ids, "calls": calls}
+        if kind := kind_of(self._inner):
+            details["kind"] = kind
         return self._label(replace(whole, details=details), trace.trace_id)
 
 

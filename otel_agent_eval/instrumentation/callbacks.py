@@ -12,9 +12,9 @@ from langchain_core.tracers.context import register_configure_hook
 from opentelemetry import trace
 
 from otel_agent_eval.conventions import keys
-from otel_agent_eval.conventions.messages import text_of
 from otel_agent_eval.conventions.record_text import texts_of
 from otel_agent_eval.conventions.suppression import SUPPRESSION_KEY
+from otel_agent_eval.instrumentation import tool_calls
 from otel_agent_eval.instrumentation.contexts import current_context
 from otel_agent_eval.instrumentation.mirrors import is_mirror
 from otel_agent_eval.instrumentation.model_calls import (
@@ -42,12 +42,12 @@ def _guarded(callback: Callable[..., None]) -> Any:
     return guarded
 
 
-def _ending(describe: Callable[[Step, Any], None]) -> Any:
+def _ending(describe: Callable[[Run, Any], None]) -> Any:
     def on_end(self: object, output: Any, *, run_id: UUID, **_: Any) -> None:
         if (run := open_runs.get(run_id)) is not None:
             try:
                 if run.owns_step:
-                    describe(run.step, output)
+                    describe(run, output)
             except Exception as error:
                 run.step.note("output", error)
             run.end()
@@ -55,26 +55,24 @@ def _ending(describe: Callable[[Step, Any], None]) -> Any:
     return _guarded(on_end)
 
 
-def _describe_chain_output(step: Step, output: Any) -> None:
+def _describe_chain_output(run: Run, output: Any) -> None:
+    step = run.step
     step.set_payload(keys.OUTPUT, output)
     if keys.IS_NODE in step.attributes:
         step.entry.node_wrote(output)
+        tool_calls.trace_refused_calls(run, output)
     step.set_record_output(output)
 
 
-def _describe_tool_output(step: Step, output: Any) -> None:
-    is_message = type(output).__name__ == "ToolMessage"
-    result = output.content if is_message else output
-    step.set_payload(keys.TOOL_RESULT, result)
-    step.set_record_output(result)
-    if is_message and output.status == "error":  # the tool handled its own exception
-        step.fail("ToolError", text_of(output))
+def _describe_reply(run: Run, result: LLMResult) -> None:
+    describe_reply(run.step, result)
+    tool_calls.note_reply(run, result)
 
 
-def _describe_documents(step: Step, documents: Sequence[Any]) -> None:
-    if step.captures and keys.RETRIEVED_CONTEXT not in step.attributes:
-        step.set_chunks(texts_of(list(documents)))
-    _describe_chain_output(step, documents)
+def _describe_documents(run: Run, documents: Sequence[Any]) -> None:
+    if run.step.captures and keys.RETRIEVED_CONTEXT not in run.step.attributes:
+        run.step.set_chunks(texts_of(list(documents)))
+    _describe_chain_output(run, documents)
 
 
 class SpanTracer(BaseTracer):
@@ -120,6 +118,7 @@ class SpanTracer(BaseTracer):
             attributes[keys.NODE], attributes[keys.IS_NODE] = metadata["langgraph_node"], True
             attributes[keys.STEP] = metadata.get("langgraph_step", 0)
             step.entry.node_read(inputs)
+            tool_calls.note_node(run)
         elif run_type == "parser":
             attributes[keys.SPAN_TYPE] = "parser"
         run.given = inputs
@@ -191,8 +190,9 @@ class SpanTracer(BaseTracer):
         step.attributes[keys.SPAN_TYPE], step.attributes[keys.TOOL_NAME] = "tool", tool
         if tool_call_id:
             step.attributes[keys.TOOL_CALL_ID] = tool_call_id
+        run.given = input_str if inputs is None else inputs
+        tool_calls.note_call(run, tool_call_id)
         if inputs is None:
-            run.given = input_str
             step.set_payload(keys.INPUT, input_str)
         step.set_payload(keys.TOOL_ARGUMENTS, {"input": input_str} if inputs is None else inputs)
         step.set_record_input(input_str if inputs is None else inputs)
@@ -221,8 +221,8 @@ class SpanTracer(BaseTracer):
             run.step.set_record_input(query)
 
     _end_chain = _ending(_describe_chain_output)
-    on_llm_end = _ending(describe_reply)
-    on_tool_end = _ending(_describe_tool_output)
+    on_llm_end = _ending(_describe_reply)
+    on_tool_end = _ending(tool_calls.describe_result)
     on_retriever_end = _ending(_describe_documents)
     on_llm_error = on_tool_error = on_retriever_error = on_chain_error
 
@@ -285,6 +285,7 @@ def _start_model(
         run.step.attributes[keys.OPERATION] = operation
         describe_request(run.step, messages, metadata or _NO_METADATA, invocation_params or {})
         run.step.set_record_input(messages)
+        tool_calls.mark_sub_agent_replies(run.step, messages)
 
 
 def _is_node(

@@ -6,8 +6,8 @@ from typing import Any
 from langchain_core.outputs import LLMResult
 
 from otel_agent_eval.conventions import keys
-from otel_agent_eval.conventions.messages import to_genai
 from otel_agent_eval.instrumentation.steps import Step
+from otel_agent_eval.model.messages import to_genai
 
 _REQUEST = {
     "ls_provider": keys.PROVIDER,

@@ -52,6 +52,7 @@ def record(
     session_id: str | None = None,
     input: Picker | None = None,
     output: Picker | None = None,
+    run_name: str | None = None,
 ) -> Iterator[Recording]:
     """Keeps the traces of the runs that start in this block, in this thread or task.
 
@@ -70,6 +71,7 @@ def record(
         "session_id": session_id,
         "input": input,
         "output": output,
+        "run_name": run_name,
     }
     outer = pipeline.recording_settings() or pipeline.configured or Settings()
     given = {name: value for name, value in options.items() if value is not None}

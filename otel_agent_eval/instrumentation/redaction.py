@@ -31,7 +31,7 @@ _CONTENT_KEY = re.compile(
 )
 # Labels that views group and join by. A user's mask, written for prose, must not rewrite them.
 _LABEL_KEY = re.compile(
-    r"otel_agent_eval\.(span_type|app|version|node|truncated)$"
+    r"otel_agent_eval\.(span_type|app|version|node|truncated|sub_agent_replies)$"
     r"|gen_ai\.(operation|provider|tool|agent)\.name$|gen_ai\.(request|response)\.model$"
     r"|gen_ai\.(conversation|tool\.call)\.id$|service\.(name|version)$"
 )
@@ -160,6 +160,8 @@ class Redactor:
         return text if _is_clean(text) else without_secrets(encodable(text))
 
     def _status_message(self, message: str | None) -> str | None:
+        if message == "CancelledError":  # no content, and all that tells it from a failure
+            return message
         return self.text(message) if message and self._capture_content else None
 
     def _users_mask(self, mask: Callable[[str], str], text: str) -> str:

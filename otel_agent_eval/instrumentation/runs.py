@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Iterator
 from typing import Any
 from uuid import UUID
 
@@ -20,7 +21,9 @@ class Run:
     __slots__ = (
         "ambient",
         "attached",
+        "call_ids",
         "children",
+        "first_step",
         "given",
         "id",
         "is_graph",
@@ -28,6 +31,7 @@ class Run:
         "own_steps",
         "owns_step",
         "parent",
+        "replies",
         "started",
         "step",
         "task",
@@ -43,12 +47,21 @@ class Run:
         self.attached: ExpiringContext | None = None
         self.task: asyncio.Task[Any] | None = None
         self.given: Any = None
+        self.call_ids: set[str | None] = set()  # of the tool calls made beneath it
+        self.replies: list[str] = []  # of a tool: what the models inside it said
+        self.first_step: int | None = None  # of a graph
         self.is_graph = self.is_labelled = False
         self.started = time.time_ns()
         self.own_steps = 1  # of a node: how long its sequence is known to be
         open_runs[id] = self
         if parent is not None:
             parent.children.add(self)
+
+    def ancestors(self) -> Iterator["Run"]:
+        run = self.parent
+        while run is not None:
+            yield run
+            run = run.parent
 
     def attach(self, outer: Context) -> None:
         """Makes this run's span the parent of any span opened in its body."""

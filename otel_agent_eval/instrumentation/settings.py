@@ -13,13 +13,14 @@ class Settings:
     app: str | None = None
     version: str | None = None
     session_id: str | None = None
+    run_name: str | None = None
     input: Picker | None = None
     output: Picker | None = None
     capture_content: bool = True
     max_payload: int = DEFAULT_MAX_PAYLOAD
 
     def __post_init__(self) -> None:
-        for name in ("app", "version", "session_id"):
+        for name in ("app", "version", "session_id", "run_name"):
             if not isinstance(label := getattr(self, name), str | None):
                 raise TypeError(f"{name}= must be a string, not {label!r}")
         check_picker("input", self.input)

@@ -1,7 +1,9 @@
 """A span while it is open. Callbacks and `@instrument` both write to one of these."""
 
+import functools
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
@@ -12,7 +14,14 @@ from opentelemetry.trace.propagation import _SPAN_KEY
 
 from otel_agent_eval.conventions import keys
 from otel_agent_eval.conventions.payloads import fields_of, to_json, to_text
-from otel_agent_eval.conventions.record_text import input_text, output_text, pick, written_keys
+from otel_agent_eval.conventions.record_text import (
+    input_text,
+    is_resume,
+    output_text,
+    pick,
+    question_in,
+    written_keys,
+)
 from otel_agent_eval.instrumentation.capping import cut_json, cut_text, cut_texts
 from otel_agent_eval.instrumentation.mirrors import past_mirrors
 from otel_agent_eval.instrumentation.pipeline import pipeline
@@ -38,11 +47,13 @@ class Step:
 
     __slots__ = (
         "_given",
+        "_is_announced",
         "_left_over",
         "_tracer",
         "attributes",
         "captures",
         "entry",
+        "is_resumed",
         "name",
         "run_id",
         "settings",
@@ -60,6 +71,7 @@ class Step:
         self.settings = settings
         self._given: Any = None
         self._left_over: dict[str, Any] | None = None
+        self._is_announced = self.is_resumed = False
         self.attributes: dict[str, Any] = {keys.SPAN_TYPE: "other"}
         if parent is not None and parent.settings is settings:
             self.entry, self._tracer = parent.entry, parent._tracer
@@ -67,12 +79,16 @@ class Step:
             for key in _INHERITED:
                 if key in parent.attributes:
                     self.attributes[key] = parent.attributes[key]
+            if name == settings.run_name and keys.MAIN_RUN in self.entry.attributes:
+                self.entry, self.attributes[keys.IS_ENTRY] = self, True
         else:
             self.entry = self
             self._tracer, self.span = pipeline.start_entry(name, past_mirrors(within))
             labels = (settings.app, settings.version, settings.session_id)
             self.attributes.update((k, v) for k, v in zip(_INHERITED, labels, strict=False) if v)
             self.attributes[keys.IS_ENTRY] = True
+            if settings.run_name and name != settings.run_name:
+                self.attributes[keys.MAIN_RUN] = settings.run_name
         self.captures = settings.capture_content and self.span.is_recording()
 
     def values_within(self, outer: Context) -> dict[str, object]:
@@ -101,33 +117,58 @@ class Step:
             self.mark_cut(keys.RETRIEVED_CONTEXT)
         self.attributes[keys.RETRIEVED_CONTEXT] = texts
 
+    @property
+    def _has_texts(self) -> bool:
+        return self.entry is self and self.captures and keys.MAIN_RUN not in self.attributes
+
     def set_record_input(self, value: Any) -> None:
-        if self.entry is self and self.captures:
+        if self.entry is self:
+            self.is_resumed = is_resume(value)
+        if self._has_texts and not self.is_resumed:
             # A copy, since the agent may change its input in place.
             self._given = value.copy() if type(value) in (dict, list) else value
-            if type(value) is dict:  # the text may be a lone value, without its telling name
-                value = {k: MASK if is_secret_name(str(k)) else v for k, v in value.items()}
-            picker = self.settings.input
+            value, picker = _without_secrets(value), self.settings.input
             if picker is None or type(value).__name__ == "Command":
                 self.attempt("input", keys.RECORD_INPUT, lambda: input_text(value))
             else:
                 self.attempt("input=", keys.RECORD_INPUT, lambda: input_text(pick(value, picker)))
 
-    def set_record_output(self, value: Any) -> None:
-        if self.entry is not self or not self.captures or keys.PAUSED in self.attributes:
+    def set_record_output(self, value: Any, *, any_key: bool = True) -> None:
+        if not self._has_texts:
+            return
+        if self.is_resumed and keys.SESSION_ID in self.attributes:
+            self._find_question(value)
+        if keys.PAUSED in self.attributes:
             return
         if (picker := self.settings.output) is None:
             given = self._given
             if self._left_over:
                 given = self._left_over | dict(fields_of(given) or {})
-            self.attempt("output", keys.RECORD_OUTPUT, lambda: output_text(value, given))
+            read = functools.partial(output_text, value, given, any_key=any_key)
+            self.attempt("output", keys.RECORD_OUTPUT, read)
         else:
-            self.attempt("output=", keys.RECORD_OUTPUT, lambda: output_text(pick(value, picker)))
+            self.attempt(
+                "output=",
+                keys.RECORD_OUTPUT,
+                lambda: output_text(pick(value, picker), any_key=False),
+            )
 
     def node_read(self, state: Any) -> None:
         """A thread's state still holds the last turn's answer, which is not this run's."""
-        if self._left_over is None and self.captures and keys.SESSION_ID in self.attributes:
+        if not (self._has_texts and keys.SESSION_ID in self.attributes):
+            return
+        if self.is_resumed and keys.RECORD_INPUT not in self.attributes:
+            self._find_question(state)
+        if self._left_over is None:
             self._left_over = {k: v for k, v in (fields_of(state) or {}).items() if k != "messages"}
+
+    def _find_question(self, state: Any) -> None:
+        """A resumed run is given only the approval. The question is in the thread's state."""
+        state, picker = _without_secrets(state), self.settings.input
+        # A picker was written for the graph's input, and a node may see only part of the state.
+        with suppress(Exception):
+            found = input_text(pick(state, picker)) if picker else question_in(state, is_final=True)
+            self.set_payload(keys.RECORD_INPUT, found)
 
     def node_wrote(self, update: Any) -> None:
         if self._left_over:
@@ -161,6 +202,7 @@ class Step:
         try:
             if error is not None:
                 self._stopped_by(error)
+            self._announce()
             if operation := _OPERATIONS.get(attributes[keys.SPAN_TYPE]):
                 attributes[keys.OPERATION] = operation
                 if operation == "invoke_agent":
@@ -169,6 +211,13 @@ class Step:
         finally:
             self._given = self._left_over = None
             self.span.end()
+
+    def _announce(self) -> None:
+        """The first step to end carries the question, in case the run itself never does."""
+        entry = self.entry
+        if not entry._is_announced and keys.RECORD_INPUT in entry.attributes:
+            entry._is_announced = True
+            self.attributes[keys.RECORD_INPUT] = entry.attributes[keys.RECORD_INPUT]
 
     def _stopped_by(self, error: BaseException) -> None:
         # By name, as this module also runs in programs that never import LangGraph.
@@ -188,7 +237,7 @@ class Step:
     def _pause(self, interrupts: Any) -> None:
         asked = [getattr(interrupt, "value", interrupt) for interrupt in interrupts]
         self.attributes[keys.PAUSED] = self.entry.attributes[keys.PAUSED] = True
-        if asked and self.captures:
+        if asked and self.entry._has_texts:
             # The state may still hold the last turn's answer. What the user sees is this question.
             self.set_payload(keys.OUTPUT, to_json({"interrupt": asked}))
             self.entry.set_payload(keys.RECORD_OUTPUT, "\n".join(map(to_text, asked)))
@@ -206,6 +255,13 @@ def step_in(current: Context) -> Step | None:
 def settings_under(parent: Step | None) -> Settings | None:
     """None if tracing is off. `record()` starts a new record even inside another."""
     return pipeline.recording_settings() or (parent.settings if parent else pipeline.settings())
+
+
+def _without_secrets(state: Any) -> Any:
+    """The question may be a lone value, which is written without its telling name."""
+    if type(state) is not dict:
+        return state
+    return {key: MASK if is_secret_name(str(key)) else item for key, item in state.items()}
 
 
 def _message(error: BaseException) -> str:

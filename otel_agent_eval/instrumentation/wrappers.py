@@ -7,9 +7,9 @@ from typing import Any
 
 from opentelemetry import context
 
-from otel_agent_eval.conventions.messages import role_of, text_of
 from otel_agent_eval.instrumentation.calls import Call, begin
 from otel_agent_eval.instrumentation.labels import Labels
+from otel_agent_eval.model.messages import role_of, text_of
 
 _MOST_ITEMS = 100_000  # kept from one generator, which may never end
 

@@ -15,7 +15,7 @@ from otel_agent_eval.judges.cache import fingerprint, recall, remember
 from otel_agent_eval.judges.claims import Claim
 from otel_agent_eval.judges.errors import JudgeUnavailable, NoVerdict
 from otel_agent_eval.judges.local.assertions import assertion
-from otel_agent_eval.judges.verdicts import NOT_RUN, Evidence, History, Verdict
+from otel_agent_eval.judges.verdicts import NOT_RUN, Evidence, History, Verdict, recent
 from otel_agent_eval.model import InputError
 
 _ATTEMPTS = 3
@@ -98,6 +98,8 @@ class TruLensJudge:
         ]
 
     def answer_relevance(self, question: str, answer: str, history: History = ()) -> Verdict:
+        if turns := [f"{turn['role']}: {turn['content']}" for turn in recent(history)]:
+            question = "\n".join(["The conversation so far:", *turns, f"The question: {question}"])
         return self._ask("relevance_with_cot_reasons", prompt=question, response=answer)
 
     def context_relevance(self, pairs: Sequence[tuple[str, str]]) -> list[Verdict]:

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Literal, Protocol, runtime_checkable
 
 from otel_agent_eval.judges.claims import Claim
 
 History = Sequence[Mapping[str, str]]  # earlier turns, each with a "role" and its "content"
+
+_MOST_TURNS, _LONGEST_TURN = 12, 2000  # messages, and characters
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,13 +29,32 @@ class Verdict:
     contradicted: bool = False  # of a claim: the evidence says otherwise, and is not just silent
     refusal: bool = False  # of an answer's relevance: it declines, or says that it does not know
 
+    @property
+    def verdict(self) -> Literal["supported", "unsure", "unsupported"] | None:
+        """The value in a word. For relevance, "supported" means relevant."""
+        if self.value is None:
+            return None
+        return "unsure" if self.unsure else "supported" if self.value >= 0.5 else "unsupported"
+
 
 NOT_RUN = Verdict(None, "a dry run")
 
 
 def best(verdicts: Sequence[Verdict]) -> Verdict:
     """The verdict on a text that was judged in parts."""
-    return max(verdicts, key=lambda each: -1 if each.value is None else each.value, default=NOT_RUN)
+
+    def merit(each: Verdict) -> tuple[float, bool]:
+        return -1 if each.value is None else each.value, each.contradicted
+
+    return max(verdicts, key=merit, default=NOT_RUN)
+
+
+def recent(history: History) -> list[dict[str, str]]:
+    """As much of a conversation as a follow-up can refer to, for a judge that charges by length."""
+    return [
+        {"role": turn["role"], "content": turn["content"][:_LONGEST_TURN]}
+        for turn in history[-_MOST_TURNS:]
+    ]
 
 
 class Judge(Protocol):

@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 SPAN_TYPES = ("retrieval", "tool", "generation", "planning", "routing", "parser", "agent", "other")
 
-_OTLP_STATUS_ERROR = 2
+SCOPE = "otel_agent_eval"  # of the spans that this package writes
+STATUS_ERROR = 2  # in OTLP's StatusCode
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +47,12 @@ class RawSpan:
 
     @property
     def status(self) -> Literal["ok", "error"]:
-        return "error" if self.status_code == _OTLP_STATUS_ERROR else "ok"
+        return "error" if self.status_code == STATUS_ERROR else "ok"
+
+    @property
+    def cancelled(self) -> bool:
+        """Whether its error is only that it was stopped, as when a step beside it failed."""
+        return self.status == "error" and "CancelledError" in (self.status_message or "")[:40]
 
     @property
     def duration_ms(self) -> float:
@@ -67,7 +73,7 @@ class Span(RawSpan):
     step: int | None = None  # LangGraph's superstep: sibling nodes that share one are parallel
     paused: bool = False  # stopped by interrupt(), and run again on resume
 
-    # An entry is an outermost graph or decorated call. It gives the record its input and output.
+    # An entry is an outermost graph or decorated call. One of them gives the record its texts.
     is_entry: bool = False
     record_input: str | None = None
     record_output: str | None = None

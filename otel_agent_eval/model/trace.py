@@ -9,7 +9,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from otel_agent_eval.model.span import Span
+from otel_agent_eval.model.conversation import earlier_turns
+from otel_agent_eval.model.entries import is_continued_by, main_entry
+from otel_agent_eval.model.span import SCOPE, Span
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -39,21 +41,64 @@ class Trace:
 
     @property
     def input(self) -> str | None:
-        return self._entries[0].record_input if self._entries else None
+        if not self._is_incomplete:
+            return self.entry.record_input if self.entry else None
+        early = [span for span in self.spans if span.record_input is not None and not span.is_entry]
+        latest = max(early, key=lambda span: (span.end_ns, span.span_id), default=None)
+        return latest.record_input if latest else None
 
     @property
     def output(self) -> str | None:
-        return self.last_entry.record_output if self.last_entry else None
+        return self.entry.record_output if self.entry else None
+
+    @property
+    def history(self) -> list[dict[str, str]]:
+        """The earlier turns that the model was shown, each with a "role" and its "content"."""
+        prompts = [span.input for span in self.run_spans if span.span_type == "generation"]
+        # Without a model call there is only the state to go by.
+        states = [self.entry.output, self.entry.input] if self.entry else []
+        return earlier_turns(self.input, prompts[::-1] or states)
+
+    @cached_property
+    def entry(self) -> Span | None:
+        """The span of the run that the record is about. None while that run has not ended."""
+        return None if self._is_incomplete else main_entry(self.spans)
 
     @property
     def first_entry(self) -> Span | None:
-        """The span that the record's input comes from."""
-        return self._entries[0] if self._entries else None
+        """The same as `entry`."""
+        return self.entry
 
     @property
     def last_entry(self) -> Span | None:
-        """The span that the record's output comes from."""
-        return max(self._entries, key=lambda span: span.end_ns, default=None)
+        """The same as `entry`."""
+        return self.entry
+
+    @cached_property
+    def run_spans(self) -> list[Span]:
+        """The spans without those of other graphs, and of later calls, in the same request."""
+        if (main := self.entry) is None:
+            return list(self.spans)
+        around = {span.span_id for span in (main, *self.ancestors(main))}
+        others = {
+            span.span_id
+            for span in self.spans
+            if span.is_entry
+            and (span.span_type == "agent" or span.start_ns >= main.end_ns)
+            and span.span_id not in around
+            and not is_continued_by(span, main)
+            and not any(above is main for above in self.ancestors(span))
+        }
+        return [
+            span
+            for span in self.spans
+            if not others or others.isdisjoint(s.span_id for s in (span, *self.ancestors(span)))
+        ]
+
+    @property
+    def paused(self) -> bool:
+        """Whether it stopped at an `interrupt()`. Its output is then what it asked, no answer."""
+        return self.entry is not None and self.entry.paused
 
     @property
     def steps(self) -> list[Span]:
@@ -77,15 +122,22 @@ class Trace:
         return self._label("session_id")
 
     @property
-    def status(self) -> Literal["ok", "error"]:
-        """Whether the run as a whole failed. A step that the agent recovered from is no failure."""
-        outermost = [span for span in self.spans if span.parent_span_id is None]
-        if self.last_entry:
-            outermost.append(self.last_entry)
-        return "error" if any(span.status == "error" for span in outermost) else "ok"
+    def status(self) -> Literal["ok", "error", "incomplete"]:
+        """How the run as a whole ended. A step that the agent recovered from is no failure.
+
+        It is incomplete while it is still going, and for good if its process was killed.
+        """
+        if any(span.status == "error" for span in self.spans if span.parent_span_id is None):
+            return "error"
+        if self._is_incomplete:
+            return "incomplete"
+        return self.entry.status if self.entry else "ok"
 
     @property
-    def duration_ms(self) -> float:
+    def duration_ms(self) -> float | None:
+        """None if the run has not ended."""
+        if self._is_incomplete:
+            return None
         return (max(span.end_ns for span in self.spans) - self.spans[0].start_ns) / 1e6
 
     @property
@@ -138,9 +190,16 @@ class Trace:
 
     @cached_property
     def _entries(self) -> list[Span]:
-        # One request may run a decorated helper beside its graph. The graph speaks for the record.
         entries = [span for span in self.spans if span.is_entry]
         return [span for span in entries if span.span_type == "agent"] or entries
+
+    @cached_property
+    def _is_incomplete(self) -> bool:
+        # A span is sent when it ends. So a step whose parent is missing belongs to a run that has
+        # not, unless an entry outlasts it: then the spans between were lost, or are on their way.
+        ended = max((span.end_ns for span in self.spans if span.is_entry), default=-1)
+        orphans = (span for span in self.roots if span.parent_span_id is not None)
+        return any(span.end_ns > ended and _is_agent_work(span) for span in orphans)
 
     @cached_property
     def _billed(self) -> list[Span]:
@@ -149,6 +208,12 @@ class Trace:
         metered = [span for span in metered if span.span_type == "generation"] or metered
         wrappers = {span.parent_span_id for span in metered}
         return [span for span in metered if span.span_id not in wrappers]
+
+
+def _is_agent_work(span: Span) -> bool:
+    """As opposed to a web request, a database call or the like."""
+    is_step = span.node is not None or span.tool_name is not None
+    return span.is_entry or span.span_type != "other" or is_step or span.scope == SCOPE
 
 
 def _known_sum(counts: Iterable[int | None]) -> int | None:

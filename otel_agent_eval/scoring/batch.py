@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from importlib.resources import files
+from itertools import islice
 from queue import Empty, SimpleQueue
 from typing import Any, Self
 
@@ -15,11 +16,13 @@ from otel_agent_eval.instrumentation.pipeline import pipeline
 from otel_agent_eval.judges.usage import is_dry_run
 from otel_agent_eval.model import Score, Trace
 from otel_agent_eval.store import Store
+from otel_agent_eval.store.schema import WRITTEN
+from otel_agent_eval.store.tables import scores as score_rows
 
 Unscored = dict[str, list[Feedback]]  # by trace id
 OnScored = Callable[[Trace, list[Score]], None]
 
-_QUIET_NS = 60 * 10**9  # after this long, a trace whose root never came is scored as it is
+_QUIET_NS = 60 * 10**9  # after this long, a run that never ended is scored as it is
 _STORE_EVERY_SECONDS = 1.0
 _BACKLOG = 256
 _REMOTE_CONCURRENCY = 8
@@ -66,9 +69,13 @@ def score_records(
 ) -> None:
     """Stores the scores as they come, also if it is interrupted. `cases` are by trace id."""
     feedbacks = {each for missing in todo.values() for each in missing}
+    remaining = iter(todo)
     with Scorer(store, concurrency or default_concurrency(feedbacks), on_scored) as scorer:
-        for trace in store.traces(todo):
-            scorer.add(trace, todo[trace.trace_id], (cases or {}).get(trace.trace_id))
+        while trace_ids := list(islice(remaining, _BACKLOG)):
+            read_ns = time.time_ns()
+            for trace in store.traces(trace_ids):
+                case = (cases or {}).get(trace.trace_id)
+                scorer.add(trace, todo[trace.trace_id], case, read_ns=read_ns)
 
 
 def default_concurrency(feedbacks: Iterable[Feedback]) -> int:
@@ -104,7 +111,8 @@ class Scorer:
         self._finished: SimpleQueue[tuple[Trace, int, Future[list[Score]]]] = SimpleQueue()
         self._pending = 0
         self._failure: BaseException | None = None
-        self._unstored: list[Score] = []
+        self._read_ns: dict[str, int] = {}
+        self._unstored: list[dict[str, Any]] = []
         self._store_at = time.monotonic() + _STORE_EVERY_SECONDS
 
     def __enter__(self) -> Self:
@@ -120,8 +128,21 @@ class Scorer:
                 self._take(*self._finished.get())
             self._store_scores()
 
-    def add(self, trace: Trace, feedbacks: Sequence[Feedback], case: Any = None) -> None:
-        """Waits while too many traces are in line."""
+    def add(
+        self,
+        trace: Trace,
+        feedbacks: Sequence[Feedback],
+        case: Any = None,
+        *,
+        read_ns: int | None = None,
+    ) -> None:
+        """Waits while too many traces are in line.
+
+        The scores date from `read_ns`, when the trace was read from the store. So a span that
+        arrives while a judge is at work leaves them out of date.
+        """
+        if read_ns is not None:
+            self._read_ns[trace.trace_id] = read_ns
         future = self._pool.submit(copy_context().run, self._score, trace, feedbacks, case)
         self._pending += 1
         future.add_done_callback(lambda done: self._finished.put((trace, len(feedbacks), done)))
@@ -153,15 +174,16 @@ class Scorer:
 
     def _take(self, trace: Trace, wanted: int, future: "Future[list[Score]]") -> None:
         self._pending -= 1
+        stamp = {WRITTEN: self._read_ns.pop(trace.trace_id, None)}
         if future.cancelled():
             return
         scores = future.result()
         if not is_dry_run():
-            self._unstored += scores
+            self._unstored += (score_rows.to_row(score) | stamp for score in scores)
             _export(trace, scores)
         if self._on_scored and len(scores) == wanted:  # fewer, once the scoring has been stopped
             self._on_scored(trace, scores)
 
     def _store_scores(self) -> None:
-        self._store.add_scores(self._unstored)
+        self._store._append("scores", self._unstored)
         self._unstored, self._store_at = [], time.monotonic() + _STORE_EVERY_SECONDS

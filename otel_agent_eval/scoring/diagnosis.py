@@ -16,6 +16,8 @@ CAUSES = {
     "wrong_route": "Wrong route",
     "empty_retrieval": "Empty retrieval",
     "off_topic_retrieval": "Off-topic retrieval",
+    "false_refusal": "Refused although it had the answer",
+    "skipped_search": "Answered without searching",
     "unsupported_answer": "Answer left the evidence",
     "off_topic_answer": "Answer misses the question",
 }
@@ -23,9 +25,9 @@ CAUSES = {
 _SPAN_FIELDS = (
     *("span_id", "parent_span_id", "name", "span_type", "node", "is_node", "is_entry", "paused"),
     *("start_ns", "end_ns", "status_code", "status_message"),
-    *("query_text", "retrieved_context", "tool_name"),
+    *("query_text", "retrieved_context", "tool_name", "step"),
 )
-_SCORE_FIELDS = ("feedback", "value", "status", "reason", "higher_is_better")
+_SCORE_FIELDS = ("feedback", "value", "status", "reason", "higher_is_better", "judge")
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Diagnosis:
     span_id: str | None
     span_name: str | None
     reason: str
+    judge: str | None = None  # whose verdict it follows, if it needs one
 
 
 def diagnose(trace: Trace, scores: Iterable[Score] = ()) -> Diagnosis | None:
@@ -48,7 +51,8 @@ def diagnose(trace: Trace, scores: Iterable[Score] = ()) -> Diagnosis | None:
         raise InputError(f"diagnose takes a Trace, such as store.trace(ID), not {trace!r:.60}")
     rows = {
         "spans": json_text.dumps([_span_row(span) for span in trace.spans]),
-        "scores": json_text.dumps([_score_row(score) for score in scores]),
+        "scores": json_text.dumps([_score_row(score, n) for n, score in enumerate(scores)]),
+        "output": trace.output and json_text.encodable(trace.output),
     }
     one_run = (files(__package__) / "diagnosis.sql").read_text(encoding="utf-8")
     with duckdb.connect(config={"threads": 1}) as connection:
@@ -58,9 +62,11 @@ def diagnose(trace: Trace, scores: Iterable[Score] = ()) -> Diagnosis | None:
 
 def _span_row(span: Span) -> dict[str, Any]:
     arguments = None if span.tool_args is None else json_text.dumps(span.tool_args)
-    return {name: getattr(span, name) for name in _SPAN_FIELDS} | {"tool_args": arguments}
+    reply = span.output if span.span_type == "generation" else None
+    fields = {name: getattr(span, name) for name in _SPAN_FIELDS}
+    return fields | {"tool_args": arguments, "output": reply}
 
 
-def _score_row(score: Score) -> dict[str, Any]:
-    details = json_text.dumps(score.details)
-    return {name: getattr(score, name) for name in _SCORE_FIELDS} | {"details": details}
+def _score_row(score: Score, position: int) -> dict[str, Any]:
+    fields = {name: getattr(score, name) for name in _SCORE_FIELDS}
+    return fields | {"details": json_text.dumps(score.details), "scored_at": position}

@@ -1,10 +1,17 @@
 -- Each finished record, oldest first, with the scores that it already has.
-WITH extents AS (
+WITH arrivals AS (
+    -- A span that is sent again is nothing new.
+    SELECT trace_id, min(end_ns) AS end_ns, min(written_ns) AS written_ns
+    FROM _spans_written
+    GROUP BY trace_id, span_id
+),
+extents AS (
     SELECT
         trace_id,
         max(least(end_ns, written_ns)) AS last_ended_ns,
-        bool_or(is_entry OR parent_span_id IS NULL) OR max(written_ns) < $quiet_ns AS is_finished
-    FROM _spans_written
+        min(written_ns) AS first_written_ns,
+        max(written_ns) AS last_written_ns
+    FROM arrivals
     GROUP BY trace_id
 ),
 done AS (
@@ -20,15 +27,19 @@ done AS (
         ON wanted.feedback = s.feedback
         AND (wanted.judge IS NULL OR wanted.judge = s.judge)
         AND (wanted.judge_version IS NULL OR wanted.judge_version = s.judge_version)
-    -- A score is out of date if the run went on after it.
-    WHERE s.written_ns >= e.last_ended_ns AND NOT (s.status = 'error' AND $retry_errors)
+    -- A score is out of date if the run went on after it, or more spans came. One that is older
+    -- than all the spans was made elsewhere, and imported with them.
+    WHERE s.written_ns >= e.last_ended_ns
+        AND NOT (e.first_written_ns < s.written_ns AND s.written_ns < e.last_written_ns)
+        AND NOT (s.status = 'error' AND $retry_errors)
     GROUP BY s.trace_id
 )
 SELECT t.trace_id, coalesce(done.feedbacks, CAST([] AS VARCHAR[]))
 FROM _traces AS t
 JOIN extents AS e ON e.trace_id = t.trace_id
+JOIN _extents AS x ON x.trace_id = t.trace_id
 LEFT JOIN done ON done.trace_id = t.trace_id
-WHERE e.is_finished
+WHERE (NOT x.is_incomplete OR e.last_written_ns < $quiet_ns)
     AND (CAST($app AS VARCHAR) IS NULL OR t.app = $app)
     AND (CAST($version AS VARCHAR) IS NULL OR t.version = $version)
     AND ($everything OR coalesce(len(list_distinct(done.feedbacks)), 0) < len($feedbacks))

@@ -3,7 +3,7 @@
 import os
 import time
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from importlib.resources import files
@@ -129,16 +129,16 @@ class _TaskStore(Store):
         super().__init__(job.database)
         self._stamp = {WRITTEN: written_ns}
         self._seconds = job.store_every_seconds
-        self._gathered: list[Score] = []
+        self._gathered: list[Mapping[str, Any]] = []
         self._stored_at = time.monotonic()
 
-    def add_scores(self, scores: Iterable[Score]) -> None:
-        self._gathered += scores
+    def _append(self, table: str, rows: Iterable[Mapping[str, Any]]) -> None:
+        self._gathered += ({**row, **self._stamp} for row in rows)
         if time.monotonic() - self._stored_at >= self._seconds:
             self.close()
 
     def close(self) -> None:
-        self._append("scores", (score_rows.to_row(each) | self._stamp for each in self._gathered))
+        super()._append("scores", self._gathered)
         self._gathered, self._stored_at = [], time.monotonic()
 
 

@@ -79,7 +79,7 @@ class Store:
             self._write(span_rows.TABLE, span_rows.to_arrow(batch))
 
     def add_scores(self, scores: Iterable[Score]) -> None:
-        """A score replaces any earlier one of the same trace, feedback and judge."""
+        """A score replaces any earlier one of the same trace, feedback, judge and version."""
         batch = list(scores)
         for score in batch:
             if not score.trace_id or not score.feedback:

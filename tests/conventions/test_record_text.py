@@ -51,7 +51,11 @@ def test_messages_read_the_same_in_every_form(form):
         ({"user_query": "When?", "limit": 3}, "When?"),
         ({"topic": "ferries", "notes": []}, "ferries"),
         ({"a": 1, "b": 2}, '{"a":1,"b":2}'),
-        (Command(resume={"approved": True}), '{"approved":true}'),
+        ({"ticket_text": "It broke.", "customer": "c7", "tier": "gold"}, "It broke."),
+        ({"complaint": "My kettle broke.", "customer": "c7"}, "My kettle broke."),
+        ({"a": "one two three", "b": "4 5 6"}, '{"a":"one two three","b":"4 5 6"}'),
+        (Command(resume={"approved": True}), None),
+        (Command(update={"question": "When?"}), "When?"),
         (None, None),
     ],
 )
@@ -80,10 +84,57 @@ class Fare(BaseModel):
         ),
         ({}, {"answer": AIMessage("A")}, "A"),
         ("Q", 42, "42"),
+        ({"ticket_text": "Q"}, {"ticket_text": "Q", "draft_reply": "A", "queue": "billing"}, "A"),
+        ({}, {"draftReply": "Not yet.", "finalReply": "Now."}, "Now."),
+        (
+            {},
+            {"letter": "We will refund it.", "reasoning": "It came in pieces."},
+            "We will refund it.",
+        ),
+        ({}, {"reply_language": "de", "urgent": True}, '{"reply_language":"de","urgent":true}'),
+        ({}, {"a_reply": "A", "b_reply": "B"}, '{"a_reply":"A","b_reply":"B"}'),
     ],
 )
 def test_output_is_never_the_input(given, state, text):
     assert output_text(state, given) == text
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        ("<think>\nTwelve?\n</think>\n\nAt nine.", "At nine."),
+        ("<thinking>Twelve?</thinking>At nine.", "At nine."),
+        ("Twelve?\n</think>\n\nAt nine.", "At nine."),
+        ("At nine.\n<think>Or ten?</think>\nFrom pier 4.", "At nine.\nFrom pier 4."),
+        ("<think>Twelve, or", ""),
+        ("Models write <think> and </think> around it.", None),
+        ("Close it with `</think>` and go on.", None),
+        ("1 < 2", None),
+    ],
+)
+def test_reasoning_is_no_part_of_the_answer(reply, answer):
+    expected = reply if answer is None else answer
+    assert output_text(reply) == output_text({"answer": reply}) == expected
+    assert (output_text({"messages": [AIMessage(reply)]}) or "") == expected
+
+
+def handing_over(tool):
+    notice = AIMessage("Handing over.", tool_calls=calls((tool, {})).tool_calls)
+    return [notice, ToolMessage("Handed over.", tool_call_id="call_0")]
+
+
+@pytest.mark.parametrize(
+    ("turn", "answer"),
+    [
+        ([AIMessage("At nine."), *handing_over("transfer_back_to_supervisor")], "At nine."),
+        ([AIMessage("At nine."), *handing_over("ask_boss"), AIMessage("")], "At nine."),
+        ([*handing_over("transfer_to_billing"), AIMessage("")], None),
+        (handing_over("transfer_to_billing")[:1], None),
+        (handing_over("transfer_funds"), "Handed over."),
+    ],
+)
+def test_a_handoff_notice_is_no_answer(turn, answer):
+    assert output_text({"messages": [HumanMessage("When?"), *turn]}) == answer
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from otel_agent_eval.model import InputError
 from tests.support.built_traces import build_trace, node, retrieval, span, tool
 
 FAILED = {"status_code": 2, "status_message": "OSError: down"}
+CANCELLED = {"status_code": 2, "status_message": "CancelledError"}
 RECURSION = {
     "status_code": 2,
     "status_message": "GraphRecursionError: Recursion limit of 6 reached",
@@ -17,8 +18,8 @@ RECURSION = {
 ANSWER = node("answer", span("model", span_type="generation"))
 
 
-def claims(*supports):
-    rows = [{"claim": f"claim {support}", "support": support} for support in supports]
+def claims(*supports, **more):
+    rows = [{"claim": f"claim {support}", "support": support, **more} for support in supports]
     return lambda trace: Score(value=0.8, feedback="faithful", details={"claims": rows})
 
 
@@ -34,8 +35,8 @@ def chunks(**relevances):
     return score
 
 
-def plain(name, value):
-    return lambda trace: Score(value=value, feedback=name)
+def plain(name, value, **details):
+    return lambda trace: Score(value=value, feedback=name, details=details)
 
 
 def path(*expected, mode="strict"):
@@ -166,16 +167,92 @@ RUNS = {
         None,
         None,
     ),
-    "a second search that did not save the answer": (
+    "an invention after a second search that worked": (
         build_trace(search(found=[]), search(query="again"), ANSWER),
         [claims(0.1)],
+        "unsupported_answer",
+        "model",
+    ),
+    "poor searches under a good answer": (
+        build_trace(search("empty", []), search(), ANSWER),
+        [claims(0.9), chunks(search=[0.1]), plain("answer_relevance", 0.9)],
+        None,
+        None,
+    ),
+    "an empty search under an answer that was never scored": (
+        build_trace(search(found=[]), ANSWER),
+        [],
+        None,
+        None,
+    ),
+    "an empty search under an incorrect answer": (
+        build_trace(search(found=[]), ANSWER),
+        [plain("correctness", 0)],
         "empty_retrieval",
         "search",
+    ),
+    "a filter that let nothing through": (
+        build_trace(retrieval("filter", "when", [], search()), ANSWER),
+        [claims(0.1)],
+        "empty_retrieval",
+        "filter",
+    ),
+    "a claim that the evidence contradicts is the model's": (
+        build_trace(search(), ANSWER),
+        [claims(0.1, contradicted=True), chunks(search=[0.1])],
+        "unsupported_answer",
+        "model",
+    ),
+    "a claim that the judge is unsure of": (
+        build_trace(search(), ANSWER),
+        [claims(0.3, verdict="unsure")],
+        None,
+        None,
+    ),
+    "a relevance that the judge is unsure of": (
+        build_trace(search(), ANSWER),
+        [plain("answer_relevance", 0.4, unsure=True)],
+        None,
+        None,
+    ),
+    "a refusal beside a chunk with the answer": (
+        build_trace(search(), ANSWER),
+        [chunks(search=[0.9]), plain("helpful", 0, kind="answer_relevance", refusal=True)],
+        "false_refusal",
+        "model",
+    ),
+    "a refusal after a search that missed": (
+        build_trace(search(), ANSWER),
+        [chunks(search=[0.1]), plain("answer_relevance", 0, refusal=True)],
+        "off_topic_retrieval",
+        "search",
+    ),
+    "another tool's score blames the call that wrote the answer": (
+        build_trace(
+            span("writer", span_type="generation", output='[{"content": "Say \\"nine\\"."}]'),
+            span("guard", span_type="generation", output='[{"content": "safe"}]'),
+            output='Say "nine".',
+        ),
+        [plain("Groundedness", 0.2)],
+        "unsupported_answer",
+        "writer",
+    ),
+    "a call with other arguments is no retry": (
+        build_trace(tool("weather", {"city": "Oslo"}, **FAILED), tool("weather", {"city": "Rome"})),
+        [],
+        "step_failed",
+        "weather",
+    ),
+    "a run that was cancelled": (
+        build_trace(node("work", tool("fetch", **CANCELLED), **CANCELLED), **CANCELLED),
+        [],
+        "step_failed",
+        "fetch",
     ),
     "chunks that were not captured": (build_trace(retrieval("search", "q", None)), [], None, None),
     "one retrieval of two is off topic": (
         build_trace(search("good"), search("astray"), ANSWER),
-        [chunks(good=[0.9], astray=[0.2, 0.49])],
+        [chunks(good=[0.9], astray=[0.2, 0.49]), claims(0.1)],
         "off_topic_retrieval",
         "astray",
     ),
@@ -199,7 +276,7 @@ RUNS = {
     ),
     "another tool's context relevance": (
         build_trace(search()),
-        [plain("Context Relevance", 0.2)],
+        [plain("Context Relevance", 0.2), plain("Answer Relevance", 0.2)],
         "off_topic_retrieval",
         "search",
     ),
@@ -228,7 +305,7 @@ def view(tmp_path_factory):
     for _ in range(2):  # a batch that arrives twice is no loop
         store.add_spans(each for trace, *_ in RUNS.values() for each in trace.spans)
     store.add_scores(score for run in RUNS.values() for score in scored(*run[:2]))
-    rows = store.sql("SELECT trace_id, cause, span_id, span_name, reason FROM diagnoses")
+    rows = store.sql("SELECT trace_id, cause, span_id, span_name, reason, judge FROM diagnoses")
     return {row.pop("trace_id"): row for row in rows}
 
 
@@ -244,6 +321,29 @@ def test_the_reason_quotes_the_least_supported_claim():
     trace = build_trace(search(), ANSWER)
     found = oae.diagnose(trace, [claims(0.4, 0.1, 0.9)(trace)])
     assert found.reason == 'the evidence does not support "claim 0.1"'
+
+
+def test_with_two_judges_it_says_whose_verdict_it_follows():
+    trace = build_trace(search(), ANSWER)
+    strict = replace(claims(0.1)(trace), judge="openai:gpt-4o")
+    lenient = replace(claims(0.9)(trace), judge="local")
+
+    found = oae.diagnose(trace, [lenient, strict])
+
+    assert found.judge == oae.diagnose(trace, [strict]).judge == "openai:gpt-4o"
+    assert found.reason.startswith("by the verdict of openai:gpt-4o, the evidence does not")
+
+
+def test_a_judges_old_score_is_kept_and_its_new_one_decides(tmp_path):
+    store, trace = Store(tmp_path / "t.duckdb"), build_trace(search(), ANSWER)
+    store.add_spans(trace.spans)
+    for version, support in (("1", 0.1), ("2", 0.9)):
+        labels = {"trace_id": trace.trace_id, "judge": "local", "judge_version": version}
+        store.add_scores([replace(claims(support)(trace), **labels)])
+        found = oae.diagnose(trace, store.scores(trace.trace_id))
+        assert len(store.sql("FROM diagnoses")) == bool(found) == (version == "1")
+
+    assert [score.judge_version for score in store.scores(trace.trace_id)] == ["1", "2"]
 
 
 def test_an_id_in_place_of_a_trace_is_explained():

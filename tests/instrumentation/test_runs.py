@@ -51,7 +51,7 @@ def test_an_interrupt_is_a_pause_and_both_halves_share_a_session():
 
     first, second = sent.traces
     assert (first.input, first.output) == (QUESTION, "Shall I book it?")
-    assert (second.input, second.output) == ("yes", "Booked: yes")
+    assert (second.input, second.output) == (QUESTION, "Booked: yes")
     assert {span.status for span in sent.spans} == {"ok"}
     assert (first.session_id, second.session_id) == ("7", "7")
     assert [span.name for span in first.steps if span.paused] == ["team", "confirm"]

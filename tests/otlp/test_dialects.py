@@ -74,7 +74,7 @@ def test_other_graph_shapes(store, dialect):
         "ok",
         ["approve"],
     )
-    assert (resumed.input, resumed.output) == ("yes", "Booked.")
+    assert (resumed.input, resumed.output) == ("Book a ferry", "Booked.")
     assert store.query("SELECT session_id, trajectory FROM sessions").rows == [
         ("thread-7", ["plan", "approve", "book"])
     ]

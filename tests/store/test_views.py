@@ -20,10 +20,12 @@ span_fields = st.fixed_dictionaries(
         "parent": st.none() | st.integers(1, 7),
         "start": st.integers(0, 2),
         "end": st.integers(2, 4),
-        "span_type": st.sampled_from(["agent", "generation", "other"]),
+        "span_type": st.sampled_from(["agent", "generation", "tool", "other"]),
         "status_code": st.sampled_from([0, 1, 2]),
         "is_entry": st.booleans(),
         "is_node": st.booleans(),
+        "paused": st.sampled_from([False, False, True]),
+        "name": st.sampled_from(["a", "b"]),
         "input_tokens": count,
         "output_tokens": count,
         "cost_usd": st.sampled_from([None, 0.25, 0.5]),
@@ -35,11 +37,15 @@ deliveries = st.sets(st.integers(0, 2), min_size=1)  # the batches that carry a 
 traces = st.lists(st.tuples(span_fields, deliveries), min_size=1, max_size=6)
 
 
+def is_agent_work(span):
+    return span.is_entry or span.span_type != "other" or span.node or span.tool_name
+
+
 def test_the_records_view_agrees_with_trace_however_spans_are_batched(tmp_path):
     folders = itertools.count()
 
     @settings(max_examples=15, derandomize=True, deadline=None)
-    @given(st.lists(traces, min_size=12, max_size=12))
+    @given(st.lists(traces, min_size=20, max_size=20))
     def check(drawn):
         store = Store(tmp_path / f"{next(folders)}.duckdb")
         sent = [
@@ -51,7 +57,8 @@ def test_the_records_view_agrees_with_trace_however_spans_are_batched(tmp_path):
 
         rows = store.sql(f"SELECT {', '.join(RECORD_FIELDS)} FROM records ORDER BY trace_id")
         expected = [Trace(s for s, _ in spans) for spans in sent]
-        assert rows == [{name: getattr(t, name) for name in RECORD_FIELDS} for t in expected]
+        records = [t for t in expected if any(map(is_agent_work, t.spans))]
+        assert rows == [{name: getattr(t, name) for name in RECORD_FIELDS} for t in records]
         assert list(store.traces(t.trace_id for t in expected)) == expected
 
     check()

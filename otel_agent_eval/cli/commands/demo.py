@@ -20,11 +20,16 @@ from otel_agent_eval.model import InputError
 class Demo(StrEnum):
     DATA = "data"
     SUPPORT = "support"
+    HELPDESK = "helpdesk"
 
 
 def command(
     name: Annotated[
-        Demo, typer.Argument(help="data: tracing and scoring. support: experiments and gates.")
+        Demo,
+        typer.Argument(
+            help="data: tracing and scoring. support: experiments and gates. "
+            "helpdesk: diagnosis of an agent behind a web app."
+        ),
     ] = Demo.DATA,
     chinook: Annotated[
         Path | None, typer.Option(help="For support: Chinook's SQLite file. It is only read.")
@@ -36,7 +41,7 @@ def command(
     database: DatabaseOption = DEFAULT_DATABASE,
     format: FormatOption = Format.TABLE,
 ) -> None:
-    """Trace and score two versions of a real LangGraph agent. Needs no key."""
+    """Trace and score a real LangGraph agent. Needs no key."""
     from otel_agent_eval.demo.narration import Narrator
 
     narrator = Narrator(database, stderr=format is not Format.TABLE)
@@ -46,6 +51,12 @@ def command(
         rows = support_tour.run(narrator, model=model, judge=judge, chinook=chinook)
     elif chinook:
         raise InputError("--chinook belongs to `demo support`")
+    elif name is Demo.HELPDESK:
+        from otel_agent_eval.demo.helpdesk_agent import tour as helpdesk_tour
+
+        if model:
+            raise InputError("`demo helpdesk` follows a script, so it takes no --model")
+        rows = helpdesk_tour.run(narrator, judge=judge)
     else:
         from otel_agent_eval.demo.data_agent import tour
 

@@ -38,6 +38,10 @@ def command(
             help="The least mean that passes, or the most where lower is better. May be repeated.",
         ),
     ] = None,
+    max_skipped: Annotated[
+        float,
+        typer.Option(min=0, max=1, help="The share of cases that a bounded feedback may skip."),
+    ] = 0.5,
     judge: JudgeOption = "local",
     app: Annotated[str | None, typer.Option(help="The app to store it under.")] = None,
     version: Annotated[str | None, typer.Option(help="The version to store it under.")] = None,
@@ -95,8 +99,8 @@ def command(
         labels = {"experiment_id": result.id, "version": result.experiment.version}
         print_rows([labels | asdict(summary) for summary in result.summaries.values()], format)
     for file in report or ():
-        result.save(file, gate=bounds)
-    exit_by(lambda: result.require(bounds))
+        result.save(file, gate=bounds, max_skipped=max_skipped)
+    exit_by(lambda: result.require(bounds, max_skipped=max_skipped))
 
 
 def _implied(target: object, cases: "Dataset") -> list[str]:

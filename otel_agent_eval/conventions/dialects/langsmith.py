@@ -40,7 +40,7 @@ def read(span: RawSpan) -> dict[str, Any]:
             "tool_name": attributes.get(keys.TOOL_NAME) or span.name,
             "tool_args": parsed(given),
             "tool_call_id": attributes.get(keys.TOOL_CALL_ID),
-            "output": runs.tool_result(_unwrapped(result, "output")),
+            **runs.tool_result(_unwrapped(result, "output")),
         }
     return fields
 

@@ -32,6 +32,8 @@ def read(span: RawSpan) -> dict[str, Any]:
             fields["span_type"] = "agent"
     elif kind == "LLM":
         fields |= _usage(attributes)
+        fields["input"] = given or _messages(attributes, "input")
+        fields["output"] = result or _messages(attributes, "output")
         if is_root:
             fields |= runs.entry(_messages(attributes, "input"), _messages(attributes, "output"))
     elif kind == "RETRIEVER":
@@ -95,5 +97,5 @@ def _tool_call(span: RawSpan, metadata: Mapping[str, Any], given: Any, result: A
         "tool_name": span.attributes.get("tool.name") or span.name,
         "tool_args": given,
         "tool_call_id": span.attributes.get("tool.id") or metadata.get("lc_tool_call_id"),
-        "output": runs.tool_result(result),
+        **runs.tool_result(result),
     }

@@ -34,7 +34,7 @@ def read(span: RawSpan) -> dict[str, Any]:
             "tool_args": envelope.get("inputs" if "input_str" in envelope else "kwargs"),
             "tool_call_id": attributes.get(keys.TOOL_CALL_ID) or metadata.get("lc_tool_call_id"),
             "input": given,
-            "output": runs.tool_result(result),
+            **runs.tool_result(result),
         }
     if attributes.get(keys.OPERATION) == "vector_db_retrieve" or "ls_retriever_name" in metadata:
         documents = returned.get("documents") if isinstance(returned, dict) else None

@@ -4,10 +4,16 @@ from collections.abc import Mapping
 from typing import Any
 
 from otel_agent_eval.conventions.dialects.values import text, whole_number
-from otel_agent_eval.conventions.messages import role_of, text_of
 from otel_agent_eval.conventions.prices import cost_usd
-from otel_agent_eval.conventions.record_text import input_text, output_text
+from otel_agent_eval.conventions.record_text import (
+    documents_in,
+    input_text,
+    output_text,
+    question_in,
+)
 from otel_agent_eval.model import RawSpan
+from otel_agent_eval.model.messages import message_fields, role_of, text_of
+from otel_agent_eval.model.span import STATUS_ERROR
 
 _COMMAND_KEYS = {"graph", "update", "resume", "goto"}
 
@@ -40,17 +46,27 @@ def entry(given: Any, result: Any) -> dict[str, Any]:
     """The fields of a run that can speak for its record. Of nested ones, the outermost does."""
     if given is None and result is None:
         return {}
+    is_resumed = isinstance(given, str) and given.startswith("Command(")  # as its repr
     if isinstance(given, dict) and given.keys() == _COMMAND_KEYS:
-        given = given["update"] if given["resume"] is None else given["resume"]
-    question = input_text(given)
+        is_resumed, given = given["resume"] is not None, given["update"]
+    question = question_in(result, is_final=True) if is_resumed else input_text(given)
     if isinstance(given, str) and isinstance(result, dict):  # a state of one key, without the key
         given = {key: value for key, value in result.items() if value == given}
     return {"is_entry": True, "record_input": question, "record_output": output_text(result, given)}
 
 
-def tool_result(result: Any) -> str | None:
+def tool_result(result: Any) -> dict[str, Any]:
     """What a tool returned, out of the message that LangChain wraps it in."""
-    return text_of(result) if role_of(result) == "tool" else text(result)
+    if role_of(result) != "tool":
+        return {"output": text(result)}
+    message, output = message_fields(result), text_of(result)
+    fields = {"output": output, "retrieved_context": documents_in(message.get("artifact")) or None}
+    return fields | failure(output) if message.get("status") == "error" else fields
+
+
+def failure(message: str) -> dict[str, Any]:
+    """The fields of a tool call that returned an error, where it could have raised one."""
+    return {"status_code": STATUS_ERROR, "status_message": f"ToolError: {message[:2000]}"}
 
 
 def usage(

@@ -1,12 +1,10 @@
 """What the researchers search: the sales table and the documents of a made-up company."""
 
-import re
 import sqlite3
 from contextlib import closing
 
-from otel_agent_eval.demo.material import text_file
+from otel_agent_eval.demo.material import best_matches, text_file
 
-_COMMON = frozenset(re.findall(r"\w+", "a an and can did do does how in is many of on the to what"))
 _MOST_ROWS = 20
 
 
@@ -29,12 +27,4 @@ def run_sql(query: str) -> list[str]:
 
 
 def search_documents(question: str) -> list[str]:
-    """The two that match best, by BM25."""
-    texts = text_file("data_agent/documents.txt").splitlines()
-    words = [word for word in re.findall(r"\w+", question.lower()) if word not in _COMMON]
-    with closing(sqlite3.connect(":memory:")) as index:
-        index.execute("CREATE VIRTUAL TABLE texts USING fts5(text, tokenize = porter)")
-        index.executemany("INSERT INTO texts VALUES (?)", [(text,) for text in texts])
-        query = " OR ".join(f'"{word}"' for word in words) or '""'
-        best = index.execute("SELECT text FROM texts(?) ORDER BY rank LIMIT 2", [query])
-        return [text for (text,) in best]
+    return best_matches(text_file("data_agent/documents.txt").splitlines(), question)

@@ -73,8 +73,9 @@ def _show_worst(narrator: Narrator, store: Store, score: Score) -> None:
     lines = {
         "question": trace.input,
         "answer": trace.output,
-        "unsupported" if claim["support"] < 0.5 else "weakest": claim["claim"],
+        "unsupported" if claim["verdict"] == "unsupported" else "weakest": claim["claim"],
         "evidence": claim["evidence"],
+        "reason": claim.get("reason"),
     }
     for label, text in lines.items():
         style = "red" if label == "unsupported" else ""

@@ -52,11 +52,11 @@ class Presentable(ABC):
         blocks = ("\n".join(_markdown_lines(block)) for block in document.blocks)
         return "\n\n".join([f"### {_escaped(document.title)}", *blocks]) + "\n"
 
-    def save(self, path: str | os.PathLike[str], *, gate: Any = None) -> None:
-        """Writes .json, .md or JUnit .xml. `gate` is what `require` takes, for JUnit's tests."""
+    def save(self, path: str | os.PathLike[str], *, gate: Any = None, **options: Any) -> None:
+        """Writes .json, .md or JUnit .xml. For JUnit's tests, the rest is what `require` takes."""
         file = Path(path)
         if (suffix := check_suffix(file)) == ".xml":
-            text = self.to_junit() if gate is None else self.to_junit(gate)
+            text = self.to_junit(*(() if gate is None else (gate,)), **options)
         else:
             text = self.to_json() if suffix == ".json" else self.to_markdown()
         try:

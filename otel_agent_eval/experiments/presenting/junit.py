@@ -33,7 +33,7 @@ def xml(experiment: Experiment, checks: Iterable[Check], runs: Iterable[Run] = (
 
 def _run(suite: Element, run: Run, repeats: bool) -> None:
     name = f"{run.case_id}{f' #{run.repetition}' if repeats else ''} {one_line(run.input, 60)}"
-    seconds = f"{run.duration_ms / 1000:.3f}"
+    seconds = f"{(run.duration_ms or 0) / 1000:.3f}"
     test = SubElement(
         suite, "testcase", classname=suite.attrib["name"], name=_text(name), time=seconds
     )

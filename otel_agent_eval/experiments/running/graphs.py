@@ -6,9 +6,9 @@ from typing import Any
 from langchain_core.messages import HumanMessage
 from langgraph.pregel import Pregel
 
-from otel_agent_eval.conventions.messages import role_of
 from otel_agent_eval.conventions.record_text import INPUT_KEYS, OUTPUT_KEYS
 from otel_agent_eval.model import InputError
+from otel_agent_eval.model.messages import role_of
 
 # Beside `messages`, these still mean the user's words. A `query` or a `task` may be the agent's.
 _QUESTION_KEYS = ("question", "input", "user_input", "user_query")

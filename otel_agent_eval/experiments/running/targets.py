@@ -94,9 +94,9 @@ def note_input(step: Step, value: Any) -> None:
     step.set_record_input(value)
 
 
-def note_output(step: Step, value: Any) -> None:
+def note_output(step: Step, value: Any, *, any_key: bool = True) -> None:
     step.set_payload(keys.OUTPUT, value)
-    step.set_record_output(value)
+    step.set_record_output(value, any_key=any_key)
 
 
 def _takes_config(function: Callable[..., Any], name: str) -> bool:

@@ -2,7 +2,7 @@
 SELECT
     row_number() OVER (PARTITION BY input ORDER BY start_time, trace_id) AS repetition,
     trace_id, session_id, status,
-    CASE WHEN status = 'error' THEN 'its record has the status error' END AS error,
+    CASE WHEN status <> 'ok' THEN 'its record has the status ' || status END AS error,
     input, output, trajectory, duration_ms, input_tokens, output_tokens, cost_usd,
     CAST(NULL AS VARCHAR) AS _case_json
 FROM records

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from otel_agent_eval.feedback.paths.requests import requests_in
+from otel_agent_eval.feedback.paths.requests import last_requests_in, requests_in
 from otel_agent_eval.model import Span, Trace
 
 
@@ -61,13 +61,19 @@ def _parallel(first: Span, second: Span, turns: dict[str, str]) -> bool:
 
 
 def _model_turns(trace: Trace) -> dict[str, str]:
-    """For each tool span, the model span that asked for it."""
+    """For each tool span, the span that holds the message which asked for it."""
     turns: dict[str, str] = {}
     asked_by: dict[str | None, str] = {}
     for span in trace.spans:
         if span.span_type == "generation":
-            for request in requests_in(span.output):
-                asked_by[request.call_id or request.name] = asked_by[request.name] = span.span_id
-        elif span.tool_name and (turn := asked_by.get(span.tool_call_id or span.tool_name)):
+            requests = requests_in(span.output)
+        elif span.is_node and sum(bool(child.tool_name) for child in trace.children(span)) > 1:
+            # No traced model may have written it: it came before a pause, or from plain code.
+            requests = last_requests_in(span.input)
+        else:
+            requests = []
+        for request in requests:
+            asked_by[request.call_id or request.name] = asked_by[request.name] = span.span_id
+        if span.tool_name and (turn := asked_by.get(span.tool_call_id or span.tool_name)):
             turns[span.span_id] = turn
     return turns

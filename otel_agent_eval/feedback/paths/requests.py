@@ -19,6 +19,14 @@ def requests_in(output: str | None) -> list[Request]:
     return [_request(call) for call in _calls(_parsed(output))]
 
 
+def last_requests_in(state: str | None) -> list[Request]:
+    """The calls that a state's last message asks for, which its next node is there to run."""
+    value = _parsed(state)
+    messages = value.get("messages") if isinstance(value, dict) else None
+    last = messages[-1] if isinstance(messages, list) and messages else None
+    return [_request(call) for call in _calls(last)]
+
+
 def _calls(value: Any) -> Iterator[dict[str, Any]]:
     match value:
         case {"tool_calls": [{}, *_] as calls}:

@@ -9,8 +9,14 @@ from otel_agent_eval.judges.cache import fingerprint
 from otel_agent_eval.judges.claims import Claim
 from otel_agent_eval.judges.llm.asking import ask, prompt
 from otel_agent_eval.judges.llm.chat import Chat
-from otel_agent_eval.judges.llm.replies import TOP_RATING, ChunkRatings, ClaimVerdicts, Rating
-from otel_agent_eval.judges.verdicts import NOT_RUN, Evidence, History, Verdict, best
+from otel_agent_eval.judges.llm.replies import (
+    TOP_RATING,
+    AnswerRating,
+    ChunkRatings,
+    ClaimVerdicts,
+    Rating,
+)
+from otel_agent_eval.judges.verdicts import NOT_RUN, Evidence, History, Verdict, best, recent
 from otel_agent_eval.model import InputError
 
 SIZE_VARIABLE = "OTEL_AGENT_EVAL_JUDGE_CHARACTERS"
@@ -46,7 +52,8 @@ class LLMJudge:
                     value = _SUPPORT.get(each.verdict)
                     source = None if each.evidence_id is None else each.evidence_id - 1
                     reason = None if value is None else each.reasoning
-                    found[each.id - 1].append(Verdict(value, reason, source))
+                    denied = each.verdict == "contradicted"
+                    found[each.id - 1].append(Verdict(value, reason, source, contradicted=denied))
         return [best(verdicts) for verdicts in found]
 
     def context_relevance(self, pairs: Sequence[tuple[str, str]]) -> list[Verdict]:
@@ -60,7 +67,12 @@ class LLMJudge:
         return [best(verdicts) for verdicts in found]
 
     def answer_relevance(self, question: str, answer: str, history: History = ()) -> Verdict:
-        return self._rate(prompt("answer_relevance"), {"question": question, "answer": answer})
+        earlier = {"history": recent(history)} if history else {}
+        material = earlier | {"question": question, "answer": answer}
+        reply = ask(self._chat, prompt("answer_relevance"), material, AnswerRating)
+        if reply is None:
+            return NOT_RUN
+        return Verdict(reply.rating / TOP_RATING, reply.reasoning, refusal=reply.declines)
 
     def correctness(self, question: str | None, answer: str, reference: str) -> Verdict:
         material = {"question": question, "reference": reference, "answer": answer}

@@ -16,6 +16,10 @@ def _no_boolean(value: object) -> object:
     return str(value) if isinstance(value, bool) else value  # or true would pass for 1
 
 
+def _all_required(schema: dict[str, Any]) -> None:
+    schema.update(additionalProperties=False, required=list(schema["properties"]))
+
+
 Grade = Annotated[Literal[0, 1, 2, 3], BeforeValidator(_no_boolean)]
 
 
@@ -33,6 +37,15 @@ class Form(BaseModel):
 
 class Rating(Form):
     reasoning: str
+    rating: Grade
+
+
+class AnswerRating(Form):
+    # Strict structured output needs every key to be required. A reply without it is still read.
+    model_config = ConfigDict(json_schema_extra=_all_required)
+
+    reasoning: str
+    declines: bool = Field(default_factory=bool)
     rating: Grade
 
 

@@ -10,7 +10,7 @@ from otel_agent_eval.store.schema import Table
 
 TABLE = Table(
     "scores",
-    key=("trace_id", "feedback", "judge"),
+    key=("trace_id", "feedback", "judge", "judge_version"),
     columns={
         "trace_id": "text",
         "feedback": "text",

@@ -1,32 +1,12 @@
--- One row per trace, by the rules of model/trace.py.
-WITH entries AS (
-    SELECT
-        trace_id, record_input, record_output, status_code,
-        row_number() OVER (
-            PARTITION BY trace_id ORDER BY span_type <> 'agent', start_ns, end_ns DESC, span_id
-        ) = 1 AS is_first,
-        row_number() OVER (
-            PARTITION BY trace_id ORDER BY span_type <> 'agent', end_ns DESC, start_ns, span_id
-        ) = 1 AS is_last
-    FROM _spans_written
-    WHERE is_entry
-),
-texts AS (
+-- One row per run of an agent, by the rules of model/trace.py.
+-- Until its entry ends, a run's question is known from the first of its steps that did.
+WITH early_inputs AS (
     SELECT
         trace_id,
-        max(CASE WHEN is_first THEN record_input END) AS input,
-        max(CASE WHEN is_last THEN record_output END) AS output,
-        bool_or(is_last AND status_code = 2) AS failed
-    FROM entries
-    GROUP BY trace_id
-),
-extents AS (
-    SELECT
-        trace_id,
-        CAST(max(end_ns) - min(start_ns) AS DOUBLE) / 1000000 AS duration_ms,
-        max(end_time) AS end_time,
-        bool_or(parent_span_id IS NULL AND status_code = 2) AS failed
+        max_by(record_input, {'end_ns': end_ns, 'span_id': span_id}) AS input
     FROM _spans_written
+    WHERE NOT is_entry AND record_input IS NOT NULL
+        AND trace_id IN (SELECT trace_id FROM _extents WHERE is_incomplete)
     GROUP BY trace_id
 ),
 trajectories AS (
@@ -63,13 +43,22 @@ bills AS (
 )
 SELECT
     t.trace_id, t.app, t.version, t.session_id, t.start_time,
-    extents.end_time, extents.duration_ms,
-    CASE WHEN extents.failed OR texts.failed THEN 'error' ELSE 'ok' END AS status,
-    texts.input, texts.output,
+    x.end_time,
+    CASE WHEN NOT x.is_incomplete THEN CAST(x.end_ns - x.start_ns AS DOUBLE) / 1000000 END
+        AS duration_ms,
+    CASE
+        WHEN x.failed THEN 'error'
+        WHEN x.is_incomplete THEN 'incomplete'
+        WHEN e.failed THEN 'error'
+        ELSE 'ok'
+    END AS status,
+    CASE WHEN x.is_incomplete THEN early_inputs.input ELSE e.record_input END AS input,
+    CASE WHEN NOT x.is_incomplete THEN e.record_output END AS output,
     coalesce(trajectories.trajectory, CAST([] AS VARCHAR[])) AS trajectory,
     bills.input_tokens, bills.output_tokens, bills.cost_usd
 FROM _traces AS t
-LEFT JOIN extents ON extents.trace_id = t.trace_id
-LEFT JOIN texts ON texts.trace_id = t.trace_id
+JOIN _extents AS x ON x.trace_id = t.trace_id
+LEFT JOIN _entries AS e ON e.trace_id = t.trace_id
+LEFT JOIN early_inputs ON early_inputs.trace_id = t.trace_id
 LEFT JOIN trajectories ON trajectories.trace_id = t.trace_id
 LEFT JOIN bills ON bills.trace_id = t.trace_id

@@ -32,7 +32,7 @@ totals AS (
         max(CASE WHEN turn = n_turns THEN version END) AS version,
         min(start_time) AS start_time,
         max(end_time) AS end_time,
-        sum(duration_ms) AS duration_ms,
+        CASE WHEN count(duration_ms) = count(*) THEN sum(duration_ms) END AS duration_ms,
         max(CASE WHEN turn = n_turns THEN status END) AS status,
         count(*) AS n_records,
         list_transform(

@@ -25,7 +25,7 @@ def show(visit: Visit) -> Response:
     spans = {span.span_id: span for span in trace.spans}
     selected = spans.get(visit.text("span") or record["span_id"] or "") or trace.spans[0]
     relevances = evidence.relevances(scores)
-    searches = [span for span in trace.spans if span.span_type == "retrieval"]
+    searches = [s for s in trace.spans if s.span_type == "retrieval" or s.retrieved_context]
     answer, comparisons = evidence.Answer.of(trace.output, scores), paths.comparisons(scores)
     drawn = [answer.score, *(score for each in comparisons for score in each.scores)]
     drawn += [score for score in scores if any(evidence.entries(score, "chunks", "relevance"))]
@@ -36,6 +36,8 @@ def show(visit: Visit) -> Response:
         spans=spans,
         scores=scores,
         unshown=[score for score in scores if score.details and score not in drawn],
+        history=trace.history,
+        is_paused=trace.paused,
         answer=answer,
         retrievals=[(s, evidence.chunks(s, relevances)) for s in searches[:_RETRIEVALS_SHOWN]],
         n_retrievals=len(searches),

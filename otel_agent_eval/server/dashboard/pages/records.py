@@ -21,7 +21,7 @@ CHOICES = {
         "tokens": "Most tokens first",
         "cost": "Costliest first",
     },
-    "status": {"ok": "Finished", "error": "Failed"},
+    "status": {"ok": "Finished", "error": "Failed", "incomplete": "Incomplete"},
     "cause": {"any": "Some cause found", "none": "No cause found", **CAUSES},
     "scored": {"ok": "Scored", "skipped": "Skipped", "error": "Scoring failed", "no": "Not scored"},
     "rated": {"good": "Rated good", "bad": "Rated bad", "no": "Not rated"},

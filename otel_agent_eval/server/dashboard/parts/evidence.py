@@ -8,6 +8,8 @@ from otel_agent_eval.model import Score, Span
 
 Relevances = dict[tuple[str, int], Mapping[str, Any]]
 
+_ORIGINS = {"earlier_turn": "an earlier turn", "prompt": "the prompt", "user": "the user"}
+
 
 @dataclass(frozen=True)
 class Claim:
@@ -17,10 +19,19 @@ class Claim:
     evidence: str | None
     span_id: str | None
     reason: str | None
+    source: str | None
+    given_verdict: str | None
 
     @property
-    def is_supported(self) -> bool:
-        return self.support >= 0.5
+    def verdict(self) -> str:
+        if self.given_verdict == "unsure":
+            return "unsure"
+        return "supported" if self.support >= 0.5 else "unsupported"
+
+    @property
+    def origin(self) -> str | None:
+        """Where its evidence came from, unless the name of that span says so."""
+        return _ORIGINS.get(self.source or "")
 
 
 @dataclass(frozen=True)
@@ -39,7 +50,9 @@ class Answer:
         claims: list[Claim] = []
         done = 0
         for row in entries(score, "claims", "support") if score else ():
-            texts = (_text(row, key) for key in ("evidence", "span_id", "reason"))
+            texts = (
+                _text(row, key) for key in ("evidence", "span_id", "reason", "source", "verdict")
+            )
             claim = Claim(len(claims) + 1, str(row.get("claim")), row["support"], *texts)
             claims.append(claim)
             match row:

@@ -6,8 +6,8 @@ from typing import Any
 
 import orjson
 
-from otel_agent_eval.conventions.messages import role_of, text_of
 from otel_agent_eval.feedback.paths.requests import Request, requests_in
+from otel_agent_eval.model.messages import role_of, text_of
 
 _MOST_FIELDS = 30
 _DEEPEST = 3

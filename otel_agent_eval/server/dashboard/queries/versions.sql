@@ -2,6 +2,7 @@ SELECT
     version,
     count(*) AS n,
     count(*) FILTER (status = 'error') AS n_failed,
+    count(*) FILTER (status = 'incomplete') AS n_incomplete,
     min(start_time) AS first_time,
     max(start_time) AS last_time,
     quantile_cont(duration_ms, 0.5) FILTER (is_run) AS p50_ms,

@@ -4,6 +4,7 @@ The forms are LangChain's objects, their JSON, OpenAI's dicts, GenAI's parts and
 Nothing here imports LangChain: a receiver reads messages without it.
 """
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -22,6 +23,14 @@ _ROLES = {
 }
 _CLASS_ROLES = {"HumanMessage": "user", "AIMessage": "assistant", "ToolMessage": "tool"}
 _TEXT_BLOCKS = ("text", "input_text", "output_text")
+_TAG = r"(?:think|thinking|thought|reasoning)"
+# A block that opens a line, a cut-off one, or one whose opening tag was part of the chat template.
+_REASONING = re.compile(
+    rf"^[ \t]*<({_TAG})>.*?</\1>\s*|\A\s*<{_TAG}>.*|\A(?:(?!<think>).)*?</think>[ \t]*(?:\n\s*|\Z)",
+    re.DOTALL | re.MULTILINE | re.IGNORECASE,
+)
+# The names that LangGraph's supervisor and swarm, and OpenAI's agents, give these tools.
+_HANDOFF = re.compile(r"(?:transfer|hand_?off|delegate)(?:_back)?_to_|hand_?off$", re.IGNORECASE)
 
 
 def role_of(message: Any) -> str | None:
@@ -31,7 +40,7 @@ def role_of(message: Any) -> str | None:
             case (str(role), str() | list()):
                 return _ROLES.get(role)
         return None
-    fields = _fields(message)
+    fields = message_fields(message)
     if not ("content" in fields or "parts" in fields or "tool_calls" in fields):
         return None
     name = fields.get("role") or fields.get("type")
@@ -42,14 +51,38 @@ def text_of(message: Any) -> str:
     """What a message says, without its tool calls, reasoning and images."""
     if isinstance(message, list | tuple):
         return _content_text(message[1])
-    fields = _fields(message)
+    fields = message_fields(message)
     return _content_text(fields.get("parts") or fields.get("content"))
 
 
+def without_reasoning(text: str, *, keep_offsets: bool = False) -> str:
+    """A reply without the `<think>` blocks in which some models reason."""
+    if "<" not in text:
+        return text
+    return _REASONING.sub(lambda block: "\n" * len(block[0]) if keep_offsets else "", text)
+
+
 def calls_tools(message: Any) -> bool:
-    fields = _fields(message)
+    return bool(_called_tools(message))
+
+
+def is_handoff(message: Any) -> bool:
+    """Whether it only passes the conversation to another agent, or confirms that it was passed."""
+    is_result = role_of(message) == "tool"
+    names = [message_fields(message).get("name")] if is_result else _called_tools(message)
+    return bool(names) and all(map(is_handoff_tool, names))
+
+
+def is_handoff_tool(name: object) -> bool:
+    return bool(_HANDOFF.match(str(name)))
+
+
+def _called_tools(message: Any) -> list[Any]:
+    fields = message_fields(message)
     parts = (part for part in fields.get("parts") or () if isinstance(part, Mapping))
-    return bool(fields.get("tool_calls")) or any(p.get("type") == "tool_call" for p in parts)
+    calls = fields.get("tool_calls") or [p for p in parts if p.get("type") == "tool_call"]
+    bodies = (call.get("function") or call for call in calls if isinstance(call, Mapping))
+    return [body.get("name") for body in bodies if isinstance(body, Mapping)]
 
 
 def to_genai(message: Any) -> dict[str, Any]:
@@ -85,7 +118,8 @@ def _part(block: Any) -> Any:
     return block
 
 
-def _fields(message: Any) -> Mapping[str, Any]:
+def message_fields(message: Any) -> Mapping[str, Any]:
+    """Its own fields, out of whatever wraps them."""
     if not isinstance(message, Mapping):
         return getattr(message, "__dict__", {})
     if "lc" in message and isinstance(kwargs := message.get("kwargs"), Mapping):

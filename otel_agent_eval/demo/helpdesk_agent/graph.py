@@ -1,0 +1,79 @@
+"""The help desk's graphs. Nothing in them knows that they are traced."""
+
+import threading
+from typing import Any
+
+from langchain_core.documents import Document
+from langchain_core.language_models import BaseChatModel
+from langchain_core.retrievers import BaseRetriever
+from langchain_core.tools import BaseTool, create_retriever_tool, tool
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode, tools_condition
+from langgraph.types import interrupt
+
+from otel_agent_eval.demo.material import ask, best_matches, text_file
+
+_ORDERS = {"1042": "Order 1042 was delivered on 3 March."}
+
+
+class _Search(BaseRetriever):
+    def _get_relevant_documents(self, query: str, **_: Any) -> list[Document]:
+        texts = text_file(f"helpdesk_agent/{self.name}.txt").splitlines()
+        return [Document(text) for text in best_matches(texts, query)]
+
+
+@tool
+def order_status(order: str) -> str | dict[str, str]:
+    """Says where an order is."""
+    return _ORDERS.get(order) or {"error": f"the carrier did not answer for order {order}"}
+
+
+@tool
+def refund_order(order: str) -> str:
+    """Refunds an order, once a person has approved."""
+    if not interrupt(f"Refund order {order}?")["approved"]:
+        return f"The refund of order {order} was turned down."
+    return f"Order {order} has been refunded. 640 dollars will go back to the customer's card."
+
+
+@tool
+def check_stock(model: str) -> str:
+    """Says how many bikes of a model are in stock."""
+    threading.Event().wait()  # the warehouse never answers, and nobody set a timeout
+    return "unknown"
+
+
+def build_agent(model: BaseChatModel) -> Any:
+    terms = create_retriever_tool(
+        _Search(name="warranty"), "search_warranty_terms", "Searches the warranty terms."
+    )
+    expert = _tool_loop("expert", model, [terms]).compile(name="warranty_expert")
+
+    @tool
+    def ask_warranty_expert(question: str) -> str:
+        """Asks a colleague who knows the warranty terms."""
+        return str(expert.invoke({"messages": [("user", question)]})["messages"][-1].text)
+
+    articles = create_retriever_tool(
+        _Search(name="articles"), "search_help", "Searches the help articles."
+    )
+    tools = [articles, order_status, refund_order, check_stock, ask_warranty_expert]
+    return _tool_loop("agent", model, tools).compile(InMemorySaver(), name="help_desk")
+
+
+def build_one_call(name: str, model: BaseChatModel) -> Any:
+    """The moderator or the title writer."""
+    return _with_model(name, model).compile(name=name)
+
+
+def _tool_loop(name: str, model: BaseChatModel, tools: list[BaseTool]) -> Any:
+    builder = _with_model(name, model.bind_tools(tools)).add_node("tools", ToolNode(tools))
+    return builder.add_conditional_edges(name, tools_condition).add_edge("tools", name)
+
+
+def _with_model(name: str, model: Any) -> Any:
+    def call(state: MessagesState) -> dict[str, Any]:
+        return {"messages": [ask(model, f"helpdesk_agent/prompts/{name}.txt", state["messages"])]}
+
+    return StateGraph(MessagesState).add_node(name, call).add_edge(START, name)

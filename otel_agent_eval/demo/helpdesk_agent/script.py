@@ -1,0 +1,62 @@
+"""The help desk's conversations, and the rules by which the model plays its part in them."""
+
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+from uuid import uuid4
+
+import yaml
+from langchain_core.messages import AIMessage, BaseMessage
+
+from otel_agent_eval.demo.material import text_file
+from otel_agent_eval.demo.models import Rule
+
+
+@dataclass(frozen=True, kw_only=True)
+class Turn:
+    """conversations.yaml explains the fields."""
+
+    user: str
+    grounded: bool | None
+    about: str = ""
+    calls: list[Any] = field(default_factory=list)
+    expert: str = ""
+    reply: str = ""
+    approve: bool = False
+    hangs: bool = False
+    cause: str | None = None
+    at: str | None = None
+
+
+@cache
+def conversations() -> list[list[Turn]]:
+    threads = yaml.safe_load(text_file("helpdesk_agent/conversations.yaml"))
+    return [[Turn(**turn) for turn in thread] for thread in threads]
+
+
+def _help_desk(messages: list[BaseMessage]) -> str | AIMessage:
+    start = max(n for n, message in enumerate(messages) if message.type == "human")
+    turn = next(t for thread in conversations() for t in thread if t.user == messages[start].text)
+    done = sum(message.type == "ai" for message in messages[start:])
+    return _calling(turn.calls[done]) if done < len(turn.calls) else turn.reply
+
+
+def _expert(messages: list[BaseMessage]) -> str | AIMessage:
+    question = messages[1].text
+    if messages[-1].type != "tool":
+        return _calling({"name": "search_warranty_terms", "args": {"query": question}})
+    turns = (turn for thread in conversations() for turn in thread if turn.expert)
+    return next(turn.expert for turn in turns if turn.calls[0]["args"]["question"] == question)
+
+
+def _calling(calls: Any) -> AIMessage:
+    listed = calls if isinstance(calls, list) else [calls]
+    return AIMessage("", tool_calls=[call | {"id": uuid4().hex} for call in listed])
+
+
+RULES: dict[str, Rule] = {
+    "help desk": _help_desk,
+    "warranty expert": _expert,
+    "moderator": lambda messages: "safe",
+    "title writer": lambda messages: " ".join(messages[-1].text.split()[:4]),
+}

@@ -1,0 +1,41 @@
+-- The traces that are records, with how far each has come. See `Trace.status` in model/trace.py.
+WITH marked AS (
+    SELECT
+        trace_id, span_id, parent_span_id, start_ns, end_ns, end_time, status_code, is_entry,
+        is_entry OR span_type <> 'other' OR node IS NOT NULL OR tool_name IS NOT NULL
+            OR coalesce(scope = 'otel_agent_eval', false) AS is_agent_work
+    FROM _spans_written
+),
+totals AS (
+    SELECT
+        trace_id,
+        min(start_ns) AS start_ns,
+        max(end_ns) AS end_ns,
+        max(end_time) AS end_time,
+        bool_or(parent_span_id IS NULL AND status_code = 2) AS failed,
+        coalesce(max(CASE WHEN is_entry THEN end_ns END), -1) AS entries_end_ns,
+        max(CASE WHEN is_agent_work THEN end_ns END) AS work_end_ns
+    FROM marked
+    GROUP BY trace_id
+),
+-- A span is sent when it ends. So a step whose parent is missing belongs to a run that has not.
+outlasting AS (SELECT trace_id, entries_end_ns FROM totals WHERE work_end_ns > entries_end_ns),
+unfinished AS (
+    SELECT DISTINCT s.trace_id
+    FROM outlasting AS o
+    JOIN marked AS s ON s.trace_id = o.trace_id
+    LEFT JOIN (
+        SELECT trace_id, span_id FROM marked WHERE trace_id IN (SELECT trace_id FROM outlasting)
+    ) AS parent ON parent.trace_id = s.trace_id AND parent.span_id = s.parent_span_id
+    WHERE s.is_agent_work AND s.end_ns > o.entries_end_ns
+        AND s.parent_span_id IS NOT NULL AND parent.span_id IS NULL
+)
+SELECT
+    t.trace_id, t.start_ns, t.end_ns, t.end_time, t.failed,
+    u.trace_id IS NOT NULL AS is_incomplete
+FROM totals AS t
+LEFT JOIN unfinished AS u ON u.trace_id = t.trace_id
+-- A trace that another tool has scored is a run, whatever its spans look like.
+LEFT JOIN (SELECT DISTINCT trace_id FROM _evaluations_written) AS scored
+    ON scored.trace_id = t.trace_id
+WHERE t.work_end_ns IS NOT NULL OR scored.trace_id IS NOT NULL
