@@ -17,22 +17,28 @@ if TYPE_CHECKING:
     from otel_agent_eval.instrumentation.decorator import instrument
     from otel_agent_eval.instrumentation.pipeline import flush
     from otel_agent_eval.instrumentation.recording import record
+    from otel_agent_eval.judges.claims import Claim
+    from otel_agent_eval.judges.verdicts import Evidence, Judge, Verdict
     from otel_agent_eval.model import InputError, Score, Span, Trace
     from otel_agent_eval.scoring.diagnosis import diagnose
     from otel_agent_eval.store import DuckDBSpanExporter, Store
 
 __all__ = [
     "Case",
+    "Claim",
     "Dataset",
     "DuckDBSpanExporter",
+    "Evidence",
     "Feedback",
     "InputError",
+    "Judge",
     "Report",
     "Score",
     "Select",
     "Span",
     "Store",
     "Trace",
+    "Verdict",
     "aevaluate",
     "compare",
     "configure",
@@ -49,16 +55,20 @@ __all__ = [
 # Each name loads its module on first use, so importing the package costs an agent nothing.
 _HOMES = {
     "Case": "experiments.cases",
+    "Claim": "judges.claims",
     "Dataset": "experiments.datasets",
     "DuckDBSpanExporter": "store",
+    "Evidence": "judges.verdicts",
     "Feedback": "feedback",
     "InputError": "model",
+    "Judge": "judges.verdicts",
     "Report": "experiments.report",
     "Score": "model",
     "Select": "feedback",
     "Span": "model",
     "Store": "store",
     "Trace": "model",
+    "Verdict": "judges.verdicts",
     "aevaluate": "experiments.evaluation",
     "compare": "experiments.comparison",
     "configure": "configuration",

@@ -39,7 +39,10 @@ FeedbackOption = Annotated[
     ),
 ]
 JudgeOption = Annotated[
-    str, typer.Option("--judge", help="local, openai:MODEL or trulens:MODEL.", metavar="JUDGE")
+    str,
+    typer.Option(
+        "--judge", help="local, openai:MODEL, local+openai:MODEL or trulens:MODEL.", metavar="JUDGE"
+    ),
 ]
 SessionOption = Annotated[str | None, typer.Option(help="Only the records with this session id.")]
 AppOption = Annotated[str | None, typer.Option("--app", help="Only the records of this app.")]

@@ -10,7 +10,7 @@ from otel_agent_eval.feedback.judged import judged, verdict_score
 from otel_agent_eval.feedback.retelling import STEP_ARGS, conversation, run
 from otel_agent_eval.feedback.selectors import Select
 from otel_agent_eval.judges.cache import fingerprint
-from otel_agent_eval.judges.choosing import as_judge
+from otel_agent_eval.judges.choosing import rubric_judge
 from otel_agent_eval.judges.verdicts import FollowsRubrics
 from otel_agent_eval.model import InputError, Score, Trace
 
@@ -30,12 +30,7 @@ def criteria(
         raise InputError(f'criteria() takes a rubric such as "Is polite.", not {rubric!r}')
     if on not in _SUBJECTS:
         raise InputError(f"on= is one of {', '.join(_SUBJECTS)}, not {on!r}")
-    chosen = as_judge(judge)
-    if not isinstance(chosen, FollowsRubrics):
-        raise InputError(
-            f'the {chosen.name} judge cannot follow a rubric; pass judge="openai:MODEL" '
-            "or a LangChain chat model"
-        )
+    chosen = rubric_judge(judge, "criteria")
     args = STEP_ARGS if on == "trajectory" else {"output": Select.output()}
     built = judged(partial(_SUBJECTS[on], chosen, rubric), chosen, name=name, args=args)
     # The rubric is part of the prompt, so scores under two rubrics are never averaged.

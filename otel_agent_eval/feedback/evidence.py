@@ -9,7 +9,7 @@ from typing import Any, Literal
 from otel_agent_eval.conventions import keys
 from otel_agent_eval.feedback.authorship import Authorship, ModelCall
 from otel_agent_eval.feedback.exchange import conversation_before
-from otel_agent_eval.feedback.paths.requests import requests_in
+from otel_agent_eval.feedback.paths.requests import Request, requests_in
 from otel_agent_eval.feedback.searches import query_in, query_of, retrievals
 from otel_agent_eval.judges.claims import split_claims
 from otel_agent_eval.judges.verdicts import Evidence
@@ -140,7 +140,6 @@ def _shown_results(
 ) -> Iterator[Source]:
     """The tool results in a prompt that have no span: those of earlier turns or paused runs."""
     start = position_of(trace.input, messages) or 0
-    traced = {key for each in results for key in (each.tool_call_id, each.output) if key}
     requests = requests_in(payload)
     for number, message in enumerate(messages):
         if message.role != "tool":
@@ -150,11 +149,7 @@ def _shown_results(
         if request:
             requests.remove(request)
         is_earlier = number < start
-        is_traced = traced & {message.call_id, message.text} or any(
-            request and each.tool_call_id is None and each.tool_name == request.name
-            for each in results
-        )
-        if is_traced and not is_earlier:
+        if not is_earlier and any(_is_result_of(each, message, request) for each in results):
             continue
         query = call_text(request.name, request.args) if request else None
         evidence = Evidence(message.text, query)
@@ -164,6 +159,12 @@ def _shown_results(
             is_notice = message.is_handoff or is_handoff_tool(request and request.name)
             origin: Origin = "earlier_turn" if is_earlier else "tool"
             yield Source(evidence, origin, span, not is_notice, "input" in span.truncated)
+
+
+def _is_result_of(span: Span, message: Message, request: Request | None) -> bool:
+    if request is None:
+        return span.output == message.text or span.tool_call_id == (message.call_id or "")
+    return span.tool_name == request.name and span.tool_call_id in (None, message.call_id)
 
 
 def _user_words(trace: Trace) -> list[str]:

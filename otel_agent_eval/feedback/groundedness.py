@@ -9,16 +9,17 @@ from typing import Any
 
 from otel_agent_eval.feedback.authorship import Authorship
 from otel_agent_eval.feedback.definition import Feedback
-from otel_agent_eval.feedback.evidence import Source, call_text, gather
+from otel_agent_eval.feedback.escalation import escalated
+from otel_agent_eval.feedback.evidence import Origin, Source, call_text, gather
 from otel_agent_eval.feedback.exchange import answer_of
-from otel_agent_eval.feedback.judged import check_aggregate, excerpt, judged
+from otel_agent_eval.feedback.judged import check_aggregate, excerpt, judged, one_each
 from otel_agent_eval.feedback.results import Aggregate, with_cut_note
 from otel_agent_eval.feedback.searches import retrievals, unused_searches
 from otel_agent_eval.feedback.selection import Selected
 from otel_agent_eval.feedback.selectors import Select, Selector
 from otel_agent_eval.judges.choosing import as_judge
 from otel_agent_eval.judges.claims import Claim, split_claims
-from otel_agent_eval.judges.verdicts import Evidence, Judge, Verdict
+from otel_agent_eval.judges.verdicts import ClaimDoubt, Evidence, Judge, Verdict
 from otel_agent_eval.model import InputError, Score, Trace
 from otel_agent_eval.tabular.writing import counted
 
@@ -81,6 +82,12 @@ def _score(
 
     claims = split_claims(answer)
     findings = _judge_claims(judge, claims, sources, trace.input, has_looked) if claims else []
+    labelled = tuple(map(_labelled, sources))
+    doubts = [ClaimDoubt(claim, labelled, trace.input) for claim in claims]
+    for n, verdict in escalated(judge, trace, doubts, [each for each, _ in findings]).items():
+        findings[n] = _finding(verdict, sources)
+    is_cut = any(source.is_cut for source in sources)
+    findings = [_qualified(*finding, is_cut) for finding in findings]
     rows = [
         _row(claim, *finding, authorship)
         for claim, finding in zip(claims, findings, strict=True)
@@ -106,11 +113,11 @@ def _score(
 def _selected(item: Selected) -> Source | None:
     value, span = item.value, item.span
     text = value if isinstance(value, str) else json.dumps(value, default=str, ensure_ascii=False)
-    query = span and (span.query_text or call_text(span.tool_name, span.tool_args))
+    query = (span.query_text or call_text(span.tool_name, span.tool_args)) if span else None
     if not text.strip():
         return None
-    origin = "tool" if span and span.tool_name else "retrieval"
-    return Source(Evidence(text, query), origin, span, is_lookup=True)  # type: ignore[arg-type]
+    origin: Origin = "tool" if span and span.tool_name else "retrieval"
+    return Source(Evidence(text, query), origin, span, is_lookup=True)
 
 
 def _judge_claims(
@@ -121,8 +128,9 @@ def _judge_claims(
     def ask(pool: list[Source], needed: list[int]) -> list[Finding]:
         # A claim is read in the light of those before it.
         texts = [source.evidence for source in pool]
-        verdicts = judge.support(claims[: needed[-1] + 1], texts, question)
-        return [(v, None if v.source is None else pool[v.source]) for v in verdicts]
+        asked = claims[: needed[-1] + 1]
+        verdicts = one_each(judge, judge.support(asked, texts, question), asked)
+        return [_finding(verdict, pool) for verdict in verdicts]
 
     lookups = [source for source in sources if source.is_lookup]
     stated = [source for source in sources if not source.is_lookup]
@@ -138,8 +146,17 @@ def _judge_claims(
             again = ask(stated, denied)
             for n in denied:
                 findings[n] = _overruled(findings[n], again[n])
-    is_cut = any(source.is_cut for source in sources)
-    return [_qualified(*finding, is_cut) for finding in findings]
+    return findings
+
+
+def _finding(verdict: Verdict, pool: list[Source]) -> Finding:
+    return verdict, None if verdict.source is None else pool[verdict.source]
+
+
+def _labelled(source: Source) -> Evidence:
+    """For a judge that gets all the evidence at once, and must tell which outranks which."""
+    label = {"prompt": "the prompt", "user": "the user's words"}.get(source.origin)
+    return replace(source.evidence, query=label) if label else source.evidence
 
 
 def _overruled(denial: Finding, support: Finding) -> Finding:

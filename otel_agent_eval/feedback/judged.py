@@ -1,7 +1,7 @@
 """What the feedbacks that ask a judge have in common."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sized
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -58,6 +58,17 @@ def judged(
 def kind_of(feedback: Feedback) -> str | None:
     """Which of the built-in feedbacks on one answer it is, if any."""
     return feedback.function.kind if isinstance(feedback.function, _Metered) else None
+
+
+def one_each(judge: Judge, verdicts: Iterable[Verdict], texts: Sized) -> list[Verdict]:
+    """Checks what a judge returned, since it may be the user's own."""
+    listed = list(verdicts)
+    if len(listed) != len(texts) or not all(isinstance(each, Verdict) for each in listed):
+        raise TypeError(
+            f"{judge.name} must return an oae.Verdict for each of the {len(texts)} texts that it "
+            f"was given, not {listed!r:.100}"
+        )
+    return listed
 
 
 def verdict_score(verdict: Verdict) -> Score:

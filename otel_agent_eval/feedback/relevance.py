@@ -8,13 +8,20 @@ from typing import Any
 
 from otel_agent_eval.feedback.authorship import Authorship
 from otel_agent_eval.feedback.definition import Feedback
+from otel_agent_eval.feedback.escalation import escalated
 from otel_agent_eval.feedback.exchange import answer_of, conversation_before, question_of
-from otel_agent_eval.feedback.judged import check_aggregate, excerpt, judged, verdict_score
+from otel_agent_eval.feedback.judged import (
+    check_aggregate,
+    excerpt,
+    judged,
+    one_each,
+    verdict_score,
+)
 from otel_agent_eval.feedback.results import Aggregate, with_cut_note
 from otel_agent_eval.feedback.searches import query_of, retrievals
 from otel_agent_eval.feedback.selectors import Select
 from otel_agent_eval.judges.choosing import as_judge
-from otel_agent_eval.judges.verdicts import Judge, Verdict
+from otel_agent_eval.judges.verdicts import AnswerDoubt, ChunkDoubt, Judge, Verdict
 from otel_agent_eval.model import Score, Span, Trace
 
 
@@ -52,7 +59,10 @@ def _answer_score(judge: Judge, input: str, output: str, trace: Trace) -> Score:
     if not question.strip():
         return Score(status="skipped", reason="the record's input is empty")
     if answer:
-        verdict = judge.answer_relevance(question, answer, conversation_before(trace))
+        history = conversation_before(trace)
+        (verdict,) = one_each(judge, [judge.answer_relevance(question, answer, history)], [answer])
+        doubt = AnswerDoubt(question, answer, history)
+        verdict = escalated(judge, trace, [doubt], [verdict]).get(0, verdict)
     else:
         verdict = Verdict(0.0, "the answer is empty")
     score, writer = verdict_score(verdict), Authorship(trace).writer_of(answer)
@@ -72,7 +82,10 @@ def _context_score(judge: Judge, aggregate: Aggregate, trace: Trace) -> Score:
     n_chunks = sum(len(span.retrieved_context or ()) for span in searches)
     if not rows:
         return Score(status="skipped", reason=_why_unjudged(trace, searches, n_chunks))
-    verdicts = judge.context_relevance([(row["query"], row["chunk"]) for row in rows])
+    pairs = [(row["query"], row["chunk"]) for row in rows]
+    verdicts = one_each(judge, judge.context_relevance(pairs), pairs)
+    settled = escalated(judge, trace, [ChunkDoubt(*pair) for pair in pairs], verdicts)
+    verdicts = [settled.get(n, verdict) for n, verdict in enumerate(verdicts)]
     rows = [
         row
         | {"relevance": verdict.value}

@@ -13,9 +13,9 @@ from otel_agent_eval.feedback.judged import check_aggregate, judged, kind_of, ve
 from otel_agent_eval.feedback.results import Aggregate, combine, failure
 from otel_agent_eval.feedback.retelling import conversation
 from otel_agent_eval.feedback.selectors import Select
-from otel_agent_eval.judges.choosing import as_judge
+from otel_agent_eval.judges.choosing import rubric_judge
 from otel_agent_eval.judges.verdicts import FollowsRubrics
-from otel_agent_eval.model import InputError, Score, Trace
+from otel_agent_eval.model import Score, Trace
 
 _GOAL_RUBRIC = (
     "By the end of the conversation, the assistant has met the user's goal. "
@@ -40,12 +40,7 @@ def goal_met(*, judge: object = "local", name: str = "goal_met") -> Feedback:
 
     feedback.goal_met(judge="openai:gpt-4o")
     """
-    chosen = as_judge(judge)
-    if not isinstance(chosen, FollowsRubrics):
-        raise InputError(
-            f"the {chosen.name} judge cannot tell whether a goal was met; "
-            'pass judge="openai:MODEL" or a LangChain chat model'
-        )
+    chosen = rubric_judge(judge, "goal_met")
     return judged(partial(_goal_score, chosen), chosen, name=name, args={"output": Select.output()})
 
 

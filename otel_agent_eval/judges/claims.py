@@ -19,6 +19,8 @@ _DECORATION = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class Claim:
+    """A sentence, list item or table row of an answer."""
+
     text: str  # without markup, so not always answer[start:end]
     start: int
     end: int

@@ -45,6 +45,16 @@ def dry_run() -> Iterator[Usage]:
         _dry.reset(token)
 
 
+@contextmanager
+def real_run() -> Iterator[None]:
+    """Lifts a dry run, for a judge that costs nothing."""
+    token = _dry.set(False)
+    try:
+        yield
+    finally:
+        _dry.reset(token)
+
+
 def is_dry_run() -> bool:
     return _dry.get()
 

@@ -1,7 +1,7 @@
 """What a judge is given, what it gives back, and what it must be able to do."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, runtime_checkable
 
 from otel_agent_eval.judges.claims import Claim
@@ -21,6 +21,8 @@ class Evidence:
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
+    """What a judge says of one claim, chunk or answer. 0.5 is the boundary between bad and good."""
+
     value: float | None  # from 0 to 1; None if the text holds nothing to judge
     reason: str | None = None
     source: int | None = None  # which piece of evidence it rests on
@@ -29,6 +31,10 @@ class Verdict:
     contradicted: bool = False  # of a claim: the evidence says otherwise, and is not just silent
     refusal: bool = False  # of an answer's relevance: it declines, or says that it does not know
 
+    def __post_init__(self) -> None:
+        if self.value is not None and not 0 <= self.value <= 1:
+            raise ValueError(f"a verdict's value is from 0 to 1, or None, not {self.value!r}")
+
     @property
     def verdict(self) -> Literal["supported", "unsure", "unsupported"] | None:
         """The value in a word. For relevance, "supported" means relevant."""
@@ -36,6 +42,28 @@ class Verdict:
             return None
         return "unsure" if self.unsure else "supported" if self.value >= 0.5 else "unsupported"
 
+
+@dataclass(frozen=True, slots=True)
+class ClaimDoubt:
+    claim: Claim
+    evidence: tuple[Evidence, ...]
+    question: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class ChunkDoubt:
+    query: str
+    chunk: str
+
+
+@dataclass(frozen=True, slots=True)
+class AnswerDoubt:
+    question: str
+    answer: str
+    history: History = field(hash=False)
+
+
+Doubt = ClaimDoubt | ChunkDoubt | AnswerDoubt  # what one judge passes on to another
 
 NOT_RUN = Verdict(None, "a dry run")
 
@@ -57,11 +85,20 @@ def recent(history: History) -> list[dict[str, str]]:
     ]
 
 
+@runtime_checkable
 class Judge(Protocol):
-    """Methods raise `NoVerdict` for one bad text and `JudgeUnavailable` if none can be judged."""
+    """What `judge=` takes, if it is your own. Any object with these members will do.
+
+    feedback.groundedness(judge=MyJudge())
+
+    Threads may share a judge. An exception in a method makes that one score an error. For
+    `correctness` and `criteria` it also needs `correctness(question, answer, reference)` and
+    `criteria(rubric, material)`, which each return a `Verdict`.
+    """
 
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """Is stored with each score. Scores of unlike judges are never averaged together."""
 
     @property
     def version(self) -> str:
@@ -70,9 +107,10 @@ class Judge(Protocol):
     def support(
         self, claims: Sequence[Claim], evidence: Sequence[Evidence], question: str | None
     ) -> list[Verdict]:
-        """One verdict for each claim."""
+        """One verdict for each claim. `source` is an index into `evidence`, which may be empty."""
 
-    def answer_relevance(self, question: str, answer: str, history: History = ()) -> Verdict: ...
+    def answer_relevance(self, question: str, answer: str, history: History = ()) -> Verdict:
+        """`history` holds the earlier turns, each with a "role" and its "content"."""
 
     def context_relevance(self, pairs: Sequence[tuple[str, str]]) -> list[Verdict]:
         """One verdict for each query and chunk."""
@@ -86,3 +124,10 @@ class ComparesAnswers(Judge, Protocol):
 @runtime_checkable
 class FollowsRubrics(Judge, Protocol):
     def criteria(self, rubric: str, material: Mapping[str, Any]) -> Verdict: ...
+
+
+@runtime_checkable
+class Escalates(Judge, Protocol):
+    def settle(
+        self, record: str, doubts: Sequence[Doubt], score_the_triad: Callable[[], object]
+    ) -> Mapping[Doubt, Verdict]: ...

@@ -7,11 +7,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal, Self
 
 from otel_agent_eval.model.conversation import earlier_turns
 from otel_agent_eval.model.entries import is_continued_by, main_entry
 from otel_agent_eval.model.span import SCOPE, Span
+from otel_agent_eval.model.texts import spans_of_texts
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -31,6 +32,25 @@ class Trace:
         if not ordered:
             raise ValueError("a Trace needs at least one span")
         object.__setattr__(self, "spans", tuple(ordered))
+
+    @classmethod
+    def from_texts(
+        cls,
+        *,
+        input: str | None = None,
+        output: str | None = None,
+        contexts: Iterable[str] | None = None,
+        history: Iterable[Any] = (),
+    ) -> Self:
+        """A trace of plain strings, so that any feedback can score an exchange that was not traced.
+
+        Trace.from_texts(input="When?", output="At nine.", contexts=["It leaves at nine."])
+
+        `contexts` are the chunks of one retrieval for the input; an empty list is a search that
+        found nothing. `history` holds earlier messages in any usual form, or strings by turns
+        from the user and the assistant. Raises InputError for anything else.
+        """
+        return cls(spans_of_texts(input, output, contexts, history))
 
     def __repr__(self) -> str:
         return f"<Trace {self.trace_id}: {len(self.spans)} spans, input {self.input!r:.60}>"
@@ -83,8 +103,7 @@ class Trace:
         others = {
             span.span_id
             for span in self.spans
-            if span.is_entry
-            and (span.span_type == "agent" or span.start_ns >= main.end_ns)
+            if (span.span_type == "agent" or (span.is_entry and span.start_ns >= main.end_ns))
             and span.span_id not in around
             and not is_continued_by(span, main)
             and not any(above is main for above in self.ancestors(span))

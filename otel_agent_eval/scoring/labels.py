@@ -1,7 +1,6 @@
 """Records that people have called good or bad: from a file, or from a store's annotations."""
 
 import ast
-import hashlib
 import json
 from dataclasses import dataclass
 from importlib.resources import files
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from otel_agent_eval.conventions.payloads import to_text
-from otel_agent_eval.model import InputError, Span, Trace
+from otel_agent_eval.model import InputError, Trace
 from otel_agent_eval.store import Store
 from otel_agent_eval.tabular.reading import Row, read_rows
 
@@ -107,28 +106,8 @@ def _trace(row: Row, store: Store) -> Trace:
     asked, answer = (
         to_text(row.cells[name]) if name in row.cells else None for name in ("input", "output")
     )
-    trace_id = hashlib.sha256(ascii(row.where).encode()).hexdigest()[:32]
-    shared: dict[str, Any] = {"trace_id": trace_id, "start_ns": 0, "end_ns": 0}
-    root = Span(
-        span_id="1" * 16,
-        name="record",
-        is_entry=True,
-        record_input=asked,
-        record_output=answer,
-        **shared,
-    )
-    if "contexts" not in row.cells:
-        return Trace([root])
-    search = Span(
-        span_id="2" * 16,
-        parent_span_id=root.span_id,
-        name="contexts",
-        span_type="retrieval",
-        query_text=asked,
-        retrieved_context=_contexts(row),
-        **shared,
-    )
-    return Trace([root, search])
+    contexts = _contexts(row) if "contexts" in row.cells else None
+    return Trace.from_texts(input=asked, output=answer, contexts=contexts)
 
 
 def _contexts(row: Row) -> list[str]:

@@ -1,9 +1,11 @@
 """The data agent's demo, with the real local judge."""
 
+import json
 import re
 import shlex
 
 import otel_agent_eval as oae
+from otel_agent_eval.demo.helpdesk_agent.script import conversations
 from tests.support.command_line import run
 
 
@@ -20,10 +22,41 @@ def test_the_flawed_version_is_behind_and_each_suggested_command_works(
     assert means["v1"] < means["v2"] - 0.1
     assert "The worst record: v1" in done.out
     assert "unsupported" in done.out
+    reasons = oae.Store().query("SELECT DISTINCT version, reason FROM diagnoses").rows
+    assert {version for version, reason in reasons if "the prompt says so" in reason} == {"v1"}
     assert "rule-based" in done.out
     commands = map(shlex.split, re.findall(r"otel-agent-eval'? (s.*)", done.out))
     followed = {args[0]: run(capsys, *args).code for args in commands if args[0] != "serve"}
     assert followed == {"show": 0, "sql": 0}
+
+
+def test_the_help_desks_records_scores_and_causes_are_those_planted(tmp_path, capsys):
+    store = oae.Store(tmp_path / "traces.duckdb")
+
+    done = run(capsys, "demo", "helpdesk", "--database", store.path, "--format", "json")
+
+    planted = []
+    for turn in (turn for thread in conversations() for turn in thread):
+        if turn.approve:
+            planted.append((turn.user, "ok", "Refund order 1042?", None, None, None))
+        answer = turn.reply.rpartition("</think>")[2].strip() or None
+        status = "incomplete" if turn.hangs else "ok"
+        planted.append((turn.user, status, answer, turn.grounded, turn.cause, turn.at))
+    found = store.query("""
+        SELECT
+            r.input, r.status, r.output, g.value >= 0.5, d.cause,
+            CASE WHEN s.span_type = 'generation' THEN s.node ELSE s.name END
+        FROM records AS r
+        JOIN scores AS g ON g.trace_id = r.trace_id AND g.feedback = 'groundedness'
+        LEFT JOIN diagnoses AS d ON d.trace_id = r.trace_id
+        LEFT JOIN spans AS s ON s.trace_id = d.trace_id AND s.span_id = d.span_id
+        ORDER BY r.start_time
+    """)
+    assert (done.code, found.rows) == (0, planted)
+    assert [(row["cause"], row["at"]) for row in json.loads(done.out)] == [p[4:] for p in planted]
+    assert len(store.sql("FROM records")) == len(planted)
+    assert len(store.sql("FROM spans WHERE name = 'GET /health'")) == 3 * len(conversations())
+    assert store.sql("FROM scores WHERE status = 'error'") == []
 
 
 def test_an_unknown_model_is_named_before_anything_is_stored(tmp_path, capsys):

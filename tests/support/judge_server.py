@@ -24,12 +24,17 @@ def material(request):
 def literal_judge(request):
     """Supports a claim that the evidence holds word for word, and rates by shared words."""
     given = material(request)
+    rating = _rating(given.get("reference") or given.get("question"), given.get("answer"))
+    parts = {}
     if "claims" in given:
-        return Reply({"claims": [_verdict(claim, given["evidence"]) for claim in given["claims"]]})
+        parts["claims"] = [_verdict(claim, given["evidence"]) for claim in given["claims"]]
     if "chunks" in given:
-        ratings = [{"id": c["id"], **_rating(c["query"], c["text"])} for c in given["chunks"]]
-        return Reply({"chunks": ratings})
-    return Reply(_rating(given.get("reference") or given.get("question"), given.get("answer")))
+        parts["chunks"] = [
+            {"id": c["id"], **_rating(c["query"], c["text"])} for c in given["chunks"]
+        ]
+    if parts and "answer" in given:
+        parts["answer"] = rating
+    return Reply(parts or rating)
 
 
 def _verdict(claim, evidence):

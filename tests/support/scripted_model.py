@@ -7,6 +7,7 @@ from collections.abc import Callable
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
+from langchain_core.utils.function_calling import convert_to_openai_tool
 
 USAGE = {"input_tokens": 100, "output_tokens": 20, "total_tokens": 120}
 
@@ -35,7 +36,7 @@ class ScriptedModel(BaseChatModel):
         return {"ls_provider": "openai", "ls_model_name": self.model_name, "ls_model_type": "chat"}
 
     def bind_tools(self, tools, **kwargs):
-        return self
+        return self.bind(tools=[convert_to_openai_tool(tool) for tool in tools])
 
     def _message(self, messages):
         reply = self.reply(messages)

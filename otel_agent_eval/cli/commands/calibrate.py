@@ -6,7 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from otel_agent_eval.cli.options import DEFAULT_DATABASE, DatabaseOption, Format, FormatOption
+from otel_agent_eval.cli.options import (
+    DEFAULT_DATABASE,
+    DatabaseOption,
+    Format,
+    FormatOption,
+    JudgeOption,
+)
 from otel_agent_eval.cli.printing import print_rows
 from otel_agent_eval.tabular.terminal import console, one_line, progress_bar
 
@@ -26,7 +32,7 @@ def command(
         list[str] | None,
         typer.Option(help="As for `score`. May be repeated. Left out, it is groundedness."),
     ] = None,
-    judge: Annotated[str, typer.Option(help="local, openai:MODEL or trulens:MODEL.")] = "local",
+    judge: JudgeOption = "local",
     threshold: Annotated[float, typer.Option(help="The worst score that passes.")] = 0.5,
     good_from: Annotated[
         float | None, typer.Option(help="The lowest label that means good, if not 0.5.")

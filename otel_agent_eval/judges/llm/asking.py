@@ -31,7 +31,7 @@ def ask(chat: Chat, task: str, material: Mapping[str, Any], form: type[AnyForm])
     # As JSON strings, judged text has no delimiter that it could close.
     data = json.dumps(material, ensure_ascii=False).encode(errors="replace").decode()
     messages = [{"role": "system", "content": frame}, {"role": "user", "content": data}]
-    ids = [item["id"] for item in material.get("claims") or material.get("chunks") or ()]
+    ids = [item["id"] for key in ("claims", "chunks") for item in material.get(key, ())]
     evidence_ids = [item["id"] for item in material.get("evidence", ())]
 
     key = chat.cache_scope and fingerprint(chat.name, chat.parameters, chat.cache_scope, messages)

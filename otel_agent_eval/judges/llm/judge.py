@@ -12,17 +12,32 @@ from otel_agent_eval.judges.llm.chat import Chat
 from otel_agent_eval.judges.llm.replies import (
     TOP_RATING,
     AnswerRating,
+    ChunkRating,
     ChunkRatings,
+    ClaimVerdict,
     ClaimVerdicts,
     Rating,
+    review_form,
 )
-from otel_agent_eval.judges.verdicts import NOT_RUN, Evidence, History, Verdict, best, recent
+from otel_agent_eval.judges.verdicts import (
+    NOT_RUN,
+    AnswerDoubt,
+    ChunkDoubt,
+    ClaimDoubt,
+    Doubt,
+    Evidence,
+    History,
+    Verdict,
+    best,
+    recent,
+)
 from otel_agent_eval.model import InputError
 
 SIZE_VARIABLE = "OTEL_AGENT_EVAL_JUDGE_CHARACTERS"
 _DEFAULT_SIZE = 48_000  # characters of evidence in a call: about 12,000 tokens
 _MOST_VERDICTS = 40  # in one reply, to stay clear of limits on output
 _TASKS = ("frame", "support", "context_relevance", "answer_relevance", "correctness", "criteria")
+_REVIEWS = {"claims": "support", "chunks": "context_relevance", "answer": "answer_relevance"}
 _SUPPORT = {"supported": 1.0, "partly_supported": 1 / 3, "unsupported": 0.0, "contradicted": 0.0}
 
 Item = dict[str, Any]
@@ -49,11 +64,7 @@ class LLMJudge:
                 material = {"question": question, "evidence": some_evidence, "claims": some_claims}
                 reply = ask(self._chat, prompt("support"), material, ClaimVerdicts)
                 for each in reply.claims if reply else ():
-                    value = _SUPPORT.get(each.verdict)
-                    source = None if each.evidence_id is None else each.evidence_id - 1
-                    reason = None if value is None else each.reasoning
-                    denied = each.verdict == "contradicted"
-                    found[each.id - 1].append(Verdict(value, reason, source, contradicted=denied))
+                    found[each.id - 1].append(_of_claim(each))
         return [best(verdicts) for verdicts in found]
 
     def context_relevance(self, pairs: Sequence[tuple[str, str]]) -> list[Verdict]:
@@ -62,17 +73,30 @@ class LLMJudge:
             chunks = [part | {"id": n} for n, part in enumerate(batch, 1)]
             reply = ask(self._chat, prompt("context_relevance"), {"chunks": chunks}, ChunkRatings)
             for each in reply.chunks if reply else ():
-                verdict = Verdict(each.rating / TOP_RATING, each.reasoning)
-                found[batch[each.id - 1]["id"] - 1].append(verdict)
+                found[batch[each.id - 1]["id"] - 1].append(_rated(each))
         return [best(verdicts) for verdicts in found]
 
     def answer_relevance(self, question: str, answer: str, history: History = ()) -> Verdict:
-        earlier = {"history": recent(history)} if history else {}
-        material = earlier | {"question": question, "answer": answer}
-        reply = ask(self._chat, prompt("answer_relevance"), material, AnswerRating)
-        if reply is None:
-            return NOT_RUN
-        return Verdict(reply.rating / TOP_RATING, reply.reasoning, refusal=reply.declines)
+        material = _exchange(question, answer, history)
+        return _rated(ask(self._chat, prompt("answer_relevance"), material, AnswerRating))
+
+    def review(self, doubts: Sequence[Doubt]) -> dict[Doubt, Verdict]:
+        """Judges claims, chunks and an answer of one record, in one call if they fit in one."""
+        claims = [doubt for doubt in doubts if isinstance(doubt, ClaimDoubt)]
+        chunks = [doubt for doubt in doubts if isinstance(doubt, ChunkDoubt)]
+        answers = [doubt for doubt in doubts if isinstance(doubt, AnswerDoubt)]
+        evidence = claims[0].evidence if claims else ()
+        size = sum(len(e.text) for e in evidence) + sum(len(each.chunk) for each in chunks)
+        fits = size <= self._size and len(doubts) <= _MOST_VERDICTS
+        if fits and sum(map(bool, (claims, chunks, answers))) > 1:
+            verdicts = self._all_at_once(claims, chunks, answers)
+        else:
+            texts, pairs = [each.claim for each in claims], [(c.query, c.chunk) for c in chunks]
+            verdicts = self.support(texts, evidence, claims[0].question) if claims else []
+            verdicts += self.context_relevance(pairs)
+            verdicts += (self.answer_relevance(a.question, a.answer, a.history) for a in answers)
+        ordered: list[Doubt] = [*claims, *chunks, *answers]
+        return dict(zip(ordered, verdicts, strict=True))
 
     def correctness(self, question: str | None, answer: str, reference: str) -> Verdict:
         material = {"question": question, "reference": reference, "answer": answer}
@@ -83,7 +107,30 @@ class LLMJudge:
 
     def _rate(self, task: str, material: Mapping[str, Any]) -> Verdict:
         reply = ask(self._chat, task, material, Rating)
-        return Verdict(reply.rating / TOP_RATING, reply.reasoning) if reply else NOT_RUN
+        return _rated(reply)
+
+    def _all_at_once(
+        self, claims: list[ClaimDoubt], chunks: list[ChunkDoubt], answers: list[AnswerDoubt]
+    ) -> list[Verdict]:
+        material: dict[str, Any] = {}
+        if claims:
+            material["question"] = claims[0].question
+            material["evidence"] = self._parts([(e.query, e.text) for e in claims[0].evidence])
+            material["claims"] = [{"id": n, "text": c.claim.text} for n, c in enumerate(claims, 1)]
+        if chunks:
+            numbered = enumerate(chunks, len(claims) + 1)
+            material["chunks"] = [{"id": n, "query": c.query, "text": c.chunk} for n, c in numbered]
+        for each in answers:
+            material |= _exchange(each.question, each.answer, each.history)
+        keys = tuple(key for key in _REVIEWS if key in material)
+        tasks = [f'The key "{key}":\n{prompt(_REVIEWS[key])}' for key in keys]
+        task = "\n\n".join([prompt("review"), *tasks])
+        reply: Any = ask(self._chat, task, material, review_form(keys))
+        if reply is None:
+            return [NOT_RUN] * (len(claims) + len(chunks) + len(answers))
+        by_id = {each.id: _of_claim(each) for each in getattr(reply, "claims", ())}
+        by_id |= {each.id: _rated(each) for each in getattr(reply, "chunks", ())}
+        return [by_id[n] for n in sorted(by_id)] + [_rated(reply.answer) for _ in answers]
 
     def _parts(self, texts: Sequence[tuple[str | None, str]]) -> list[Item]:
         """Texts with their queries. Parts of a long one overlap, so a cut loses no sentence."""
@@ -106,3 +153,22 @@ class LLMJudge:
             used += size
         if batch:
             yield batch
+
+
+def _exchange(question: str, answer: str, history: History) -> dict[str, Any]:
+    earlier = {"history": recent(history)} if history else {}
+    return earlier | {"question": question, "answer": answer}
+
+
+def _of_claim(reply: ClaimVerdict) -> Verdict:
+    value = _SUPPORT.get(reply.verdict)
+    source = None if reply.evidence_id is None else reply.evidence_id - 1
+    reason = None if value is None else reply.reasoning
+    return Verdict(value, reason, source, contradicted=reply.verdict == "contradicted")
+
+
+def _rated(reply: Rating | ChunkRating | AnswerRating | None) -> Verdict:
+    if reply is None:
+        return NOT_RUN
+    declines = isinstance(reply, AnswerRating) and reply.declines
+    return Verdict(reply.rating / TOP_RATING, reply.reasoning, refusal=declines)

@@ -3,9 +3,10 @@
 import json
 import re
 from collections.abc import Collection
+from functools import cache
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, create_model
 
 from otel_agent_eval.judges.errors import NoVerdict
 
@@ -74,9 +75,26 @@ class ClaimVerdicts(Form):
 
     def check(self, ids: Collection[int], evidence_ids: Collection[int]) -> None:
         _check_ids([claim.id for claim in self.claims], ids)
-        for claim in self.claims:
-            if claim.evidence_id is not None and claim.evidence_id not in evidence_ids:
-                raise ValueError(f"there is no evidence with id {claim.evidence_id}")
+        _check_evidence(self.claims, evidence_ids)
+
+
+class Review(Form):
+    """The base of a form for several tasks at once."""
+
+    def check(self, ids: Collection[int], evidence_ids: Collection[int]) -> None:
+        claims, chunks = getattr(self, "claims", []), getattr(self, "chunks", [])
+        # The claims are numbered first, so equal lists also put each id under its own key.
+        given = sorted(each.id for each in claims) + sorted(each.id for each in chunks)
+        if given != list(ids):
+            raise ValueError(f"it needs one entry for each of the ids {list(ids)}, and has {given}")
+        _check_evidence(claims, evidence_ids)
+
+
+@cache
+def review_form(keys: tuple[str, ...]) -> type[Review]:
+    parts = {"claims": list[ClaimVerdict], "chunks": list[ChunkRating], "answer": AnswerRating}
+    fields: dict[str, Any] = {key: (parts[key], ...) for key in keys}
+    return create_model("Review", __base__=Review, **fields)
 
 
 AnyForm = TypeVar("AnyForm", bound=Form)
@@ -108,6 +126,12 @@ def _json_object(text: str) -> Any:
         return json.JSONDecoder(strict=False).raw_decode(text, text.index("{"))[0]
     except json.JSONDecodeError as error:
         raise ValueError(f"it is not valid JSON ({error})") from None
+
+
+def _check_evidence(claims: list[ClaimVerdict], evidence_ids: Collection[int]) -> None:
+    for claim in claims:
+        if claim.evidence_id is not None and claim.evidence_id not in evidence_ids:
+            raise ValueError(f"there is no evidence with id {claim.evidence_id}")
 
 
 def _check_ids(given: list[int], asked: Collection[int]) -> None:

@@ -1,0 +1,97 @@
+"""A judge that asks the local judge first, and an LLM only what the local judge is unsure of."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+from otel_agent_eval.judges.claims import Claim
+from otel_agent_eval.judges.llm.judge import LLMJudge
+from otel_agent_eval.judges.local.judge import LocalJudge
+from otel_agent_eval.judges.usage import is_dry_run, real_run
+from otel_agent_eval.judges.verdicts import Doubt, Evidence, History, Verdict
+
+_REMEMBERED = 256  # so many that the records being scored at once do not push each other out
+
+_gathered: ContextVar[list[Doubt] | None] = ContextVar("judge_doubts", default=None)
+
+
+@dataclass(frozen=True)
+class CascadeJudge:
+    """Its methods of the triad give the local verdicts. `settle` then replaces the unsure ones."""
+
+    name: str
+    version: str
+    llm: LLMJudge = field(compare=False)
+
+    @classmethod
+    def over(cls, llm: LLMJudge) -> "CascadeJudge":
+        local = LocalJudge()
+        return cls(f"{local.name}+{llm.name}", f"{local.version}+{llm.version}", llm)
+
+    def support(
+        self, claims: Sequence[Claim], evidence: Sequence[Evidence], question: str | None
+    ) -> list[Verdict]:
+        return list(_locally("support", tuple(claims), tuple(evidence), question))
+
+    def answer_relevance(self, question: str, answer: str, history: History = ()) -> Verdict:
+        turns = tuple((turn["role"], turn["content"]) for turn in history)
+        return _answer_relevance(question, answer, turns)
+
+    def context_relevance(self, pairs: Sequence[tuple[str, str]]) -> list[Verdict]:
+        return list(_locally("context_relevance", tuple(pairs)))
+
+    def correctness(self, question: str | None, answer: str, reference: str) -> Verdict:
+        verdict: Verdict = _locally("correctness", question, answer, reference)
+        return self.llm.correctness(question, answer, reference) if verdict.unsure else verdict
+
+    def criteria(self, rubric: str, material: Mapping[str, Any]) -> Verdict:
+        return self.llm.criteria(rubric, material)
+
+    def settle(
+        self, record: str, doubts: Sequence[Doubt], score_the_triad: Callable[[], object]
+    ) -> Mapping[Doubt, Verdict]:
+        """The LLM's verdicts on one feedback's doubts about a record.
+
+        The doubts of the record's whole triad go in one call, which the other two then find made.
+        """
+        if (gathered := _gathered.get()) is not None:
+            gathered += doubts
+            return {}
+        with _gathering() as of_triad:
+            score_the_triad()
+        # A feedback with options of its own may doubt other things than the plain one.
+        together = of_triad if set(doubts) <= set(of_triad) else doubts
+        return _reviewed(self, record, tuple(dict.fromkeys(together)), is_dry_run())
+
+
+@contextmanager
+def _gathering() -> Iterator[list[Doubt]]:
+    doubts: list[Doubt] = []
+    token = _gathered.set(doubts)
+    try:
+        yield doubts
+    finally:
+        _gathered.reset(token)
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _reviewed(
+    judge: CascadeJudge, record: str, doubts: tuple[Doubt, ...], is_estimate: bool
+) -> Mapping[Doubt, Verdict]:
+    return judge.llm.review(doubts)
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _locally(method: str, *arguments: Any) -> Any:
+    with real_run():  # an estimate of the LLM's calls needs to know what the local judge doubts
+        return getattr(LocalJudge(), method)(*arguments)
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _answer_relevance(question: str, answer: str, turns: tuple[tuple[str, str], ...]) -> Verdict:
+    history = [{"role": role, "content": content} for role, content in turns]
+    with real_run():
+        return LocalJudge().answer_relevance(question, answer, history)

@@ -1,0 +1,241 @@
+"""The cause and the span that real graphs get, and the healthy runs that get none."""
+
+import asyncio
+from contextlib import suppress
+
+import pytest
+from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.tools import tool
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.types import Send
+
+import otel_agent_eval as oae
+from otel_agent_eval import feedback
+from tests.deployed.agents import (
+    BIKES,
+    QUESTION,
+    SEARCH,
+    WRONG,
+    Shelf,
+    agent,
+    line,
+    saying,
+    search,
+    talk,
+    triad,
+)
+from tests.support.scripted_model import calls
+
+BREAD = "Sourdough needs a long, cool rise."
+
+
+def cause_and_name(found):
+    return found and (found[0], found[1].name)
+
+
+def weather_that(*results):
+    remaining = list(results)
+
+    @tool
+    def weather(city: str):
+        """Gives the weather."""
+        return remaining.pop(0)
+
+    return weather
+
+
+def asks(*cities):
+    return [calls(("weather", {"city": city})) for city in cities]
+
+
+@pytest.mark.parametrize(
+    ("result", "has_failed"),
+    [
+        ({"error": "no such city"}, True),
+        ({"error": {"code": 503}, "city": "Oslo"}, True),
+        ({"status": "error", "message": "down"}, True),
+        ("Error: no such city", True),
+        (ToolMessage("down", status="error", tool_call_id="call_0"), True),
+        ({"error": None, "degrees": 4}, False),
+        ({"degrees": 4, "error": 0.5}, False),
+        ("Errors in the forecast are rare.", False),
+    ],
+)
+def test_a_result_that_reports_an_error_is_a_failed_step(traced, result, has_failed):
+    trace = traced(talk, agent(*asks("Oslo"), "Well.", tools=[weather_that(result)]), "Weather?")
+
+    found = cause_and_name(traced.diagnosis(trace))
+
+    assert (trace.status, found) == ("ok", ("step_failed", "weather") if has_failed else None)
+    assert trace.trajectory.count("weather") == 1
+
+
+@pytest.mark.parametrize(("again", "is_retry"), [("Oslo", True), ("Rome", False)])
+def test_only_the_same_arguments_make_a_retry(traced, again, is_retry):
+    graph = agent(*asks("Oslo", again), "Sunny.", tools=[weather_that({"error": "down"}, "Sunny")])
+
+    found = traced.diagnosis(traced(talk, graph, "Weather?"))
+
+    assert (found and found[1].tool_args) == (None if is_retry else {"city": "Oslo"})
+
+
+def test_a_call_to_a_tool_that_does_not_exist_is_a_failed_step_of_its_turn_only(traced):
+    graph = agent(calls(("forecast", {"city": "Oslo"})), "Sorry.", "Bye!", tools=[weather_that()])
+
+    cause, span = traced.diagnosis(traced(talk, graph, "Weather?"))
+
+    assert (cause, span.tool_name, span.tool_args) == ("step_failed", "forecast", {"city": "Oslo"})
+    assert traced.diagnosis(traced(talk, graph, "Thanks")) is None
+
+
+def test_an_error_that_a_hand_written_node_returns_is_one_failed_step(traced):
+    def plan(state):
+        return {"messages": [calls(("forecast", {}))]}
+
+    def act(state):
+        return {"messages": [ToolMessage("no such tool", status="error", tool_call_id="call_0")]}
+
+    def idle(state):
+        return state
+
+    trace = traced(talk, line(("team", line(plan, act)), idle), "Weather?")
+
+    assert [(s.name, s.node) for s in trace.spans if s.status == "error"] == [("forecast", "act")]
+
+
+def side_by_side(*nodes):
+    builder = StateGraph(MessagesState)
+    for number, node in enumerate(nodes):
+        builder.add_node(f"node{number}", node).add_edge(START, f"node{number}")
+    return builder.compile()
+
+
+def fanned_out(node):
+    builder = StateGraph(MessagesState).add_node("worker", node)
+    return builder.add_conditional_edges(START, lambda state: [Send("worker", state)] * 3).compile()
+
+
+def look_up(state):
+    Shelf(texts=[BIKES]).invoke("returns")
+
+
+@pytest.mark.parametrize(
+    "graph",
+    [side_by_side(*[look_up] * 3), fanned_out(look_up), fanned_out(line(look_up))],
+    ids=["three nodes", "one node sent three times", "three subgraphs"],
+)
+def test_parallel_nodes_that_each_make_the_same_call_are_no_loop(traced, graph):
+    trace = traced(graph.invoke, {"messages": QUESTION}, {"max_concurrency": 1})
+
+    assert sum(span.span_type == "retrieval" for span in trace.spans) == 3
+    assert traced.diagnosis(trace) is None
+
+
+def test_an_agent_that_repeats_a_call_is_a_loop(traced):
+    graph = agent(*asks(*["Oslo"] * 3), "Sunny.", tools=[weather_that(*["Sunny"] * 3)])
+
+    assert cause_and_name(traced.diagnosis(traced(talk, graph, "Weather?"))) == ("loop", "weather")
+
+
+@oae.instrument(span_type="tool")
+async def slow():
+    await asyncio.Event().wait()
+
+
+@pytest.mark.parametrize("captures", [True, False])
+def test_the_loser_of_a_race_did_not_fail(traced, captures):
+    async def race(state):
+        with suppress(TimeoutError):
+            await asyncio.wait_for(slow(), 0.01)
+
+    oae.configure(exporters=[], capture_content=captures)
+
+    trace = traced(lambda: asyncio.run(line(race).ainvoke({"messages": QUESTION})))
+
+    assert [span.name for span in trace.spans if span.cancelled] == ["slow"]
+    assert traced.diagnosis(trace) is None
+
+
+def test_a_failure_is_not_blamed_on_the_sibling_that_it_cancelled(traced):
+    async def fails(state):
+        waiting = asyncio.create_task(slow())
+        await asyncio.sleep(0.01)
+        waiting.cancel()
+        await asyncio.wait([waiting])
+        raise OSError("down")
+
+    async def waits(state):
+        await slow()
+
+    def request():
+        with suppress(OSError):
+            asyncio.run(side_by_side(waits, fails).ainvoke({"messages": QUESTION}))
+
+    assert cause_and_name(traced.diagnosis(traced(request))) == ("step_failed", "node1")
+
+
+@pytest.mark.parametrize("says", ["safe", WRONG], ids=["a verdict", "the answer again"])
+def test_the_call_that_wrote_the_sentence_is_blamed_and_not_the_guard(traced, says):
+    model = saying(WRONG, says)
+
+    def write(state):
+        Shelf(texts=[BIKES]).invoke(QUESTION)
+        return {"messages": [model.invoke(state["messages"])]}
+
+    def guard(state):
+        model.invoke(f"Check this: {state['messages'][-1].text}")
+
+    trace = traced(talk, line(write, guard), QUESTION)
+
+    cause, span = traced.diagnosis(trace, *triad(trace))
+    assert (cause, span.node, span.span_type) == ("unsupported_answer", "write", "generation")
+
+
+def test_a_sentence_that_no_model_wrote_is_blamed_on_its_node(traced):
+    def classify(state):
+        Shelf(texts=[BIKES]).invoke(saying("returns").invoke(state["messages"]).text)
+
+    def template(state):
+        return {"messages": [AIMessage(WRONG)]}
+
+    trace = traced(talk, line(classify, template), QUESTION)
+
+    assert traced.diagnosis(trace, feedback.groundedness()(trace))[1].name == "template"
+
+
+@pytest.mark.parametrize(
+    ("replies", "chunks", "cause"),
+    [
+        ([SEARCH, BIKES], [BREAD, BIKES], None),
+        ([calls(("search", {"query": "pol_7"})), BIKES], [BIKES], None),
+        ([SEARCH, WRONG], [BREAD, BIKES], "unsupported_answer"),
+        ([SEARCH, WRONG], [BREAD], "off_topic_retrieval"),
+        ([SEARCH, WRONG], [], "empty_retrieval"),
+        ([SEARCH, BREAD], [BREAD, BIKES], "off_topic_answer"),
+        ([SEARCH, "I'm sorry, I could not find that."], [BIKES], "false_refusal"),
+        ([SEARCH, "I'm sorry, I could not find that."], [BREAD], "off_topic_retrieval"),
+        ([WRONG], [BIKES], "skipped_search"),
+    ],
+)
+def test_the_triad_under_any_names_gives_the_cause(traced, replies, chunks, cause):
+    trace = traced(talk, agent(*replies, tools=[search(*chunks)]), QUESTION)
+    built = (feedback.groundedness, feedback.answer_relevance, feedback.context_relevance)
+
+    found = traced.diagnosis(trace, *(each(name=f"f{n}")(trace) for n, each in enumerate(built)))
+
+    at = "retrieval" if "retrieval" in str(cause) else "generation"
+    assert (found and (found[0], found[1].span_type)) == (cause and (cause, at))
+
+
+@pytest.mark.parametrize(
+    ("question", "reply", "tools"),
+    [
+        ("Hello", "Hello! How can I help you today?", [search(BIKES)]),
+        (QUESTION, BIKES, [weather_that()]),
+    ],
+    ids=["no fact is stated", "no search is offered"],
+)
+def test_not_searching_is_no_fault_by_itself(traced, question, reply, tools):
+    trace = traced(talk, agent(reply, tools=tools), question)
+
+    assert traced.diagnosis(trace, *triad(trace)) is None
