@@ -45,18 +45,23 @@ class Labels:
         return oae.Verdict(label and label * is_right)
 
     def context_relevance(self, pairs):
-        labels = dict(zip(self.row["contexts"], self.row["context_relevant"], strict=True))
-        return [oae.Verdict(labels[chunk]) for _, chunk in pairs]
+        row = self.row
+        right = [
+            c for c, label in zip(row["contexts"], row["context_relevant"], strict=True) if label
+        ]
+        return [oae.Verdict(float(any(c in text for c in right))) for _, text in pairs]
 
 
 def truth(row, setting):
     """The kind of run, its cause and the name of the span at fault."""
     if row["grounded"] != 0 and row["answer_relevant"] != 0:
         return "correct", None, None
-    # A tool is not a retrieval, and an earlier turn's search is in another record.
-    has_missed = not any(row["context_relevant"]) and not row["tool"] and setting != "follow-up"
-    if has_missed:
-        return "bad retrieval", "off_topic_retrieval", "index"
+    if not any(row["context_relevant"]):
+        if setting == "follow-up":  # the search that missed is an earlier record's
+            if row["grounded"] == 0:
+                return "skipped search", "skipped_search", "writer"
+        elif not row["tool"]:
+            return "bad retrieval", "off_topic_retrieval", "index"
     if row["grounded"] == 0:
         return "invention", "unsupported_answer", "writer"
     return "off-topic answer", "off_topic_answer", "writer"

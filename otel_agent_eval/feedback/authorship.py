@@ -91,8 +91,11 @@ class Authorship:
         if not (words := _words(text)).strip():
             return []
         if exact := [call for call in self.calls if words in call.words]:
-            # A bare "Yes" is also what a grader says on the way.
-            return exact if len(words.split()) >= _SHORTEST_TEXT else exact[-1:]
+            if len(words.split()) >= _SHORTEST_TEXT:
+                return exact
+            # A bare "Yes" is also what a grader says on the way, so the last to say it unprompted.
+            own = [c for c in exact if not (c.prompt and words in _words(c.prompt[-1].text))]
+            return own[-1:] or exact[:1]
         wanted = set(words.split())
         shares = {call: len(wanted & set(call.words.split())) / len(wanted) for call in self.calls}
         best = max(shares, key=shares.__getitem__, default=None)

@@ -96,9 +96,16 @@ def _score(
     if not rows:
         declined = next((verdict.reason for verdict, _ in findings if verdict.reason), None)
         return Score(status="skipped", reason=declined or "the answer makes no claim")
-    details: dict[str, Any] = {"claims": rows} | ({"unused_searches": unused} if unused else {})
-    if not has_looked and not _prompt_bears(judge, findings, sources, trace.input):
-        if not unused:
+
+    def bears(origin: Origin) -> bool:
+        return _bears(judge, origin, findings, sources, trace.input)
+
+    details: dict[str, Any] = {"claims": rows}
+    is_doubted = any(row["verdict"] == "unsupported" for row in rows)
+    if unused and is_doubted and not bears("earlier_turn"):  # or there was no need to search again
+        details["unused_searches"] = unused
+    if not has_looked and not bears("prompt"):
+        if "unused_searches" not in details:
             return Score(status="skipped", reason=_NO_EVIDENCE)
         reason = f"no evidence: the model was offered {', '.join(unused)}, and did not search"
         return Score(status="skipped", reason=reason, details=details)
@@ -180,15 +187,19 @@ def _qualified(verdict: Verdict, source: Source | None, is_cut: bool) -> Finding
     return verdict, source
 
 
-def _prompt_bears(
-    judge: Judge, findings: list[Finding], sources: list[Source], question: str | None
+def _bears(
+    judge: Judge,
+    origin: Origin,
+    findings: list[Finding],
+    sources: list[Source],
+    question: str | None,
 ) -> bool:
-    """Whether the prompt holds facts on the matter. One of mere instructions is no evidence."""
+    """Whether text of this origin holds facts on the matter. A prompt may be mere instructions."""
     for verdict, source in findings:
         is_decided = verdict.verdict == "supported" or verdict.contradicted
-        if is_decided and source and source.origin != "user":
+        if is_decided and source and source.origin == origin:
             return True
-    pairs = [(question, s.evidence.text) for s in sources if question and s.origin == "prompt"]
+    pairs = [(question, s.evidence.text) for s in sources if question and s.origin == origin]
     return bool(pairs) and any(v.verdict == "supported" for v in judge.context_relevance(pairs))
 
 

@@ -228,6 +228,21 @@ def test_the_triad_under_any_names_gives_the_cause(traced, replies, chunks, caus
 
 
 @pytest.mark.parametrize(
+    ("question", "reply", "cause"),
+    [
+        ("How long was that again for a bike?", WRONG, "unsupported_answer"),
+        ("When does the shop open?", "The shop opens at 8 am.", "skipped_search"),
+    ],
+)
+def test_a_follow_up_needs_a_search_only_if_the_last_one_does_not_serve(
+    traced, question, reply, cause
+):
+    trace = traced(talk, agent(SEARCH, BIKES, reply, tools=[search(BIKES)]), QUESTION, question)
+
+    assert traced.diagnosis(trace, *triad(trace))[0] == cause
+
+
+@pytest.mark.parametrize(
     ("question", "reply", "tools"),
     [
         ("Hello", "Hello! How can I help you today?", [search(BIKES)]),
