@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from weakref import WeakKeyDictionary
 
 from pyspark.errors import AnalysisException
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 
 from otel_agent_eval.model import InputError
 from otel_agent_eval.spark.translation import spark_views, written_view
@@ -70,10 +70,21 @@ def _create(spark: SparkSession, paths: dict[str, list[str]], wanted: Iterable[s
     selects = spark_views(wanted)
     for name, table in tables().items():
         if any(written_view(table) in select for select in selects.values()):
-            rows = spark.read.schema(_schema(table)).parquet(*paths[name])
-            rows.createOrReplaceTempView(written_view(table))
+            _read(spark, table, paths[name]).createOrReplaceTempView(written_view(table))
     for name, select in selects.items():
         spark.sql(select).createOrReplaceTempView(name)
+
+
+def _read(spark: SparkSession, table: Table, paths: list[str]) -> DataFrame:
+    reader = spark.read.schema(_schema(table))
+    try:
+        rows = reader.parquet(*paths)
+    except AnalysisException as error:
+        if not (table.is_optional and error.getCondition() == "PATH_NOT_FOUND"):
+            raise
+        rows = reader.parquet()
+    # The limit tells Spark that there are no rows, so it drops the joins that would need them.
+    return rows.limit(0) if table.is_optional and rows.isEmpty() else rows
 
 
 def _schema(table: Table) -> str:

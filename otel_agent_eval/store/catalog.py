@@ -9,9 +9,10 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
-from otel_agent_eval.store.schema import Table, tables
+from otel_agent_eval.store.schema import WRITTEN, Table, tables
 
 _RELATION = re.compile(r"\b(?:FROM|JOIN)\s+(\w+)", re.IGNORECASE)
+_SQL_TYPES = {"integer": "BIGINT", "timestamp": "TIMESTAMPTZ", "json": "text"}
 
 
 @cache
@@ -45,6 +46,13 @@ def definitions(written: Callable[[Table], str]) -> dict[str, str]:
             "latest_rows", table=table.name, key=", ".join(f'"{name}"' for name in table.key)
         )
     return base | views()
+
+
+def no_rows(table: Table) -> str:
+    """Stands for a table that a read-only store lacks."""
+    columns = {**table.columns, WRITTEN: "integer"}
+    nulls = (f'NULL::{_SQL_TYPES.get(kind, kind)} AS "{name}"' for name, kind in columns.items())
+    return f"SELECT {', '.join(nulls)} WHERE false"
 
 
 def creation(selects: dict[str, str]) -> str:

@@ -6,6 +6,7 @@ import threading
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,7 +16,7 @@ import duckdb
 from otel_agent_eval.model import InputError
 from otel_agent_eval.store import catalog, damage, retirement, segments
 from otel_agent_eval.store.layout import Layout
-from otel_agent_eval.store.schema import tables
+from otel_agent_eval.store.schema import Table, tables
 
 T = TypeVar("T")
 Parameters = Sequence[Any] | Mapping[str, Any] | None
@@ -47,6 +48,7 @@ class Reader:
         self._opening = threading.Lock()
         self._sound: set[Path] = set()
         self._damaged: set[Path] = set()
+        self._absent = [table for table in tables().values() if segments.is_absent(layout, table)]
         self._database = connect(layout)
         if settings:
             self._database.execute(settings)
@@ -57,8 +59,10 @@ class Reader:
             _inherited.append(self._database)
 
     @property
-    def is_inherited(self) -> bool:
-        return self._process != os.getpid()
+    def is_stale(self) -> bool:
+        """Whether it came through a fork, or the store has gained a table since it opened."""
+        has_gained = not all(segments.is_absent(self._layout, table) for table in self._absent)
+        return has_gained or self._process != os.getpid()
 
     def snapshot(self, *, check_up_to: float = _CHECKED_BYTES) -> Snapshot:
         """The sound segments. A large one is checked only if a query fails."""
@@ -112,9 +116,14 @@ def connect(layout: Layout) -> duckdb.DuckDBPyConnection:
         "SET enable_external_file_cache = false"
     )
     use(connection, layout, {name: [] for name in tables()})
-    selects = catalog.definitions(lambda table: catalog.statement("listed_rows", table=table.name))
-    connection.execute(catalog.creation(selects))
+    connection.execute(catalog.creation(catalog.definitions(partial(_listed, layout))))
     return connection
+
+
+def _listed(layout: Layout, table: Table) -> str:
+    if segments.is_absent(layout, table):
+        return catalog.no_rows(table)
+    return catalog.statement("listed_rows", table=table.name)
 
 
 def use(cursor: duckdb.DuckDBPyConnection, layout: Layout, snapshot: Snapshot) -> None:

@@ -37,6 +37,7 @@ class Table:
     name: str
     key: tuple[str, ...]
     columns: Mapping[str, ColumnType]
+    is_optional: bool = False  # a store from before this table lacks it until it can be written to
 
     @cached_property
     def schema(self) -> Schema:

@@ -88,8 +88,14 @@ def kept_rows(batches: Iterable[RecordBatch], keep: Sequence[int]) -> Iterator[R
             yield batch.take(Array(places, DataType.uint32()))
 
 
+def is_absent(layout: Layout, table: Table) -> bool:
+    return table.is_optional and not (layout.folder(table.name) / EMPTY).exists()
+
+
 def live(layout: Layout, table: Table) -> list[Path]:
     """The segments that hold the table's rows now, oldest first, without the empty one."""
+    if is_absent(layout, table):
+        return []
     folder = layout.folder(table.name)
     with os.scandir(folder) as entries:
         names = {entry.name for entry in entries if _is_segment(entry)}

@@ -216,7 +216,7 @@ class Store:
 
         if not self._layout.exists():
             raise InputError(self._absence())
-        if self._open_reader is None or self._open_reader.is_inherited:
+        if self._open_reader is None or self._open_reader.is_stale:
             with suppress(OSError):  # a read-only store is read as it stands
                 self._prepare()
                 compaction.tidy(self._layout)

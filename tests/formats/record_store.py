@@ -9,6 +9,7 @@ import json
 import sys
 import tarfile
 import tempfile
+from datetime import UTC, datetime
 from pathlib import Path
 
 from langchain_core.tools import tool
@@ -18,6 +19,7 @@ from langgraph.prebuilt import ToolNode, tools_condition
 import otel_agent_eval as oae
 from otel_agent_eval.model import Event, Link
 from otel_agent_eval.scoring.annotations import annotate
+from otel_agent_eval.scoring.reviews import add_review
 from otel_agent_eval.store.layout import FORMAT
 from tests.formats.contents import contents
 from tests.support.otlp_requests import raw, receive, recorded_spans
@@ -86,6 +88,7 @@ def add_the_rest(store):
     store.add_scores([oae.Score(status="error", reason="timed out", feedback="style", **judged)])
     annotate(store, trace_id=trace_id(2), rating=1, note="Good.", feedback="tone", author="test")
     annotate(store, session_id="talk-1", rating=0)
+    add_review(store, trace_id=trace_id(2), rating=0, sampled_until=datetime.now(UTC))
     for number in range(3, 15):  # so that the store is saved just after a merge
         store.add_spans([span(number, app="filler", is_entry=True)])
     store.compact()

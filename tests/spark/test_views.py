@@ -70,7 +70,29 @@ def store(tmp_path_factory):
         for trace in range(1, 9)
         for number in range(draw.randint(1, 3))
     )
+    add_reviews(draw, store)
     return store
+
+
+def add_reviews(draw, store):
+    """Enough for estimates, with skips, two reviewers and a gap in the order."""
+    numbers = range(200, 300)
+    store.add_spans(s for n in numbers for s in record(n, start=n, app="rated", version=None))
+    store.add_scores(
+        Score(trace_id=trace_id(n), feedback=name, value=n % 2 + draw.random() / 3)
+        for n in numbers
+        for name in "fg"
+    )
+    ordered = store.query("SELECT trace_id FROM records WHERE app = 'rated' ORDER BY md5(trace_id)")
+    rows = [
+        {"trace_id": found, "feedback": feedback, "author": author}
+        | {"rating": draw.choice([None, 1.0, *[int(found, 16) % 2.0] * 9])}
+        for feedback, author, count in [(None, None, 40), (None, "second", 9), ("f", None, 25)]
+        for (found,) in ordered.rows[:count] + ordered.rows[50:55]
+    ]
+    store._append("annotations", rows)
+    store._append("reviews", [row | {"sampled_until": datetime.now(UTC)} for row in rows])
+    assert len(store.sql("FROM leaderboard WHERE good_share IS NOT NULL")) == 2
 
 
 def comparable(value):
@@ -126,6 +148,10 @@ def test_a_copy_is_read_by_its_url(spark, store, tmp_path):
     register_views(spark, url)
 
     assert spark.table("spans").count() == len(store.sql("FROM spans"))
+    assert not any(map(spark.catalog.tableExists, ["reviews", "annotations"]))
+    shutil.rmtree(tmp_path / "bucket/traces.duckdb.files/tables/reviews")  # as in an older store
+    register_views(spark, url)
+    assert {row.n_rated for row in spark.table("leaderboard").collect()} == {0}
     with pytest.raises(InputError, match="no store at"):
         register_views(spark, f"{url}-other")
     (tmp_path / "bucket/traces.duckdb.files/format.json").write_text('{"format": 99}')

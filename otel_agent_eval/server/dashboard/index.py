@@ -88,7 +88,7 @@ class Index:
                 if not self._snapshot:
                     cursor.execute(statement("create_ledger"))
                     cursor.execute(catalog.creation(catalog.definitions(_written_rows)))
-                if "annotations" in changed:
+                if changed & {"annotations", "reviews"}:
                     cursor.execute(statement("copy_annotations"))
                 if changed & {"experiments", "experiment_runs"}:
                     cursor.execute(statement("copy_experiments"))
