@@ -20,6 +20,7 @@ from otel_agent_eval.server.dashboard.pages import (
     leaderboard,
     record,
     records,
+    review,
     sessions,
     sql,
 )
@@ -32,6 +33,7 @@ Page = Callable[[Visit], Response]
 
 def routes(store: Store) -> list[BaseRoute]:
     index = Index(store)
+    queue = review.Queue()
 
     def route(path: str, page: Page, method: str = "GET", *, indexed: bool = True) -> Route:
         def answer(request: Request, form: dict[str, str]) -> Response:
@@ -59,6 +61,9 @@ def routes(store: Store) -> list[BaseRoute]:
         route("/compare", comparison.show),
         route("/sessions", sessions.show_all),
         route("/session", sessions.show),
+        route("/review", review.show_samples),
+        route("/review/queue", queue.show),
+        route("/review/queue", review.save, "POST"),
         route("/annotations", annotations.save, "POST", indexed=False),
         route("/golden", golden.save, "POST", indexed=False),
         route("/golden/{name}.jsonl", golden.download, indexed=False),

@@ -20,7 +20,7 @@ def panel(
 ) -> dict[str, Any]:
     """The form starts from this author's own annotation, so that a new rating keeps the note."""
     listed = visit.rows("annotations", trace_id=trace_id, session_id=session_id)
-    author = unquote(visit.request.cookies.get(_AUTHOR_COOKIE, "")) or None
+    author = known_author(visit)
     about = visit.text("about")
     own = (row for row in listed if (row["author"], row["feedback"]) == (author, about))
     return {
@@ -32,9 +32,7 @@ def panel(
 
 def save(visit: Visit) -> Response:
     form = visit.form
-    author = form.get("author", "").strip()
-    if len(author) > _LONGEST_NAME:
-        raise InputError(f"a name has at most {_LONGEST_NAME} characters")
+    author = typed_author(visit)
     try:
         rating = float(form["rating"]) if "rating" in form else None
     except ValueError:
@@ -55,6 +53,23 @@ def save(visit: Visit) -> Response:
         back = url(f"/records/{quote(form['trace_id'].strip())}", about=form.get("feedback"))
     else:
         back = url("/session", id=form["session_id"], about=form.get("feedback"))
-    response = RedirectResponse(f"{back}#rating", 303)
-    response.set_cookie(_AUTHOR_COOKIE, quote(author), _YEAR_SECONDS, httponly=True)
+    return redirect_as(author, f"{back}#rating")
+
+
+def known_author(visit: Visit) -> str | None:
+    """The name that this browser last saved under."""
+    return unquote(visit.request.cookies.get(_AUTHOR_COOKIE, "")) or None
+
+
+def typed_author(visit: Visit) -> str | None:
+    author = visit.form.get("author", "").strip()
+    if len(author) > _LONGEST_NAME:
+        raise InputError(f"a name has at most {_LONGEST_NAME} characters")
+    return author or None
+
+
+def redirect_as(author: str | None, address: str) -> Response:
+    """Also has the browser remember the author's name."""
+    response = RedirectResponse(address, 303)
+    response.set_cookie(_AUTHOR_COOKIE, quote(author or ""), _YEAR_SECONDS, httponly=True)
     return response

@@ -1,0 +1,152 @@
+"""The review queue: a random sample of one version's records, rated with their scores hidden."""
+
+import threading
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Self
+
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from otel_agent_eval.model import InputError, Trace
+from otel_agent_eval.scoring.reviews import add_review
+from otel_agent_eval.server.dashboard import formats
+from otel_agent_eval.server.dashboard.index import Row
+from otel_agent_eval.server.dashboard.pages import annotations
+from otel_agent_eval.server.dashboard.parts import payloads
+from otel_agent_eval.server.dashboard.rendering import url
+from otel_agent_eval.server.dashboard.visit import Visit
+
+_RATINGS = {"good": 1.0, "bad": 0.0, "skip": None}
+_LEASE_SECONDS = 180
+_MOST_SOURCES = 20
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A version's scored records that began by `until`, to be rated for `feedback` or whole."""
+
+    app: str
+    version: str
+    feedback: str | None
+    until: datetime | None
+
+    @classmethod
+    def named_by(cls, fields: Mapping[str, str]) -> Self:
+        if not (fields.get("app") and fields.get("version")):
+            raise InputError("a review queue needs an app and a version: choose them at /review")
+        given = fields.get("until")
+        try:
+            until = datetime.fromisoformat(given) if given else None
+            until = until and until.replace(tzinfo=until.tzinfo or UTC).astimezone(UTC)
+        except (ValueError, OverflowError):
+            raise InputError(
+                f"until is a time, such as 2026-03-01T09:30, not {given!r:.60}"
+            ) from None
+        return cls(fields["app"], fields["version"], fields.get("feedback") or None, until)
+
+    @property
+    def names(self) -> dict[str, str | None]:
+        return {"app": self.app, "version": self.version, "feedback": self.feedback}
+
+    def state(self, visit: Visit, author: str | None, trace_id: str | None) -> Row:
+        """Its progress, the records that come next, and whether `trace_id` is one of its own."""
+        (state,) = visit.rows("review_queue", author=author, trace_id=trace_id, **vars(self))
+        if not state["n_records"]:
+            scored = f"scored for {self.feedback!r:.60}" if self.feedback else "scored"
+            scored += f" by {formats.moment(self.until)}" if self.until else ""
+            raise HTTPException(
+                404, f"version {self.version!r:.60} of {self.app!r:.60} has no record {scored}"
+            )
+        return state
+
+
+def show_samples(visit: Visit) -> Response:
+    rows = visit.rows("review_samples", app=visit.text("app"), **visit.paging())
+    return visit.page("review_samples", rows=rows, paging=visit.paging())
+
+
+class Queue:
+    """Holds each record for a while for the reviewer who sees it, so that two share the work."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._leases: dict[tuple[str, str | None], tuple[str | None, float]] = {}
+
+    def show(self, visit: Visit) -> Response:
+        sample = Sample.named_by(visit.request.query_params)
+        author, asked = annotations.known_author(visit), visit.text("record")
+        state = sample.state(visit, author, asked)
+        if asked and not state["own_answer"]:
+            raise InputError("the queue chooses the records: only one that you answered reopens")
+        trace_id = asked or self._lease(state["waiting"] or [], sample.feedback, author)
+        return visit.page(
+            "review",
+            stamp="",  # no offer to refresh: a colleague's every rating would raise it
+            sample=sample,
+            state=state,
+            author=author,
+            shown=trace_id and _material(visit, trace_id, sample.feedback, author),
+        )
+
+    def _lease(self, waiting: list[str], feedback: str | None, author: str | None) -> str | None:
+        """The first record that no one else holds, or else the first."""
+        now = time.monotonic()
+        with self._lock:
+            self._leases = {key: lease for key, lease in self._leases.items() if lease[1] > now}
+            for trace_id in waiting:
+                holder, _ = self._leases.get((trace_id, feedback), (author, now))
+                if holder == author:
+                    self._leases[trace_id, feedback] = (author, now + _LEASE_SECONDS)
+                    return trace_id
+        return next(iter(waiting), None)
+
+
+def save(visit: Visit) -> Response:
+    form = visit.form
+    sample, author = Sample.named_by(form), annotations.typed_author(visit)
+    if form.get("rating") not in _RATINGS:
+        raise InputError(f"choose a rating: {', '.join(_RATINGS)}")
+    trace_id = form.get("trace_id", "")
+    state = sample.state(visit, author, trace_id)
+    if not state["is_member"]:
+        raise InputError(f"the record {trace_id!r:.60} is not in this queue: it may be pruned")
+    add_review(
+        visit.store,
+        trace_id=trace_id,
+        sampled_until=state["until"],
+        rating=_RATINGS[form["rating"]],
+        note=form.get("note"),
+        feedback=sample.feedback,
+        author=author,
+    )
+    return annotations.redirect_as(author, url("/review/queue", sample.names))
+
+
+def _material(
+    visit: Visit, trace_id: str, feedback: str | None, author: str | None
+) -> dict[str, Any]:
+    """What a reviewer needs, without what would sway them: scores, causes and others' ratings."""
+    trace = visit.store.trace(trace_id)
+    notes = visit.rows("annotations", trace_id=trace_id, session_id=None)
+    own = (row["note"] for row in notes if (row["author"], row["feedback"]) == (author, feedback))
+    runs = visit.rows("run_of_record", trace_id=trace_id)
+    return {
+        "trace": trace,
+        "earlier": visit.rows("earlier_turns", trace_id=trace_id)[::-1],
+        "expected": runs[0]["expected"] if runs else None,
+        "note": next(own, None),
+        **_sources(trace),
+    }
+
+
+def _sources(trace: Trace) -> dict[str, Any]:
+    sources = [span for span in trace.spans if span.span_type in ("retrieval", "tool")]
+    calls = [span for span in trace.spans if span.span_type == "generation"]
+    return {
+        "sources": [(span, payloads.blocks(span.output)) for span in sources[:_MOST_SOURCES]],
+        "n_sources": len(sources),
+        "prompt": payloads.blocks(calls[-1].input) if calls else [],
+    }
