@@ -85,7 +85,7 @@ def test_a_custom_feedbacks_details_may_have_any_shape(details, server):
 
 
 def test_a_trace_with_no_root_and_parents_in_a_loop_is_shown(server):
-    _, first, second = build_trace(span("first"), span("second")).spans
+    _, first, second = build_trace(node("first"), node("second")).spans
     server.store.add_spans(
         [
             replace(first, parent_span_id=second.span_id),
