@@ -8,6 +8,7 @@ from otel_agent_eval.conventions.payloads import fields_of, to_json, to_text
 from otel_agent_eval.model.messages import (
     calls_tools,
     is_handoff,
+    message_fields,
     role_of,
     text_of,
     without_reasoning,
@@ -26,6 +27,7 @@ OUTPUT_KEYS = (
     "reply",
     "result",
 )
+_FINAL_KEYS = ("final_answer", "final_response")
 # Words in the name of some other key, such as `draft_reply`, that tell what it holds.
 _QUESTION_WORDS = {"question", "query", "input", "message", "request", "inquiry", "text"}
 _ANSWER_WORDS = {"answer", "reply", "response"}
@@ -35,6 +37,7 @@ _WORKING_WORDS = {
     *("tool", "api", "raw", "previous", "expected", "system", "rewritten", "history"),
 }
 _PROSE_WORDS = 3
+_LONE_QUESTION = re.compile(r"[^.!\n]{1,200}\?\s*")
 _MOST_DOCUMENTS = 1000  # an artifact may be a table of a million rows
 _TEXT_KEYS = ("page_content", "text", "content")
 # A dict with any other key beside its text is a row of data, and all of it is evidence.
@@ -77,7 +80,10 @@ def question_in(state: Any, *, is_final: bool = False) -> str | None:
         return state
     fields = fields_of(state) or {}
     messages = _messages(state, fields)
-    asked = next((m for m in reversed(messages) if _role(m) == "user"), None)
+    theirs = [message for message in messages if _role(message) == "user"]
+    if is_final:
+        theirs = [message for message in theirs if not _is_workers_reply(message)] or theirs
+    asked = theirs[-1] if theirs else None
     key = next((key for key in INPUT_KEYS if _is_given(fields.get(key))), None)
     # Beside a `question`, messages that end with an answer are only the history.
     if asked is not None and (key is None or is_final or asked is messages[-1]):
@@ -112,12 +118,18 @@ def output_text(value: Any, given: Any = None, *, any_key: bool = True) -> str |
     turn = _last_turn(messages)
     if earlier and len(earlier) == len(messages) and _text(earlier[-1]) == _text(messages[-1]):
         turn = []  # the run added no message
-    if turn and not calls_tools(turn[-1]) and (said := _said(turn[-1])):
-        return said
-    for key in ("structured_response", *OUTPUT_KEYS):
+    elif 0 < len(earlier) < len(messages) and _is_workers_reply(messages[-1]):
+        turn = turn if _text(messages[-1]) == _text(earlier[-1]) else [("ai", _text(messages[-1]))]
+    said = _closing_words(turn)
+    names: tuple[str, ...] = ("structured_response", *OUTPUT_KEYS)
+    if said:  # it is the answer, unless it is a structured response's JSON or a step towards one
+        names = ("structured_response",) if said.startswith("{") else _FINAL_KEYS
+    for key in names:
         if key in changed:
             found = output_text(changed[key], any_key=False)
             return to_text(changed[key]) if found is None else found
+    if said:
+        return said
     if said := _last_words(turn):
         return said
     if fields is None or role_of(value):
@@ -126,6 +138,16 @@ def output_text(value: Any, given: Any = None, *, any_key: bool = True) -> str |
     if any_key and (said := _plain_field(rest, _ANSWER_WORDS, {"question", "query"})):
         return without_reasoning(said)
     return to_json(rest) if rest else None
+
+
+def answer_in(update: Any) -> Any:
+    """The part of a node's result that plainly holds an answer, and not a step towards one."""
+    for each in map(_without_command, update if isinstance(update, list | tuple) else [update]):
+        fields = fields_of(each) or {}
+        has_key = any(_is_given(fields.get(key)) for key in OUTPUT_KEYS)
+        if has_key or _closing_words(_messages(each, fields)):
+            return each
+    return None
 
 
 def written_keys(update: Any) -> list[str]:
@@ -163,6 +185,20 @@ def _is_document(item: Any) -> bool:
     return hasattr(item, "page_content")
 
 
+def _closing_words(turn: list[Any]) -> str | None:
+    """The reply that ends a turn. A lone "Anything else?" belongs to the reply before it."""
+    said = [None if calls_tools(message) else _said(message) for message in turn[-2:]]
+    match said:
+        case [str(answer), str(last)] if answer and _LONE_QUESTION.fullmatch(last):
+            return f"{answer}\n\n{last}"
+    return said[-1] if said else None
+
+
+def _is_workers_reply(message: Any) -> bool:
+    """Workers under a supervisor often report as user messages that bear their names."""
+    return _role(message) == "user" and bool(message_fields(message).get("name"))
+
+
 def _last_words(turn: list[Any]) -> str | None:
     """The answer of a turn that does not end with one."""
     if turn and not any(map(is_handoff, turn[-2:])):
@@ -171,7 +207,12 @@ def _last_words(turn: list[Any]) -> str | None:
         if last:
             return last
     # What is said along with a tool call announces it: "Let me check", "Handing over".
-    return next((said for m in reversed(turn) if not calls_tools(m) and (said := _said(m))), None)
+    if said := next((s for m in reversed(turn) if not calls_tools(m) and (s := _said(m))), None):
+        return said
+    # Unless the model then had nothing to add.
+    is_done = turn and _said(turn[-1]) == "" and not calls_tools(turn[-1])
+    spoken = (_said(message) for message in reversed(turn) if not is_handoff(message))
+    return next(filter(None, spoken), None) if is_done else None
 
 
 def _said(message: Any) -> str | None:

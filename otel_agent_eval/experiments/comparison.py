@@ -157,7 +157,7 @@ class Comparison(Presentable):
         comparison.require(no_worse_than={"correctness": 0.05, "latency_ms": 200})
 
         One number is the margin of every feedback. With 0, only a loss that is shown fails.
-        So does a rise in skipped cases that is shown, or that leaves over half of them skipped.
+        So does a rise in skipped cases that is shown, or that leaves half of them skipped.
         """
         __tracebackhide__ = True
         gates.enforce(self._label, gates.of_comparison(self, no_worse_than), self.candidate)

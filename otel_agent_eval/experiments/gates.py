@@ -175,7 +175,7 @@ def _skipped_more(comparison: "Comparison", name: str) -> str | None:
     rise = comparison.differences.get(skip_rate(name))
     if rise is None or rise.difference <= 0:
         return None
-    if rise.verdict != "worse" and rise.candidate <= MAX_SKIPPED:
+    if rise.verdict != "worse" and rise.candidate < MAX_SKIPPED:
         return None
     cases = [case for case in comparison.regressions if name in case.skipped]
     lines = [_line(c.candidate, c.candidate.scores[name].reason) for c in cases[:_SHOWN_CASES]]

@@ -35,9 +35,9 @@ class ModelCall:
         output = self.span.output or ""
         if replies := [m.text for m in messages_in(output) if m.role == "assistant"]:
             arguments = [call.args for call in requests_in(output)]
-            found = [replies[-1], *_strings(parsed_json(replies[-1])), *_strings(arguments)]
+            found = [replies[-1], *strings_in(parsed_json(replies[-1])), *strings_in(arguments)]
         else:
-            found = [without_reasoning(output), *_strings(parsed_json(output))]
+            found = [without_reasoning(output), *strings_in(parsed_json(output))]
         return [text.strip() for text in found if text.strip()]
 
     @cached_property
@@ -47,7 +47,7 @@ class ModelCall:
 
     @cached_property
     def words(self) -> str:
-        return _words(" ".join(self.texts))
+        return plain_words(" ".join(self.texts))
 
 
 class Authorship:
@@ -67,7 +67,7 @@ class Authorship:
         if writers := self._writers(text):
             return writers[0].span
         nodes = sorted((s for s in self._trace.run_spans if s.is_node), key=lambda s: s.end_ns)
-        words = _words(text)
+        words = plain_words(text)
         for node in nodes:
             if node.retrieved_context is None and _gave(node, words):
                 return node
@@ -88,13 +88,13 @@ class Authorship:
         return sources[::-1]
 
     def _writers(self, text: str) -> list[ModelCall]:
-        if not (words := _words(text)).strip():
+        if not (words := plain_words(text)).strip():
             return []
         if exact := [call for call in self.calls if words in call.words]:
             if len(words.split()) >= _SHORTEST_TEXT:
                 return exact
             # A bare "Yes" is also what a grader says on the way, so the last to say it unprompted.
-            own = [c for c in exact if not (c.prompt and words in _words(c.prompt[-1].text))]
+            own = [c for c in exact if not (c.prompt and words in plain_words(c.prompt[-1].text))]
             return own[-1:] or exact[:1]
         wanted = set(words.split())
         shares = {call: len(wanted & set(call.words.split())) / len(wanted) for call in self.calls}
@@ -107,10 +107,10 @@ def _gave(node: Span, words: str) -> bool:
     said = [m.text for m in messages_in(node.output) if m.role == "assistant"]
     update = parsed_json(node.output)
     fields = update.values() if isinstance(update, dict) else [node.output]
-    return any(words in _words(text) for text in (*said, *fields) if isinstance(text, str))
+    return any(words in plain_words(text) for text in (*said, *fields) if isinstance(text, str))
 
 
-def _words(text: str) -> str:
+def plain_words(text: str) -> str:
     """Without case, punctuation or Markdown, which may be tidied on the way out."""
     return " {} ".format(" ".join(re.findall(r"[^\W_]+", text.casefold())))
 
@@ -119,9 +119,9 @@ def _parts(instructions: str) -> Any:
     return parsed_json(instructions) or instructions
 
 
-def _strings(value: Any) -> Iterator[str]:
+def strings_in(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from _strings(item)
+            yield from strings_in(item)

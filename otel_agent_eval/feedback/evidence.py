@@ -1,33 +1,37 @@
 """Gathers a record's evidence: what the model was given that no model wrote."""
 
-import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
 from typing import Any, Literal
 
 from otel_agent_eval.conventions import keys
-from otel_agent_eval.feedback.authorship import Authorship, ModelCall
+from otel_agent_eval.conventions.record_text import documents_in, texts_of
+from otel_agent_eval.feedback.authorship import Authorship, ModelCall, plain_words
 from otel_agent_eval.feedback.exchange import conversation_before
 from otel_agent_eval.feedback.paths.requests import Request, requests_in
+from otel_agent_eval.feedback.provenance import (
+    own_words,
+    statements,
+    without,
+    without_echo,
+    without_pasted_answers,
+)
 from otel_agent_eval.feedback.searches import query_in, query_of, retrievals
-from otel_agent_eval.judges.claims import split_claims
 from otel_agent_eval.judges.verdicts import Evidence
 from otel_agent_eval.model import Span, Trace
 from otel_agent_eval.model.conversation import Message, messages_in, parsed_json, position_of
 from otel_agent_eval.model.messages import is_handoff_tool
 
-# The last is no evidence. It stands for the sources of that reply, which are in another record.
-Origin = Literal["retrieval", "tool", "earlier_turn", "prompt", "user", "earlier_sub_agent"]
+# The last is no evidence. It is a model's text that stands for sources in an earlier record.
+Origin = Literal["retrieval", "tool", "earlier_turn", "prompt", "user", "earlier_model"]
 
-_PASTED_ANSWER = re.compile(r"^(?:assistant|ai): .*", re.IGNORECASE | re.MULTILINE)
-_ASKING = re.compile(
-    r"\W*(?:(?:and|so|but|please|hi|hello|hey)\W+)*(?:wh(?:at|en|ere|ich|o|y)|how|is|are|was|were"
-    r"|do|does|did|can|could|will|would|should|may|has|have|am|tell|confirm|say|check|if)\b",
-    re.IGNORECASE,
-)
-_QUESTION_MARKS = ("?", "\uff1f", "\u061f")
-_TAG_WORDS = 3  # "..., is that right?" asks about all that went before it
+_SUMMARY = re.compile(r"\bsummary of (?:\w+ ){0,2}conversation\b.*", re.IGNORECASE | re.DOTALL)
+_CONTEXT_KEY = re.compile(r"(?:^|_)(?:context|doc|document|passage|chunk)s?$")
+_PROVIDERS_SEARCH = re.compile(r'"type": ?"(?:server_tool_\w+|(?:web|file)_search_\w+)"')
+_OPENING_WORDS = 12  # by which a chunk is known in a prompt, which may hold only its start
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,33 +47,22 @@ def gather(
     trace: Trace, authorship: Authorship, calls: list[ModelCall], tools: bool
 ) -> list[Source]:
     """`calls` are those behind the answer. Each text comes once, under its most direct origin."""
-    spans = trace.run_spans
-    if writer := next((c for c in calls[::-1] if (trace.output or "").strip() in c.texts), None):
-        # What began after the whole answer was written, such as a fact check, was not given to it.
-        spans = [span for span in spans if span.start_ns <= writer.span.end_ns]
-    given = {span.span_id for span in spans}
-    found = [
-        Source(
-            Evidence(chunk, query_of(span)),
-            "retrieval",
-            span,
-            is_lookup=True,
-            is_cut="retrieved_context" in span.truncated,
-        )
-        for span in retrievals(trace)
-        if span.span_id in given
-        for chunk in span.retrieved_context or ()
-    ]
-    results = [span for span in spans if span.span_type == "tool" or span.tool_name is not None]
-    for span in results:
-        found += _tool_result(trace, span, spans, authorship)
-    found += _from_prompts(trace, authorship, calls, results, [s.evidence.text for s in found])
+    run = _Run(trace, authorship, calls)
+    found = [*run.chunks(), *run.tool_results()]
+    found += run.prompt_texts([source.evidence.text for source in found])
     distinct: dict[str, Source] = {}
     for source in found:
         is_left_out = not tools and source.origin in ("tool", "earlier_turn")
         if source.evidence.text.strip() and not is_left_out:
             distinct.setdefault(source.evidence.text, source)
     return list(distinct.values())
+
+
+def is_partly_traced(trace: Trace, calls: list[ModelCall]) -> bool:
+    """Whether the answer's writer may have seen evidence that is not in the trace."""
+    if _is_resumed(trace) and not calls:  # it wrote before the pause
+        return True
+    return any(_PROVIDERS_SEARCH.search(call.span.output or "") for call in calls)
 
 
 def call_text(name: str | None, arguments: Mapping[str, Any] | None) -> str | None:
@@ -80,85 +73,150 @@ def call_text(name: str | None, arguments: Mapping[str, Any] | None) -> str | No
     return name and f"{name}({listed})"
 
 
-def _tool_result(
-    trace: Trace, span: Span, spans: list[Span], authorship: Authorship
-) -> list[Source]:
-    query = span.query_text or call_text(span.tool_name, span.tool_args)
-    if span.status == "error":  # it bears out "the order was not found", and nothing else
-        return [Source(Evidence(span.status_message or "", query), "tool", span, is_lookup=False)]
-    if span.span_type == "retrieval" and span.retrieved_context is not None:
-        return []
-    during = (s for s in spans if span.start_ns <= s.start_ns <= span.end_ns)
-    inside = [s for s in during if any(each is span for each in (s, *trace.ancestors(s)))]
-    chunks = [chunk for each in inside for chunk in each.retrieved_context or ()]
-    calls = [call for call in authorship.calls if any(call.span is each for each in inside)]
-    written = [text for call in calls for text in call.long_texts]
-    text = span.output or ""
-    if any(text.strip() in call.texts for call in calls):  # a sub-agent's reply, however short
-        return []
-    return [
-        Source(
-            Evidence(_without(text, [*chunks, *written]), query),
-            "tool",
-            span,
-            is_lookup=not is_handoff_tool(span.tool_name),
-            is_cut="output" in span.truncated,
-        )
-    ]
+class _Run:
+    def __init__(self, trace: Trace, authorship: Authorship, calls: list[ModelCall]) -> None:
+        self.trace, self.authorship, self.calls = trace, authorship, calls
+        self.spans = trace.run_spans
+        answer = (trace.output or "").strip()
+        if writer := next((call for call in calls[::-1] if answer in call.texts), None):
+            # What began after the answer was written, such as a fact check, was not given to it.
+            self.spans = [span for span in self.spans if span.start_ns <= writer.span.end_ns]
+        self.results = [s for s in self.spans if s.span_type == "tool" or s.tool_name is not None]
+        self.before = conversation_before(trace)
+        theirs = [turn["content"] for turn in self.before if turn["role"] == "user"]
+        self.said = [text for text in (*theirs, *_user_words(trace)) if not _summary_in(text)]
+
+    def chunks(self) -> Iterator[Source]:
+        given = {span.span_id for span in self.spans}
+        for span in (span for span in retrievals(self.trace) if span.span_id in given):
+            is_cut = "retrieved_context" in span.truncated
+            for chunk in self._shown(span.retrieved_context or []):
+                evidence = Evidence(chunk, query_of(span))
+                yield Source(evidence, "retrieval", span, is_lookup=True, is_cut=is_cut)
+        if _is_resumed(self.trace) and not self.calls and (entry := self.trace.entry):
+            for chunk in _documents_in_state(parsed_json(entry.output)):
+                yield Source(Evidence(chunk), "retrieval", entry, is_lookup=True)
+
+    def _shown(self, chunks: list[str]) -> list[str]:
+        """Without those that a grader dropped. If no prompt holds any, the trace cannot tell."""
+        if len(chunks) < 2 or any("input" in call.span.truncated for call in self.calls):
+            return chunks
+        shares = []
+        for chunk in chunks:
+            opening = set(plain_words(chunk[:500]).split()[:_OPENING_WORDS])
+            shares.append(len(opening & self._prompt_words) / max(len(opening), 1))
+        if max(shares) < 1:
+            return chunks
+        return [chunk for chunk, share in zip(chunks, shares, strict=True) if share > 0.6]
+
+    @cached_property
+    def _prompt_words(self) -> set[str]:
+        texts = (t for call in self.calls for m in call.prompt for t in (m.text, *m.attachments))
+        return set(plain_words(" ".join(texts).replace("\\n", " ")).split())
+
+    def tool_results(self) -> Iterator[Source]:
+        for span in self.results:
+            if span.span_type == "retrieval" and span.retrieved_context is not None:
+                continue
+            # An error bears out "the order was not found", and nothing else.
+            has_failed = span.status == "error"
+            text = (span.status_message or "") if has_failed else self._own_output(span)
+            evidence = self._result(text, span.tool_name, span.tool_args, span.start_ns)
+            evidence = replace(evidence, query=span.query_text or evidence.query)
+            is_lookup = not (has_failed or _is_handoff(span.tool_name, span.tool_args))
+            yield Source(evidence, "tool", span, is_lookup, "output" in span.truncated)
+
+    def _own_output(self, span: Span) -> str:
+        """A tool's result, less the chunks and the models' words in it."""
+        during = (s for s in self.spans if span.start_ns <= s.start_ns <= span.end_ns)
+        inside = [s for s in during if any(a is span for a in (s, *self.trace.ancestors(s)))]
+        ids, text = {each.span_id for each in inside}, span.output or ""
+        calls = [call for call in self.authorship.calls if call.span.span_id in ids]
+        if any(text.strip() in call.texts for call in calls):  # a sub-agent's reply, however short
+            return ""
+        chunks = [chunk for each in inside for chunk in each.retrieved_context or ()]
+        return without(text, [*chunks, *(each for call in calls for each in call.long_texts)])
+
+    def _result(
+        self, text: str, tool: str | None, arguments: Mapping[str, Any] | None, at_ns: int
+    ) -> Evidence:
+        prose = own_words(arguments, text, lambda words: self._was_given(words, at_ns, text))
+        call = without(call_text(tool, arguments) or "", prose)
+        return Evidence(without_echo(text, arguments, prose), call or None)
+
+    def _was_given(self, words: str, at_ns: int, echo: str) -> bool:
+        return any(words in text for text in self._given_by(at_ns) if text != echo)
+
+    def _given_by(self, time_ns: int) -> list[str]:
+        """What the user and the tools had said by then."""
+        return [*self.said, *(span.output or "" for span in self.results if span.end_ns <= time_ns)]
+
+    def prompt_texts(self, known: list[str]) -> Iterator[Source]:
+        prompts = [(call.span, call.span.input, call.prompt) for call in self.calls if call.prompt]
+        entry = self.trace.entry
+        if not prompts and entry:  # with no model call, the state is all there is
+            prompts = [(entry, entry.output, messages_in(entry.output))]
+        for span, payload, messages in prompts:
+            yield from self._shown_results(span, payload, messages)
+            others = [*known, *self._given_by(span.end_ns)]
+            earlier = (call for call in self.authorship.calls if call.span.end_ns <= span.start_ns)
+            written = {text for call in earlier for text in call.long_texts}
+            # A reply that has a message of its own was not also pasted into another.
+            written -= {message.text for message in messages if message.role == "assistant"}
+            is_cut = "input" in span.truncated
+            for message in (m for m in messages if m.role in ("system", "user")):
+                text, answers = message.text, self._answers_in(message.text)
+                if summary := _summary_in(text):
+                    text = text.removesuffix(summary)
+                    yield Source(Evidence(summary), "earlier_model", span, is_lookup=False)
+                text = without(without_pasted_answers(text), others, once=[*written, *answers])
+                for each in (text, *message.attachments):
+                    yield Source(Evidence(each), "prompt", span, is_lookup=False, is_cut=is_cut)
+        for text in self.said:
+            yield Source(Evidence(statements(text)), "user", entry, is_lookup=False)
+
+    def _answers_in(self, text: str) -> list[str]:
+        """The earlier answers in an unlabelled transcript, which has their questions too."""
+        rest = without_pasted_answers(text)
+        return [
+            answer["content"]
+            for asked, answer in pairwise(self.before)
+            if answer["role"] == "assistant"
+            and asked["content"] in text
+            and text.count(answer["content"]) == rest.count(answer["content"])
+        ]
+
+    def _shown_results(
+        self, span: Span, payload: str | None, messages: list[Message]
+    ) -> Iterator[Source]:
+        """The tool results in a prompt that have no span: those of earlier turns or paused runs."""
+        start = position_of(self.trace.input, messages) or 0
+        requests = requests_in(payload)
+        for number, message in enumerate(messages):
+            if message.role != "tool":
+                continue
+            # Some models use the same ids in each turn, so a request serves one result.
+            request = next((each for each in requests if each.call_id == message.call_id), None)
+            if request:
+                requests.remove(request)
+            is_earlier = number < start
+            if not is_earlier and any(_is_result_of(s, message, request) for s in self.results):
+                continue
+            name, arguments = (request.name, request.args) if request else (None, None)
+            text = "\n".join([message.text, *message.attachments])
+            evidence = self._result(text, name, arguments, span.start_ns)
+            if message.call_id in span.attributes.get(keys.SUB_AGENT_REPLIES, ()):
+                yield Source(evidence, "earlier_model", span, is_lookup=False)
+            else:
+                is_notice = _is_handoff(name, arguments) if request else message.is_handoff
+                origin: Origin = "earlier_turn" if is_earlier else "tool"
+                yield Source(evidence, origin, span, not is_notice, "input" in span.truncated)
 
 
-def _from_prompts(
-    trace: Trace,
-    authorship: Authorship,
-    calls: list[ModelCall],
-    results: list[Span],
-    known: list[str],
-) -> Iterator[Source]:
-    before = conversation_before(trace)
-    said = [turn["content"] for turn in before if turn["role"] == "user"]
-    said += _user_words(trace)
-    answers = [turn["content"] for turn in before if turn["role"] == "assistant"]
-    prompts = [(call.span, call.span.input, call.prompt) for call in calls if call.prompt]
-    if not prompts and (entry := trace.entry):  # with no model call, the state is all there is
-        prompts = [(entry, entry.output, messages_in(entry.output))]
-    for span, payload, messages in prompts:
-        earlier = (call for call in authorship.calls if call.span.end_ns <= span.start_ns)
-        written = [text for call in earlier for text in call.long_texts]
-        others = [*known, *written, *answers, *said, *(each.output or "" for each in results)]
-        is_cut = "input" in span.truncated
-        yield from _shown_results(trace, span, payload, messages, results)
-        for message in messages:
-            if message.role in ("system", "user"):
-                text = _PASTED_ANSWER.sub("", _without(message.text, others))
-                yield Source(Evidence(text), "prompt", span, is_lookup=False, is_cut=is_cut)
-    for text in said:
-        yield Source(Evidence(_statements(text)), "user", trace.entry, is_lookup=False)
-
-
-def _shown_results(
-    trace: Trace, span: Span, payload: str | None, messages: list[Message], results: list[Span]
-) -> Iterator[Source]:
-    """The tool results in a prompt that have no span: those of earlier turns or paused runs."""
-    start = position_of(trace.input, messages) or 0
-    requests = requests_in(payload)
-    for number, message in enumerate(messages):
-        if message.role != "tool":
-            continue
-        # Some models use the same ids in each turn, so a request serves one result.
-        request = next((each for each in requests if each.call_id == message.call_id), None)
-        if request:
-            requests.remove(request)
-        is_earlier = number < start
-        if not is_earlier and any(_is_result_of(each, message, request) for each in results):
-            continue
-        query = call_text(request.name, request.args) if request else None
-        evidence = Evidence(message.text, query)
-        if message.call_id in span.attributes.get(keys.SUB_AGENT_REPLIES, ()):
-            yield Source(evidence, "earlier_sub_agent", span, is_lookup=False)
-        else:
-            is_notice = message.is_handoff or is_handoff_tool(request and request.name)
-            origin: Origin = "earlier_turn" if is_earlier else "tool"
-            yield Source(evidence, origin, span, not is_notice, "input" in span.truncated)
+def _is_handoff(name: str | None, arguments: Mapping[str, Any] | None) -> bool:
+    """`transfer_to_savings(amount=50)` is named like one, but moves money."""
+    has_amount = any(isinstance(value, int | float) for value in (arguments or {}).values())
+    return is_handoff_tool(name) and not has_amount
 
 
 def _is_result_of(span: Span, message: Message, request: Request | None) -> bool:
@@ -167,34 +225,28 @@ def _is_result_of(span: Span, message: Message, request: Request | None) -> bool
     return span.tool_name == request.name and span.tool_call_id in (None, message.call_id)
 
 
+def _summary_in(text: str) -> str | None:
+    """The summary that stands in for old messages, by the heading that LangChain's guides use."""
+    found = _SUMMARY.search(text)
+    return found[0] if found and ":" in found[0][:80] else None
+
+
+def _documents_in_state(state: Any) -> Iterator[str]:
+    for key, value in state.items() if isinstance(state, dict) else ():
+        yield from texts_of(value) if _CONTEXT_KEY.search(key) else documents_in(value)
+
+
+def _is_resumed(trace: Trace) -> bool:
+    if (entry := trace.entry) is None or entry.span_type != "agent" or not entry.session_id:
+        return False
+    given = parsed_json(entry.input)
+    if isinstance(given, dict):
+        return given.get("resume") is not None
+    return (entry.input or "Command(").startswith("Command(")  # other tracers write its repr
+
+
 def _user_words(trace: Trace) -> list[str]:
     """The question, and the reply with which the user resumed the run."""
     given = parsed_json(trace.entry.input if trace.entry else None)
     reply = given.get("resume") if isinstance(given, dict) else None
     return [text for text in (trace.input, reply) if isinstance(text, str)]
-
-
-def _statements(text: str) -> str:
-    """What the user stated, without what they asked."""
-    stated = []
-    for sentence in (claim.text for claim in split_claims(text)):
-        clauses = sentence.split(", ")
-        if sentence.rstrip("!\"') ").endswith(_QUESTION_MARKS):
-            is_tag = len(clauses[-1].split()) <= _TAG_WORDS
-            clauses = [] if is_tag else clauses[:-1]  # "My dog weighs 11 kg, may he come along?"
-        asking = next((n for n, clause in enumerate(clauses) if _ASKING.match(clause)), None)
-        stated.append(", ".join(clauses[:asking]))
-    return "\n".join(filter(None, stated))
-
-
-def _without(text: str, others: Iterable[str]) -> str:
-    """The text less each of the others, also where it holds them as JSON or as a repr."""
-    rest = text
-    for other in sorted({other.strip() for other in others}, key=len, reverse=True):
-        if other == text.strip():
-            return ""
-        if " " in other or len(other) > 20:  # a word or a number could be anyone's
-            escaped = (json.dumps(other), json.dumps(other, ensure_ascii=False), repr(other))
-            for form in {other, *(quoted[1:-1] for quoted in escaped)}:
-                rest = rest.replace(form, "")
-    return rest if rest == text or any(map(str.isalnum, rest)) else ""

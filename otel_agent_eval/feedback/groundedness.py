@@ -10,7 +10,7 @@ from typing import Any
 from otel_agent_eval.feedback.authorship import Authorship
 from otel_agent_eval.feedback.definition import Feedback
 from otel_agent_eval.feedback.escalation import escalated
-from otel_agent_eval.feedback.evidence import Origin, Source, call_text, gather
+from otel_agent_eval.feedback.evidence import Origin, Source, call_text, gather, is_partly_traced
 from otel_agent_eval.feedback.exchange import answer_of
 from otel_agent_eval.feedback.judged import check_aggregate, excerpt, judged, one_each
 from otel_agent_eval.feedback.results import Aggregate, with_cut_note
@@ -24,10 +24,15 @@ from otel_agent_eval.model import InputError, Score, Trace
 from otel_agent_eval.tabular.writing import counted
 
 _SHOWN_EVIDENCE = 2000  # characters of a chunk kept beside each claim; its span has all of it
+_PASTED = 200  # characters; a user who states as much has given a text to answer from
 _OVERRULED = {"prompt": "the prompt says so", "user": "the user says so"}
 _NO_EVIDENCE = (
     "no evidence: nothing was retrieved, no tool gave a result, and the prompt does not bear on "
     'the answer. If the agent does search, mark that step with @instrument(span_type="retrieval")'
+)
+_REPEATED = (
+    "the answer repeats a sub-agent's earlier reply or a summary, whose sources are in an earlier "
+    "record"
 )
 
 Finding = tuple[Verdict, Source | None]
@@ -77,7 +82,8 @@ def _score(
     unused = unused_searches(trace, (call.span for call in calls))
     # An answer after a search that found nothing is ungrounded. With no search, who can say?
     has_looked = any(source.is_lookup for source in sources) or bool(retrievals(trace))
-    if not (has_looked or unused or any(source.origin != "user" for source in sources)):
+    has_pasted = any(s.origin == "user" and len(s.evidence.text) > _PASTED for s in sources)
+    if not (has_looked or unused or has_pasted or any(s.origin != "user" for s in sources)):
         return Score(status="skipped", reason=_NO_EVIDENCE)
 
     claims = split_claims(answer)
@@ -86,8 +92,8 @@ def _score(
     doubts = [ClaimDoubt(claim, labelled, trace.input) for claim in claims]
     for n, verdict in escalated(judge, trace, doubts, [each for each, _ in findings]).items():
         findings[n] = _finding(verdict, sources)
-    is_cut = any(source.is_cut for source in sources)
-    findings = [_qualified(*finding, is_cut) for finding in findings]
+    is_partial = is_partly_traced(trace, calls) or any(source.is_cut for source in sources)
+    findings = [_qualified(*finding, is_partial) for finding in findings]
     rows = [
         _row(claim, *finding, authorship)
         for claim, finding in zip(claims, findings, strict=True)
@@ -102,9 +108,9 @@ def _score(
 
     details: dict[str, Any] = {"claims": rows}
     is_doubted = any(row["verdict"] == "unsupported" for row in rows)
-    if unused and is_doubted and not bears("earlier_turn"):  # or there was no need to search again
+    if unused and is_doubted and not (bears("earlier_turn") or bears("tool")):  # or it had no need
         details["unused_searches"] = unused
-    if not has_looked and not bears("prompt"):
+    if not (has_looked or bears("prompt") or (has_pasted and bears("user"))):
         if "unused_searches" not in details:
             return Score(status="skipped", reason=_NO_EVIDENCE)
         reason = f"no evidence: the model was offered {', '.join(unused)}, and did not search"
@@ -175,14 +181,13 @@ def _overruled(denial: Finding, support: Finding) -> Finding:
     return replace(verdict, reason=reason), source
 
 
-def _qualified(verdict: Verdict, source: Source | None, is_cut: bool) -> Finding:
+def _qualified(verdict: Verdict, source: Source | None, is_partial: bool) -> Finding:
     """The verdict, given that some of the evidence is not in the trace."""
-    if source and source.origin == "earlier_sub_agent":
+    if source and source.origin == "earlier_model":
         if verdict.value is None or verdict.value < 0.5:
             return verdict, None
-        reason = "the answer repeats a sub-agent's earlier reply, whose sources are in that record"
-        return Verdict(None, reason), None
-    if is_cut and verdict.verdict == "unsupported" and not verdict.contradicted:
+        return Verdict(None, _REPEATED), None
+    if is_partial and verdict.verdict == "unsupported" and not verdict.contradicted:
         return replace(verdict, unsure=True), source
     return verdict, source
 

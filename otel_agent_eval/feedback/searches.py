@@ -33,11 +33,16 @@ def query_in(arguments: Mapping[str, Any] | None, *, any_name: bool = False) -> 
 
 
 def unused_searches(trace: Trace, model_calls: Iterable[Span]) -> list[str]:
-    """The names of the search tools that these calls were offered, if nothing was looked up."""
-    if any(span.span_type in ("retrieval", "tool") for span in trace.run_spans):
-        return []
+    """The names of the search tools that these calls were offered, if the run made no search."""
     offered = (tool for span in model_calls for tool in _definitions(span))
-    return list(dict.fromkeys(str(tool.get("name")) for tool in offered if _is_search(tool)))
+    names = list(dict.fromkeys(str(tool.get("name")) for tool in offered if _is_search(tool)))
+    has_searched = any(
+        span.span_type == "retrieval"
+        or span.retrieved_context is not None
+        or span.tool_name in names
+        for span in trace.run_spans
+    )
+    return [] if has_searched else names
 
 
 def _definitions(span: Span) -> Iterator[Mapping[str, Any]]:

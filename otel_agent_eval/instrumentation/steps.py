@@ -15,6 +15,7 @@ from opentelemetry.trace.propagation import _SPAN_KEY
 from otel_agent_eval.conventions import keys
 from otel_agent_eval.conventions.payloads import fields_of, to_json, to_text
 from otel_agent_eval.conventions.record_text import (
+    answer_in,
     input_text,
     is_resume,
     output_text,
@@ -48,6 +49,7 @@ class Step:
     __slots__ = (
         "_given",
         "_is_announced",
+        "_last_update",
         "_left_over",
         "_tracer",
         "attributes",
@@ -70,6 +72,7 @@ class Step:
         self.run_id: UUID | None = None
         self.settings = settings
         self._given: Any = None
+        self._last_update: Any = None
         self._left_over: dict[str, Any] | None = None
         self._is_announced = self.is_resumed = False
         self.attributes: dict[str, Any] = {keys.SPAN_TYPE: "other"}
@@ -124,7 +127,9 @@ class Step:
     def set_record_input(self, value: Any) -> None:
         if self.entry is self:
             self.is_resumed = is_resume(value)
-        if self._has_texts and not self.is_resumed:
+        if self.is_resumed:
+            self._given = getattr(value, "resume", None)
+        elif self._has_texts:
             # A copy, since the agent may change its input in place.
             self._given = value.copy() if type(value) in (dict, list) else value
             value, picker = _without_secrets(value), self.settings.input
@@ -136,12 +141,12 @@ class Step:
     def set_record_output(self, value: Any, *, any_key: bool = True) -> None:
         if not self._has_texts:
             return
-        if self.is_resumed and keys.SESSION_ID in self.attributes:
+        if self.is_resumed and keys.SESSION_ID in self.attributes and not isinstance(value, str):
             self._find_question(value)
         if keys.PAUSED in self.attributes:
             return
         if (picker := self.settings.output) is None:
-            given = self._given
+            given = None if self.is_resumed else self._given
             if self._left_over:
                 given = self._left_over | dict(fields_of(given) or {})
             read = functools.partial(output_text, value, given, any_key=any_key)
@@ -157,9 +162,10 @@ class Step:
         """A thread's state still holds the last turn's answer, which is not this run's."""
         if not (self._has_texts and keys.SESSION_ID in self.attributes):
             return
-        if self.is_resumed and keys.RECORD_INPUT not in self.attributes:
-            self._find_question(state)
-        if self._left_over is None:
+        if self.is_resumed:  # what the run wrote before its pause, such as a draft, is its own
+            if keys.RECORD_INPUT not in self.attributes:
+                self._find_question(state)
+        elif self._left_over is None:
             self._left_over = {k: v for k, v in (fields_of(state) or {}).items() if k != "messages"}
 
     def _find_question(self, state: Any) -> None:
@@ -168,9 +174,11 @@ class Step:
         # A picker was written for the graph's input, and a node may see only part of the state.
         with suppress(Exception):
             found = input_text(pick(state, picker)) if picker else question_in(state, is_final=True)
-            self.set_payload(keys.RECORD_INPUT, found)
+            if found != self._given:  # a clarification may have joined the messages
+                self.set_payload(keys.RECORD_INPUT, found)
 
     def node_wrote(self, update: Any) -> None:
+        self._last_update = update
         if self._left_over:
             for key in written_keys(update):
                 self._left_over.pop(key, None)
@@ -209,7 +217,7 @@ class Step:
                     attributes[keys.AGENT_NAME] = self.name
             self.span.set_attributes(attributes)
         finally:
-            self._given = self._left_over = None
+            self._given = self._left_over = self._last_update = None
             self.span.end()
 
     def _announce(self) -> None:
@@ -224,7 +232,10 @@ class Step:
         kinds = {kind.__name__ for kind in type(error).__mro__}
         if "GraphInterrupt" in kinds:
             self._pause(error.args[0] if error.args else ())
-        elif not kinds & {"GraphBubbleUp", "GeneratorExit"}:
+        elif "GeneratorExit" in kinds:  # the reader of a stream may stop once it has the answer
+            if (answer := answer_in(self._last_update)) is not None:
+                self.set_record_output(answer)
+        elif "GraphBubbleUp" not in kinds:
             self.fail(type(error).__name__, _message(error))
             event = {"exception.type": type(error).__name__}
             if self.captures:

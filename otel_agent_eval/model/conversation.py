@@ -7,6 +7,7 @@ from typing import Any
 import orjson
 
 from otel_agent_eval.model.messages import (
+    attachments_of,
     calls_tools,
     is_handoff,
     message_fields,
@@ -26,6 +27,7 @@ class Message:
     calls_tools: bool = False
     is_handoff: bool = False
     call_id: str | None = None  # of a tool's result
+    attachments: tuple[str, ...] = ()
 
 
 def parsed_json(text: str | None) -> Any:
@@ -86,9 +88,10 @@ def _read(message: Any, role: str) -> Iterator[Message]:
     ]
     for part in results:
         result = part.get("response")
-        text = text_of(("tool", result)) or (orjson.dumps(result).decode() if result else "")
+        text = "\n".join([text_of(("tool", result)), *attachments_of({"content": result})]).strip()
+        text = text or (orjson.dumps(result).decode() if result else "")
         yield Message("tool", text, is_handoff=is_handoff(message), call_id=part.get("id"))
     if not results:
         text = without_reasoning(text_of(message)) if role == "assistant" else text_of(message)
-        call_id = fields.get("tool_call_id")
-        yield Message(role, text, calls_tools(message), is_handoff(message), call_id)
+        call_id, attachments = fields.get("tool_call_id"), tuple(attachments_of(message))
+        yield Message(role, text, calls_tools(message), is_handoff(message), call_id, attachments)

@@ -4,7 +4,6 @@ A request may run a moderation graph, the agent, and a graph that writes a title
 `_entries` states the same rules in SQL.
 """
 
-from collections import Counter
 from collections.abc import Sequence
 
 from otel_agent_eval.model.span import Span
@@ -16,19 +15,21 @@ def main_entry(spans: Sequence[Span]) -> Span | None:
     if len(entries) < 2:
         return next(iter(entries), None)
     lookups = [span for span in spans if span.span_type in ("retrieval", "tool")]
-    children = Counter(span.parent_span_id for span in spans)
 
     def rank(entry: Span) -> tuple[object, ...]:
+        is_agent, output = entry.span_type == "agent", entry.record_output or ""
+        outer = [other for other in entries if other.span_type == "agent" or not is_agent]
         return (
             entry.record_input is None and entry.record_output is None,  # `run_name` passed it over
-            entry.span_type != "agent",
-            any(_is_inside(entry, other) for other in entries),
+            entry.span_type in ("retrieval", "tool"),  # it only served the run that answered
+            any(_is_inside(entry, other) for other in outer),
             any(is_continued_by(entry, other) for other in entries),
-            -sum(_is_during(span, entry) for span in lookups),
             entry.session_id is None,
+            -sum(_is_during(span, entry) for span in lookups),
+            not is_agent,
             entry.status != "error",
-            -children[entry.span_id],
-            -len(entry.record_output or ""),
+            output.startswith("{"),
+            -len(output),
             -entry.end_ns,
             entry.span_id,
         )

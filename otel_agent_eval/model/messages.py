@@ -55,6 +55,26 @@ def text_of(message: Any) -> str:
     return _content_text(fields.get("parts") or fields.get("content"))
 
 
+def attachments_of(message: Any) -> list[str]:
+    """The texts of the documents and search results among a message's content blocks."""
+    fields = message_fields(message)
+    blocks = fields.get("parts") or fields.get("content")
+    return list(filter(None, map(_attachment, blocks))) if isinstance(blocks, list) else []
+
+
+def _attachment(block: Any) -> str:
+    match block:
+        case {"type": "document", "source": {"type": "text", "data": str(text)}}:
+            return text
+        case {"type": "text-plain", "text": str(text)}:
+            return text
+        case {"type": "document", "source": {"content": content}}:
+            return _content_text(content)
+        case {"type": "search_result", "content": content}:
+            return _content_text(content)
+    return ""
+
+
 def without_reasoning(text: str, *, keep_offsets: bool = False) -> str:
     """A reply without the `<think>` blocks in which some models reason."""
     if "<" not in text:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, Self
 
-from otel_agent_eval.model.conversation import earlier_turns
+from otel_agent_eval.model.conversation import earlier_turns, messages_in
 from otel_agent_eval.model.entries import is_continued_by, main_entry
 from otel_agent_eval.model.span import SCOPE, Span
 from otel_agent_eval.model.texts import spans_of_texts
@@ -114,10 +114,20 @@ class Trace:
             if not others or others.isdisjoint(s.span_id for s in (span, *self.ancestors(span)))
         ]
 
-    @property
+    @cached_property
     def paused(self) -> bool:
-        """Whether it stopped at an `interrupt()`. Its output is then what it asked, no answer."""
-        return self.entry is not None and self.entry.paused
+        """Whether it stopped at an `interrupt()`, or before its tools ran. It has no answer yet."""
+        if (entry := self.entry) is None:
+            return False
+        # Other tracers mark only the node that paused.
+        marked = (span for span in self.spans if span.paused)
+        if any(each is entry for span in marked for each in (span, *self.ancestors(span))):
+            return True
+        is_thread = entry.span_type == "agent" and entry.session_id is not None
+        return is_thread and any(
+            last.calls_tools and not last.is_handoff and self.output in (None, last.text)
+            for last in messages_in(entry.output)[-1:]
+        )
 
     @property
     def steps(self) -> list[Span]:

@@ -25,7 +25,7 @@ CAUSES = {
 _SPAN_FIELDS = (
     *("span_id", "parent_span_id", "name", "span_type", "node", "is_node", "is_entry", "paused"),
     *("start_ns", "end_ns", "status_code", "status_message"),
-    *("query_text", "retrieved_context", "tool_name", "step"),
+    *("query_text", "retrieved_context", "tool_name", "step", "scope"),
 )
 _SCORE_FIELDS = ("feedback", "value", "status", "reason", "higher_is_better", "judge")
 

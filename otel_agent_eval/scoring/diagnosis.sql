@@ -6,7 +6,8 @@ WITH _spans_written AS (
         "span_type": "VARCHAR", "node": "VARCHAR", "is_node": "BOOLEAN", "is_entry": "BOOLEAN",
         "paused": "BOOLEAN", "start_ns": "BIGINT", "end_ns": "BIGINT", "status_code": "BIGINT",
         "status_message": "VARCHAR", "query_text": "VARCHAR", "retrieved_context": ["VARCHAR"],
-        "tool_name": "VARCHAR", "tool_args": "VARCHAR", "step": "BIGINT", "output": "VARCHAR"
+        "tool_name": "VARCHAR", "tool_args": "VARCHAR", "step": "BIGINT", "output": "VARCHAR",
+        "scope": "VARCHAR"
     }]')) AS given(span)
 ),
 scores AS (

@@ -4,10 +4,15 @@ import asyncio
 from contextlib import suppress
 
 import pytest
+from langchain.agents import create_agent
+from langchain.agents.middleware import ModelFallbackMiddleware
 from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import tool
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Send
+from opentelemetry import trace as otel
+from opentelemetry.sdk.trace import TracerProvider
 
 import otel_agent_eval as oae
 from otel_agent_eval import feedback
@@ -24,7 +29,8 @@ from tests.deployed.agents import (
     talk,
     triad,
 )
-from tests.support.scripted_model import calls
+from tests.support.scripted_model import ScriptedModel, calls
+from tests.support.tracing import probe
 
 BREAD = "Sourdough needs a long, cool rise."
 
@@ -56,6 +62,8 @@ def asks(*cities):
         ({"status": "error", "message": "down"}, True),
         ("Error: no such city", True),
         (ToolMessage("down", status="error", tool_call_id="call_0"), True),
+        ({"error": "Gone", "status": 410, "path": "/", "at": 1, "id": 7, "hint": None}, True),
+        ({"error": "disk full", "job": 410, "path": "/", "at": 1, "id": 7, "hint": None}, False),
         ({"error": None, "degrees": 4}, False),
         ({"degrees": 4, "error": 0.5}, False),
         ("Errors in the forecast are rare.", False),
@@ -101,6 +109,38 @@ def test_an_error_that_a_hand_written_node_returns_is_one_failed_step(traced):
     trace = traced(talk, line(("team", line(plan, act)), idle), "Weather?")
 
     assert [(s.name, s.node) for s in trace.spans if s.status == "error"] == [("forecast", "act")]
+
+
+def down(_):
+    raise OSError("down")
+
+
+class Primary(ScriptedModel):
+    pass
+
+
+def with_a_cache(graph):
+    with probe("POST /chat"):
+        with suppress(OSError), probe("GET cache"):
+            down(None)
+        talk(graph, QUESTION)
+
+
+def test_an_error_that_a_fallback_made_good_is_no_cause(traced):
+    otel.set_tracer_provider(TracerProvider())
+    falls_back = create_agent(
+        Primary(reply=down), middleware=[ModelFallbackMiddleware(saying("A"))]
+    )
+    second_try = RunnableLambda(down).with_fallbacks([RunnableLambda(lambda state: {})])
+
+    traces = [
+        traced(talk, falls_back, QUESTION),
+        traced(talk, line(("look", lambda state: second_try.invoke(state))), QUESTION),
+        traced(with_a_cache, agent(BIKES)),
+    ]
+
+    assert [sum(span.status == "error" for span in trace.spans) for trace in traces] == [1] * 3
+    assert [traced.diagnosis(trace) for trace in traces] == [None] * 3
 
 
 def side_by_side(*nodes):
@@ -254,3 +294,20 @@ def test_not_searching_is_no_fault_by_itself(traced, question, reply, tools):
     trace = traced(talk, agent(reply, tools=tools), question)
 
     assert traced.diagnosis(trace, *triad(trace)) is None
+
+
+@pytest.mark.parametrize(
+    ("question", "result", "cause"),
+    [
+        (QUESTION, "It is sunny in Oslo.", "skipped_search"),
+        ("What is the weather in Oslo?", "The weather in Oslo is sunny.", "unsupported_answer"),
+    ],
+)
+def test_another_tool_stands_in_for_the_search_only_if_it_bears_on_the_question(
+    traced, question, result, cause
+):
+    graph = agent(*asks("Oslo"), WRONG, tools=[search(BIKES), weather_that(result)])
+
+    trace = traced(talk, graph, question)
+
+    assert traced.diagnosis(trace, feedback.groundedness()(trace))[0] == cause

@@ -3,12 +3,15 @@
 import json
 
 import pytest
+from langchain.agents.middleware import SummarizationMiddleware
+from langchain.agents.structured_output import ToolStrategy
 from langchain_core.documents import Document
 from langchain_core.embeddings import DeterministicFakeEmbedding
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, get_buffer_string
 from langchain_core.tools import tool
 from langchain_core.vectorstores import InMemoryVectorStore
 from langgraph.checkpoint.memory import InMemorySaver
+from pydantic import BaseModel
 
 import otel_agent_eval as oae
 from otel_agent_eval import feedback
@@ -267,3 +270,169 @@ def test_without_a_model_call_the_states_tool_results_are_evidence(traced):
     given = {"messages": [("user", QUESTION), SEARCH, result, ("ai", BIKES), ("user", "helmets?")]}
 
     assert verdicts(traced(talk, line(answer), given)) == [("supported", "earlier_turn")]
+
+
+def echoing(form):
+    @tool
+    def note(text: str):
+        """Keeps a note."""
+        return form(text)
+
+    return note
+
+
+@pytest.mark.parametrize("form", ["Noted: {}".format, lambda text: [{"todo": text}], repr])
+@pytest.mark.parametrize("turns", [[QUESTION], [QUESTION, "How long was that?"]])
+def test_a_tool_that_repeats_the_models_words_does_not_bear_them_out(traced, form, turns):
+    graph = agent(
+        SEARCH,
+        calls(("note", {"text": HELMETS})),
+        *[HELMETS] * 2,
+        tools=[search(PHONE), echoing(form)],
+    )
+
+    assert verdicts(traced(talk, graph, *turns))[0][0] == "unsupported"
+
+
+def test_a_result_may_repeat_what_the_user_said(traced):
+    street = "12 Upper Elm Street in Leeds"
+    moves = echoing("The delivery address is now {}.".format)
+    graph = agent(calls(("note", {"text": street})), f"The address is now {street}.", tools=[moves])
+
+    assert verdicts(traced(talk, graph, f"Can you deliver to {street}?")) == [("supported", "tool")]
+
+
+@pytest.mark.parametrize(
+    ("result", "verdict"), [('Results for "{}":\n' + PHONE, "unsupported"), ("{}.", "supported")]
+)
+def test_a_search_does_not_bear_out_its_own_query(traced, result, verdict):
+    @tool
+    def find(query: str):
+        """Searches."""
+        return result.format(query)
+
+    graph = agent(calls(("find", {"query": HELMETS[:-1]})), HELMETS, tools=[find])
+
+    assert verdicts(traced(talk, graph, "And helmets?"))[0][0] == verdict
+
+
+class Reply(BaseModel):
+    answer: str
+
+
+def test_an_earlier_structured_response_is_no_evidence(traced):
+    reply = calls(("Reply", {"answer": HELMETS}))
+    graph = agent(SEARCH, reply, reply, tools=[search(PHONE)], response_format=ToolStrategy(Reply))
+
+    assert verdicts(traced(talk, graph, QUESTION, "Sure?"))[0][0] == "unsupported"
+
+
+def test_what_only_a_summary_holds_is_neither_passed_nor_accused(traced):
+    shortens = SummarizationMiddleware(
+        saying(HELMETS), trigger=("messages", 5), keep=("messages", 1)
+    )
+    graph = agent(SEARCH, BIKES, HELMETS, tools=[search(BIKES)], middleware=[shortens])
+
+    score = feedback.groundedness()(traced(talk, graph, QUESTION, "and helmets?"))
+
+    assert (score.status, "summary" in score.reason) == ("skipped", True)
+
+
+def test_a_pasted_answer_of_several_paragraphs_is_no_evidence(traced):
+    prompt = f"Assistant: Hello!\n\n{HELMETS}\nUser: Sure?\n\nContext: {PHONE}"
+
+    def answer(state):
+        return {"messages": [saying(f"{HELMETS} {PHONE}").invoke(prompt)]}
+
+    found = verdicts(traced(talk, line(answer), "Sure?"))
+
+    assert [verdict for verdict, _ in found] == ["unsupported", "supported"]
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        lambda said: [("system", f"Policy: {BIKES}"), *said],
+        lambda said: f"Policy: {BIKES}\n\n{said[-1].text}",
+        lambda said: f"Policy: {BIKES}\n\n" + "\n".join(f"[{m.type}] {m.text}" for m in said),
+        lambda said: f"Policy: {BIKES}\n\n" + get_buffer_string(said),
+    ],
+    ids=["as messages", "left out", "pasted", "pasted with labels"],
+)
+def test_a_fact_of_the_prompt_stays_evidence_after_an_answer_quoted_it(traced, prompt):
+    def answer(state):
+        return {"messages": [saying(BIKES).invoke(prompt(state["messages"]))]}
+
+    trace = traced(talk, line(answer, checkpointer=InMemorySaver()), QUESTION, "Are you sure?")
+
+    assert verdicts(trace) == [("supported", "prompt")]
+
+
+def test_a_chunk_that_never_reached_the_model_is_no_evidence(traced):
+    def answer(state):
+        kept, _ = Shelf(texts=[BIKES, PHONE]).invoke(QUESTION)
+        return {"messages": [saying(f"{BIKES} {PHONE}").invoke(f"Use: {kept.page_content}")]}
+
+    found = verdicts(traced(talk, line(answer), QUESTION))
+
+    assert [verdict for verdict, _ in found] == ["supported", "unsupported"]
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        {"type": "document", "source": {"type": "text", "media_type": "text/plain", "data": BIKES}},
+        {"type": "search_result", "title": "Returns", "content": [{"type": "text", "text": BIKES}]},
+        {"type": "text-plain", "text": BIKES, "mime_type": "text/plain"},
+    ],
+)
+@pytest.mark.parametrize(("reply", "verdict"), [(BIKES, "supported"), (WRONG, "unsupported")])
+def test_an_attached_document_is_evidence(traced, block, reply, verdict):
+    given = {"messages": [("user", [block, {"type": "text", "text": QUESTION}])]}
+
+    trace = traced(talk, agent(reply), given)
+
+    assert (trace.input, verdicts(trace)) == (QUESTION, [(verdict, "prompt")])
+
+
+@pytest.mark.parametrize(("reply", "verdict"), [(BIKES, "supported"), (WRONG, "unsupported")])
+def test_a_text_that_the_user_pasted_is_evidence(traced, reply, verdict):
+    terms = f"{PHONE} {BIKES} {HELMETS} Refunds go to the card that paid. Sale items are final."
+
+    trace = traced(talk, agent(reply), f"These are the terms of my shop. {terms}\n\n{QUESTION}")
+
+    assert verdicts(trace) == [(verdict, "user")]
+
+
+def test_a_search_that_the_provider_ran_leaves_a_claim_unsure(traced):
+    searched = {"type": "server_tool_use", "name": "web_search", "id": "s", "input": {}}
+    reply = AIMessage([searched, {"type": "text", "text": PHONE}])
+
+    trace = traced(talk, agent(SEARCH, reply, tools=[search(BIKES)]), "When can I call?")
+
+    assert verdicts(trace)[0][0] == "unsure"
+
+
+def test_a_sub_agents_prompt_is_evidence(traced):
+    inner = agent(PHONE, system_prompt=f"You know the shop. {PHONE}")
+
+    @tool
+    def ask(task: str):
+        """Asks a colleague."""
+        return inner.invoke({"messages": [("user", task)]})["messages"][-1].text
+
+    graph = agent(calls(("ask", {"task": "Hours?"})), f"Hello! {PHONE}", tools=[ask])
+
+    assert verdicts(traced(talk, graph, "When can I call?")) == [("supported", "prompt")]
+
+
+def test_a_transfer_of_money_is_no_handoff(traced):
+    @tool
+    def transfer_to_savings(amount: int):
+        """Moves money."""
+        return f"Moved ${amount} to savings."
+
+    request = calls(("transfer_to_savings", {"amount": 50}))
+    graph = agent(request, "I moved $500 to savings.", tools=[transfer_to_savings])
+
+    assert verdicts(traced(talk, graph, "Save some money for me")) == [("unsupported", "tool")]

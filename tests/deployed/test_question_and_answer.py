@@ -1,13 +1,20 @@
 """What is judged is the user's question and the agent's answer, or else nothing."""
 
+from contextlib import closing
+from dataclasses import replace
+from itertools import islice
 from typing import TypedDict
 
 import pytest
 from langchain.agents.middleware import HumanInTheLoopMiddleware
-from langchain_core.messages import AIMessage
+from langchain.agents.structured_output import ProviderStrategy
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.func import entrypoint
+from langgraph.graph import MessagesState
 from langgraph.types import Command, interrupt
+from pydantic import BaseModel
 
 import otel_agent_eval as oae
 from otel_agent_eval import feedback
@@ -17,8 +24,10 @@ from tests.deployed.agents import (
     QUESTION,
     SEARCH,
     THREAD,
+    WRONG,
     agent,
     line,
+    saying,
     search,
     talk,
     triad,
@@ -169,3 +178,118 @@ def test_a_question_that_cannot_be_told_from_the_state_is_skipped(traced):
     score = feedback.answer_relevance()(traced(line(write, state=Ticket).invoke, given))
 
     assert (score.status, "input=" in score.reason) == ("skipped", True)
+
+
+class Draft(MessagesState, total=False):
+    documents: list[str]
+    draft_reply: str
+    final_answer: str
+
+
+@pytest.mark.parametrize("key", ["draft_reply", "messages"])
+@pytest.mark.parametrize(
+    ("reply", "verdict"),
+    [(BIKES, "supported"), (WRONG, "unsupported"), ("We open at nine.", "unsure")],
+)
+def test_a_draft_is_judged_once_it_is_approved(traced, key, reply, verdict):
+    def write(state):
+        draft = saying(reply).invoke(f"{BIKES}\n{QUESTION}")
+        return {"documents": [BIKES], key: [draft] if key == "messages" else draft.text}
+
+    def review(state):
+        interrupt("Send it?")
+
+    graph = line(write, review, state=Draft, checkpointer=InMemorySaver())
+
+    trace = traced(talk, graph, QUESTION, Command(resume="yes"))
+
+    assert (trace.output, verdicts(trace)) == (reply, [(verdict, "retrieval")])
+
+
+def test_a_run_that_stops_before_its_tools_is_paused(traced):
+    request = AIMessage(
+        "I will refund it.", tool_calls=calls(("refund", {"order": "1"})).tool_calls
+    )
+
+    trace = traced(talk, agent(request, tools=[refund], interrupt_before=["tools"]), REFUND)
+
+    assert (trace.paused, feedback.answer_relevance()(trace).status) == (True, "skipped")
+
+
+def test_a_pause_that_only_its_node_tells_of_is_a_pause(traced):
+    trace = traced(
+        talk, line(("ask", lambda s: interrupt("?")), checkpointer=InMemorySaver()), "Hi"
+    )
+
+    assert oae.Trace(replace(s, paused=s.paused and s.is_node) for s in trace.spans).paused
+
+
+def test_a_clarification_does_not_replace_the_question(traced):
+    def clarify(state):
+        return {"messages": [("user", interrupt("Which bike?")), AIMessage(BIKES)]}
+
+    graph = line(clarify, checkpointer=InMemorySaver())
+
+    assert traced(talk, graph, QUESTION, Command(resume="the red one")).input == QUESTION
+
+
+def test_a_resumed_entrypoint_has_its_question(traced):
+    @entrypoint(checkpointer=InMemorySaver())
+    def desk(question):
+        interrupt("Go on?")
+        return BIKES
+
+    desk.invoke(QUESTION, THREAD)
+
+    trace = traced(desk.invoke, Command(resume="yes"), THREAD)
+
+    assert (trace.input, trace.output) == (QUESTION, BIKES)
+
+
+LOGGED = [
+    AIMessage(BIKES, tool_calls=calls(("log", {})).tool_calls),
+    ToolMessage("ok", tool_call_id="call_0"),
+    AIMessage(""),
+]
+
+
+@pytest.mark.parametrize(
+    ("update", "answer"),
+    [
+        ({"messages": [AIMessage("Next: write it up.")], "final_answer": BIKES}, BIKES),
+        (
+            {"messages": [AIMessage(BIKES), AIMessage("Anything else?")]},
+            f"{BIKES}\n\nAnything else?",
+        ),
+        ({"messages": [AIMessage(WRONG), AIMessage(BIKES)]}, BIKES),
+        ({"messages": [HumanMessage(BIKES, name="researcher")]}, BIKES),
+        ({"messages": LOGGED}, BIKES),
+    ],
+    ids=["a final key", "an offer after it", "a draft before it", "a worker", "said with a call"],
+)
+def test_the_answer_is_found_among_the_turns_messages(traced, update, answer):
+    graph = line(("write", lambda state: update), state=Draft)
+
+    assert traced(talk, graph, QUESTION).output == answer
+
+
+def test_a_providers_structured_response_gives_its_answer(traced):
+    class Reply(BaseModel):
+        answer: str
+        confidence: float
+
+    reply = Reply(answer=BIKES, confidence=0.9).model_dump_json()
+
+    trace = traced(talk, agent(reply, response_format=ProviderStrategy(Reply)), QUESTION)
+
+    assert trace.output == BIKES
+
+
+@pytest.mark.parametrize(("updates", "answer"), [(2, None), (3, BIKES)])
+def test_a_stream_that_is_left_at_the_answer_has_that_answer(traced, updates, answer):
+    def read():
+        graph = agent(SEARCH, BIKES, tools=[search(BIKES)])
+        with closing(graph.stream({"messages": QUESTION}, THREAD, stream_mode="updates")) as stream:
+            list(islice(stream, updates))
+
+    assert traced(read).output == answer

@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
+from langchain.agents import create_agent
 from langchain_core.messages import AIMessage
 from langchain_core.tools import tool
 from langgraph.prebuilt import ToolNode
@@ -85,6 +86,42 @@ def test_the_run_that_did_the_work_speaks_for_the_request(traced, searches):
     desk = agent(*[SEARCH] * searches, BIKES, tools=[search(BIKES)])
 
     trace = traced(moderated, desk)
+
+    assert (trace.input, trace.output) == (QUESTION, BIKES)
+
+
+def bare_calls():
+    found = Shelf(texts=[BIKES]).invoke(QUESTION)
+    saying(BIKES).invoke([("system", found[0].page_content), ("user", QUESTION)])
+
+
+def chain_after_moderation():
+    one_call("safe").invoke({"messages": [("user", "Is it safe?")]})
+    (Shelf(texts=[BIKES]) | str | saying(BIKES)).invoke(QUESTION)
+
+
+def stateless_graphs():
+    flags = ("check", lambda state: {"flags": {"harassment": False, "violence": False, "spam": 0}})
+    line(flags, ("log", lambda state: None), state=dict).invoke({"text": "Is it safe?"})
+    one_call(BIKES).invoke({"messages": [("user", QUESTION)]})
+    one_call("Returns").invoke({"messages": [("user", "Write a title.")]})
+
+
+def memory_after_the_agent():
+    talk(agent(BIKES), QUESTION)
+    remember = create_agent(saying(SEARCH, "Saved."), [search("Likes bikes.")])
+    remember.invoke({"messages": [("user", "Update the profile.")]})
+
+
+@pytest.mark.parametrize(
+    "handle", [bare_calls, chain_after_moderation, stateless_graphs, memory_after_the_agent]
+)
+def test_the_run_that_answered_is_found_in_requests_of_other_shapes(traced, handle):
+    def request():
+        with probe("POST /chat"):
+            handle()
+
+    trace = traced(request)
 
     assert (trace.input, trace.output) == (QUESTION, BIKES)
 

@@ -90,3 +90,8 @@ def test_a_rise_in_skips_is_a_regression():
         rise.require()
     fall = oae.compare(many, few)
     assert (fall.require(), fall.regressions) == (None, [])
+
+
+def test_a_rise_to_half_fails_however_few_the_cases():
+    with pytest.raises(AssertionError, match="0% to 50%"):
+        oae.compare(skipping(0, version="v1"), skipping(5, version="v2")).require()

@@ -13,7 +13,7 @@ rivals AS (SELECT * FROM entries WHERE has_rivals),
 measured AS (
     SELECT
         e.trace_id, e.span_id,
-        bool_or(s.is_entry AND (
+        bool_or(s.is_entry AND (s.span_type = 'agent' OR e.span_type <> 'agent') AND (
             coalesce(e.parent_span_id = s.span_id, false) OR (
                 e.parent_span_id IS DISTINCT FROM s.parent_span_id
                 AND s.start_ns <= e.start_ns AND e.end_ns <= s.end_ns
@@ -24,8 +24,7 @@ measured AS (
             WHEN s.span_type IN ('retrieval', 'tool')
                 AND e.start_ns <= s.start_ns AND s.end_ns <= e.end_ns
             THEN s.span_id
-        END) AS n_lookups,
-        count(DISTINCT CASE WHEN s.parent_span_id = e.span_id THEN s.span_id END) AS n_children
+        END) AS n_lookups
     FROM rivals AS e
     JOIN _spans_written AS s ON s.trace_id = e.trace_id
     GROUP BY e.trace_id, e.span_id
@@ -44,10 +43,11 @@ ranked AS (
         row_number() OVER (
             PARTITION BY e.trace_id
             ORDER BY
-                e.record_input IS NULL AND e.record_output IS NULL, e.span_type <> 'agent',
-                m.is_nested, e.is_continued, m.n_lookups DESC, e.session_id IS NULL, NOT e.failed,
-                m.n_children DESC, length(coalesce(e.record_output, '')) DESC, e.end_ns DESC,
-                e.span_id
+                e.record_input IS NULL AND e.record_output IS NULL,
+                e.span_type IN ('retrieval', 'tool'), m.is_nested, e.is_continued,
+                e.session_id IS NULL, m.n_lookups DESC, e.span_type <> 'agent', NOT e.failed,
+                left(coalesce(e.record_output, ''), 1) = '{',
+                length(coalesce(e.record_output, '')) DESC, e.end_ns DESC, e.span_id
         ) AS place
     FROM continued AS e
     LEFT JOIN measured AS m ON m.trace_id = e.trace_id AND m.span_id = e.span_id

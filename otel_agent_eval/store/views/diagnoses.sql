@@ -9,6 +9,8 @@ WITH steps AS (
         status_code = 2 AND NOT cancelled AS failed,
         CASE WHEN status_code = 2 THEN status_message END AS message,
         query_text,
+        is_entry OR span_type <> 'other' OR node IS NOT NULL OR tool_name IS NOT NULL
+            OR coalesce(scope = 'otel_agent_eval', false) AS is_agent_work,
         coalesce(
             CASE WHEN span_type = 'retrieval' THEN query_text END,
             CASE WHEN tool_name IS NOT NULL AND NOT paused THEN tool_args END
@@ -170,9 +172,14 @@ failures AS (
         *,
         array_agg(CASE WHEN failed THEN parent_span_id END) OVER (PARTITION BY trace_id) AS relays,
         array_agg(CASE WHEN failed THEN span_id END) OVER (PARTITION BY trace_id) AS fallen,
-        -- A retry has the same arguments.
+        -- A retry has the same arguments. A model call may fall back on another model.
         max(CASE WHEN NOT (failed OR cancelled) THEN start_ns END) OVER (
-            PARTITION BY trace_id, CASE WHEN request IS NULL THEN node END, name, request
+            PARTITION BY
+                trace_id, CASE WHEN request IS NULL THEN node END,
+                CASE WHEN span_type <> 'generation' THEN name END, request
+        ) >= end_ns
+        OR max(CASE WHEN name = 'RunnableWithFallbacks' AND NOT failed THEN end_ns END) OVER (
+            PARTITION BY trace_id, node ORDER BY start_ns
         ) >= end_ns AS made_good,
         bool_or(failed AND (is_entry OR parent_span_id IS NULL)) OVER (
             PARTITION BY trace_id
@@ -272,7 +279,7 @@ findings AS (
             WHEN message LIKE '%Recursion limit of%' OR (made_good AND run_failed) THEN 3
             WHEN made_good THEN NULL
             WHEN is_entry OR parent_span_id IS NULL OR list_contains(fallen, parent_span_id) THEN 0
-            ELSE 1
+            WHEN is_agent_work OR run_failed THEN 1 -- not a cache miss that the server got over
         END AS priority,
         CAST(end_ns AS DOUBLE) AS place, CAST(NULL AS VARCHAR) AS judge
     FROM failures
