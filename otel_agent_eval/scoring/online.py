@@ -19,7 +19,7 @@ from otel_agent_eval.judges.cache import fingerprint
 from otel_agent_eval.model import InputError
 from otel_agent_eval.scoring import batch
 from otel_agent_eval.store import Store
-from otel_agent_eval.store.layout import Layout
+from otel_agent_eval.store.files.layout import Layout
 
 logger = logging.getLogger("otel_agent_eval")
 

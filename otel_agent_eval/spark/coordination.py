@@ -13,8 +13,8 @@ from filelock import FileLock, Timeout
 from otel_agent_eval.judges.errors import JudgeUnavailable
 from otel_agent_eval.model import InputError
 from otel_agent_eval.store import Store
-from otel_agent_eval.store.durability import published
-from otel_agent_eval.store.layout import Layout
+from otel_agent_eval.store.files.durability import published
+from otel_agent_eval.store.files.layout import Layout
 
 
 @dataclass(frozen=True)

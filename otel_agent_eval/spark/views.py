@@ -12,7 +12,7 @@ from pyspark.sql import DataFrame, SparkSession
 from otel_agent_eval.model import InputError
 from otel_agent_eval.spark.translation import spark_views, written_view
 from otel_agent_eval.store import Store
-from otel_agent_eval.store.layout import FORMAT
+from otel_agent_eval.store.files.layout import FORMAT
 from otel_agent_eval.store.schema import WRITTEN, Table, tables
 
 VIEWS = ("spans", "records", "scores", "leaderboard")

@@ -9,7 +9,7 @@ import duckdb
 from otel_agent_eval.model import InputError
 from otel_agent_eval.store import catalog, reader
 from otel_agent_eval.store.creation import PORTABLE_FILE
-from otel_agent_eval.store.layout import Layout
+from otel_agent_eval.store.files.layout import Layout
 from otel_agent_eval.store.store import Store
 
 

@@ -5,9 +5,10 @@ import json
 from contextlib import suppress
 
 from otel_agent_eval.model import InputError
-from otel_agent_eval.store import catalog, segments
-from otel_agent_eval.store.durability import published, sync_folder
-from otel_agent_eval.store.layout import FORMAT, Layout
+from otel_agent_eval.store import catalog
+from otel_agent_eval.store.files import segments
+from otel_agent_eval.store.files.durability import published, sync_folder
+from otel_agent_eval.store.files.layout import FORMAT, Layout
 from otel_agent_eval.store.schema import Table, tables
 
 # DuckDB 1.x cannot open a file that 2.0 wrote with its defaults.

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from otel_agent_eval.model import InputError
-from otel_agent_eval.store import catalog, damage, retirement, segments
-from otel_agent_eval.store.durability import sync_folder
-from otel_agent_eval.store.layout import Layout
+from otel_agent_eval.store import catalog
+from otel_agent_eval.store.files import garbage_collection, quarantine, segments
+from otel_agent_eval.store.files.durability import sync_folder
+from otel_agent_eval.store.files.layout import Layout
 from otel_agent_eval.store.reader import Reader
 from otel_agent_eval.store.schema import WRITTEN, Table, tables
 
@@ -34,7 +35,7 @@ def prune(layout: Layout, reader: Reader, selection: Selection, *, dry_run: bool
         return len(_trace_ids(reader, selection))
     with layout.lock("compaction"):
         _wait_for_readers(layout)
-        retirement.purge(layout)
+        garbage_collection.purge(layout)
         trace_ids = _trace_ids(reader, selection)
         external_ids = _external_ids(reader, trace_ids)
         doomed = partial(_is_doomed, selection, trace_ids, external_ids)
@@ -49,7 +50,7 @@ def prune(layout: Layout, reader: Reader, selection: Selection, *, dry_run: bool
 def _wait_for_readers(layout: Layout) -> None:
     """An open dashboard pins the store often, and for a moment each time."""
     deadline = time.monotonic() + _PATIENCE_SECONDS
-    while retirement.is_pinned(layout):
+    while garbage_collection.is_pinned(layout):
         if time.monotonic() >= deadline:
             raise InputError(f"a long job is reading {layout.database}: prune when it has ended")
         time.sleep(0.02)
@@ -70,7 +71,7 @@ def _external_ids(reader: Reader, trace_ids: set[str]) -> set[str]:
 def _prune_segment(
     layout: Layout, table: Table, segment: Path, is_doomed: Callable[[Mapping[str, Any]], bool]
 ) -> None:
-    if damage.set_aside(layout, [segment]):
+    if quarantine.set_aside(layout, [segment]):
         return
     deciding = [name for name in _DECIDING if name in table.schema.names]
     rows = segments.values(segments.read(segment), deciding)

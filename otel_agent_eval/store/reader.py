@@ -14,8 +14,9 @@ from typing import Any, TypeVar
 import duckdb
 
 from otel_agent_eval.model import InputError
-from otel_agent_eval.store import catalog, damage, retirement, segments
-from otel_agent_eval.store.layout import Layout
+from otel_agent_eval.store import catalog
+from otel_agent_eval.store.files import garbage_collection, quarantine, segments
+from otel_agent_eval.store.files.layout import Layout
 from otel_agent_eval.store.schema import Table, tables
 
 T = TypeVar("T")
@@ -52,7 +53,7 @@ class Reader:
         self._database = connect(layout)
         if settings:
             self._database.execute(settings)
-        damage.remind(layout)
+        quarantine.remind(layout)
 
     def __del__(self, process: Callable[[], int] = os.getpid) -> None:
         if self._process != process() and hasattr(self, "_database"):
@@ -87,7 +88,7 @@ class Reader:
                 except (duckdb.Error, UnicodeDecodeError) as error:
                     if isinstance(error, _QUERY_FAULTS) or not self.recover(snapshot, str(error)):
                         raise InputError(str(error)) from error
-                pins.enter_context(retirement.pin(self._layout))  # it may be a long query
+                pins.enter_context(garbage_collection.pin(self._layout))  # it may be a long query
 
     def _cursor(self) -> duckdb.DuckDBPyConnection:
         with self._opening:
@@ -103,7 +104,7 @@ class Reader:
 
     def _check(self, paths: Iterable[Path]) -> None:
         suspects = set(paths) - self._damaged
-        self._damaged.update(damage.set_aside(self._layout, suspects))
+        self._damaged.update(quarantine.set_aside(self._layout, suspects))
         self._sound = self._sound | suspects
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from otel_agent_eval.model import InputError
-from otel_agent_eval.store.layout import Layout
+from otel_agent_eval.store.files.layout import Layout
 from otel_agent_eval.store.result import Result, distinct_names
 
 _START_SECONDS = 20.0  # for the process to load, on a busy machine

@@ -18,8 +18,9 @@ from otel_agent_eval.conventions.dialects.openinference import with_argument_nam
 from otel_agent_eval.conventions.environment import default_database
 from otel_agent_eval.conventions.evaluations import Evaluation
 from otel_agent_eval.model import InputError, Score, Span, Trace
-from otel_agent_eval.store import catalog, compaction, creation, retirement, segments
-from otel_agent_eval.store.layout import Layout
+from otel_agent_eval.store import catalog, creation
+from otel_agent_eval.store.files import compaction, garbage_collection, segments
+from otel_agent_eval.store.files.layout import Layout
 from otel_agent_eval.store.result import Result, distinct_names
 from otel_agent_eval.store.schema import WRITTEN, Table, tables
 from otel_agent_eval.store.tables import evaluations as evaluation_rows
@@ -192,7 +193,7 @@ class Store:
         The files are private: their columns may change with the store's format.
         """
         reader = self._reader()
-        with retirement.pin(self._layout):
+        with garbage_collection.pin(self._layout):
             yield {
                 name: [self._layout.folder(name) / segments.EMPTY, *paths]
                 for name, paths in reader.snapshot(check_up_to=math.inf).items()

@@ -20,7 +20,7 @@ import otel_agent_eval as oae
 from otel_agent_eval.model import Event, Link
 from otel_agent_eval.scoring.annotations import annotate
 from otel_agent_eval.scoring.reviews import add_review
-from otel_agent_eval.store.layout import FORMAT
+from otel_agent_eval.store.files.layout import FORMAT
 from tests.formats.contents import contents
 from tests.support.otlp_requests import raw, receive, recorded_spans
 from tests.support.scripted_model import ScriptedModel, calls

@@ -17,7 +17,8 @@ from google.rpc.status_pb2 import Status
 from otel_agent_eval.otlp.requests import TRACES
 from otel_agent_eval.server import intake, limits
 from otel_agent_eval.server.receiver import Delivery, Receiver
-from otel_agent_eval.store import Store, durability
+from otel_agent_eval.store import Store
+from otel_agent_eval.store.files import durability
 from tests.support.otlp_requests import as_protobuf, raw
 from tests.support.serving import PROTOBUF, call
 

@@ -18,7 +18,8 @@ from otel_agent_eval.judges.errors import JudgeUnavailable
 from otel_agent_eval.model import InputError, Score
 from otel_agent_eval.scoring.batch import score_records, unscored
 from otel_agent_eval.scoring.tally import Tally
-from otel_agent_eval.store import Store, retirement
+from otel_agent_eval.store import Store
+from otel_agent_eval.store.files import garbage_collection
 from tests.support.judge_server import Reply, judge_server, literal_judge
 from tests.support.stored_spans import record, span, trace_id
 
@@ -187,8 +188,8 @@ def test_compaction_and_a_late_span_during_the_job(spark, tmp_path):
             late = replace(span(14, 5, parent=1), end_ns=time.time_ns())
             Store(self.path, auto_compact=False).add_spans([late])
             with pytest.MonkeyPatch.context() as patch:
-                patch.setattr(retirement, "HIDE_AFTER_SECONDS", 0)
-                patch.setattr(retirement, "KEEP_SECONDS", 0)
+                patch.setattr(garbage_collection, "HIDE_AFTER_SECONDS", 0)
+                patch.setattr(garbage_collection, "KEEP_SECONDS", 0)
                 for _ in range(3):
                     Store(self.path).compact()
 

@@ -9,7 +9,8 @@ import pytest
 
 from otel_agent_eval.conventions.evaluations import Evaluation
 from otel_agent_eval.model import InputError, Score
-from otel_agent_eval.store import Store, retirement
+from otel_agent_eval.store import Store
+from otel_agent_eval.store.files import garbage_collection
 from tests.support.stored_spans import EPOCH_NS, record, span, trace_id
 
 
@@ -122,8 +123,8 @@ def test_a_view_agrees_with_duckdb(view, spark, store):
 def test_compaction_leaves_the_files_of_registered_views_until_they_are_closed(
     spark, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(retirement, "HIDE_AFTER_SECONDS", 0)
-    monkeypatch.setattr(retirement, "KEEP_SECONDS", 0)
+    monkeypatch.setattr(garbage_collection, "HIDE_AFTER_SECONDS", 0)
+    monkeypatch.setattr(garbage_collection, "KEEP_SECONDS", 0)
     store = Store(tmp_path / "traces.duckdb", auto_compact=False)
     for trace in range(1, 41):
         store.add_spans(record(trace))

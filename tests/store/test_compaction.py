@@ -4,7 +4,8 @@ import duckdb
 import pytest
 
 from otel_agent_eval.model import InputError, Score
-from otel_agent_eval.store import Store, retirement, schema
+from otel_agent_eval.store import Store, schema
+from otel_agent_eval.store.files import garbage_collection
 from otel_agent_eval.store.schema import Table
 from tests.support.stored_spans import EPOCH_NS, record, trace_id
 
@@ -30,8 +31,8 @@ def manual(store):
 
 @pytest.fixture
 def no_waiting(monkeypatch):
-    monkeypatch.setattr(retirement, "HIDE_AFTER_SECONDS", -1)
-    monkeypatch.setattr(retirement, "KEEP_SECONDS", -1)
+    monkeypatch.setattr(garbage_collection, "HIDE_AFTER_SECONDS", -1)
+    monkeypatch.setattr(garbage_collection, "KEEP_SECONDS", -1)
 
 
 @pytest.mark.usefixtures("no_waiting")
@@ -49,7 +50,7 @@ def test_many_small_writes_end_as_few_files_with_each_row_once(store):
 
 
 def test_a_merged_segment_leaves_new_listings_but_stays_readable_for_old(manual, monkeypatch):
-    monkeypatch.setattr(retirement, "HIDE_AFTER_SECONDS", -1)
+    monkeypatch.setattr(garbage_collection, "HIDE_AFTER_SECONDS", -1)
     fill(manual, 12)
     listed = [str(path) for path in files(manual)]
     manual.compact()

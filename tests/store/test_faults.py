@@ -15,8 +15,9 @@ from contextlib import ExitStack, contextmanager, suppress
 import duckdb
 import pytest
 
-from otel_agent_eval.store import Store, compaction, retirement, segments
-from otel_agent_eval.store.layout import Layout
+from otel_agent_eval.store import Store
+from otel_agent_eval.store.files import compaction, garbage_collection, segments
+from otel_agent_eval.store.files.layout import Layout
 from tests.support.otlp_requests import as_protobuf, raw
 from tests.support.serving import serving
 from tests.support.stored_spans import record, trace_id
@@ -134,8 +135,8 @@ def test_a_compactor_that_is_killed(tmp_path):
 
 def test_a_compaction_that_stops_at_any_step(tmp_path, monkeypatch):
     """A kill seldom lands between two given calls, so the store is copied before each of them."""
-    monkeypatch.setattr(retirement, "HIDE_AFTER_SECONDS", 0)
-    monkeypatch.setattr(retirement, "KEEP_SECONDS", 0)
+    monkeypatch.setattr(garbage_collection, "HIDE_AFTER_SECONDS", 0)
+    monkeypatch.setattr(garbage_collection, "KEEP_SECONDS", 0)
     store = Store(tmp_path / "live" / "traces.duckdb", auto_compact=False)
     for number in range(1, 13):
         store.add_spans(record(number))

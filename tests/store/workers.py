@@ -14,7 +14,8 @@ import duckdb
 
 import otel_agent_eval as oae
 from otel_agent_eval.scoring import batch
-from otel_agent_eval.store import Store, retirement
+from otel_agent_eval.store import Store
+from otel_agent_eval.store.files import garbage_collection
 from tests.support.stored_spans import record, trace_id
 
 COUNTS = "SELECT count(*), count(DISTINCT (trace_id, span_id)) FROM spans"
@@ -32,7 +33,7 @@ def writer(database, number):
 
 def compactor(database, number):
     """Without the usual waits, so that hiding and deleting are among the moments of a kill."""
-    retirement.HIDE_AFTER_SECONDS = retirement.KEEP_SECONDS = 0
+    garbage_collection.HIDE_AFTER_SECONDS = garbage_collection.KEEP_SECONDS = 0
     store = Store(database)
     yield "ready"
     while True:

@@ -45,8 +45,8 @@ def command(
 ) -> None:
     """Write the store as OTLP, a view as Parquet, or every view as one DuckDB file."""
     from otel_agent_eval.store import Store, as_otlp, as_tables
-    from otel_agent_eval.store.durability import published
-    from otel_agent_eval.store.layout import Layout
+    from otel_agent_eval.store.files.durability import published
+    from otel_agent_eval.store.files.layout import Layout
 
     store, target = Store(database), file.expanduser().resolve()
     name = file.name.lower()

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from otel_agent_eval.store import segments
-from otel_agent_eval.store.layout import Layout
+from otel_agent_eval.store.files import segments
+from otel_agent_eval.store.files.layout import Layout
 
 logger = logging.getLogger("otel_agent_eval.store")
 

@@ -14,9 +14,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from otel_agent_eval.store import segments
-from otel_agent_eval.store.durability import published
-from otel_agent_eval.store.layout import Layout
+from otel_agent_eval.store.files import segments
+from otel_agent_eval.store.files.durability import published
+from otel_agent_eval.store.files.layout import Layout
 
 HIDE_AFTER_SECONDS = 2.0  # by then no listing that missed the merged segment is still going on
 KEEP_SECONDS = 30.0

@@ -9,8 +9,8 @@ from typing import Any
 from arro3.core import RecordBatch
 from filelock import Timeout
 
-from otel_agent_eval.store import damage, retirement, segments
-from otel_agent_eval.store.layout import Layout
+from otel_agent_eval.store.files import garbage_collection, quarantine, segments
+from otel_agent_eval.store.files.layout import Layout
 from otel_agent_eval.store.schema import WRITTEN, Table, tables
 
 # Segments merge with their own size class, so a row is rewritten about three times in its life.
@@ -31,13 +31,13 @@ def compact(layout: Layout) -> None:
     is_behind = any(len(_due(segments.live(layout, t))) >= _BACKLOG for t in tables().values())
     seconds = _BACKLOG_WAIT_SECONDS if is_behind else 0
     with suppress(Timeout), layout.lock("compaction", seconds=seconds):
-        retirement.sweep(layout)
+        garbage_collection.sweep(layout)
         for table in tables().values():
             # Bounded, so that one writer is not kept at the work that others go on making.
             for _ in range(2 * len(_SIZE_CLASSES)):
                 if not (due := _due(segments.live(layout, table))):
                     break
-                if not damage.set_aside(layout, due):
+                if not quarantine.set_aside(layout, due):
                     _merge(layout, table, due)
 
 
@@ -45,7 +45,7 @@ def tidy(layout: Layout) -> None:
     """Clears away what the last writer merged just before it ended."""
     if any(layout.retired.iterdir()):
         with suppress(Timeout), layout.lock("compaction", seconds=0):
-            retirement.sweep(layout)
+            garbage_collection.sweep(layout)
 
 
 def _due(live: list[Path]) -> list[Path]:
@@ -76,7 +76,7 @@ def _merge(layout: Layout, table: Table, sources: list[Path]) -> None:
     keep = _latest_rows(table, held or segments.read(*sources))
     kept = segments.kept_rows(held or segments.read(*sources), keep)
     merged = segments.add(layout, table, kept, row_bytes=size / sum(each.rows for each in given))
-    retirement.retire(layout, sources, merged)
+    garbage_collection.retire(layout, sources, merged)
 
 
 def _latest_rows(table: Table, batches: Iterable[RecordBatch]) -> list[bool]:

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 from arro3.core import Array, DataType, RecordBatch, RecordBatchReader
 from arro3.io import read_parquet, write_parquet
 
-from otel_agent_eval.store.durability import drafted, publish, published
-from otel_agent_eval.store.layout import Layout
+from otel_agent_eval.store.files.durability import drafted, publish, published
+from otel_agent_eval.store.files.layout import Layout
 from otel_agent_eval.store.schema import Table
 
 # Keeps a glob valid. It sorts first, so DuckDB takes the schema from a file that never goes.
