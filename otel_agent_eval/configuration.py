@@ -12,15 +12,15 @@ from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 from opentelemetry.sdk.trace.export import SpanExporter
 
 from otel_agent_eval.conventions import keys
-from otel_agent_eval.conventions.environment import default_database
+from otel_agent_eval.conventions.environment import default_database, local_path
+from otel_agent_eval.conventions.problems import warn_once
 from otel_agent_eval.conventions.reading import read_span
 from otel_agent_eval.conventions.record_text import Picker
+from otel_agent_eval.conventions.redaction import Redactor
 from otel_agent_eval.conventions.sdk import from_sdk
 from otel_agent_eval.instrumentation.delivery import Destination
 from otel_agent_eval.instrumentation.exporting import endpoint_destination, exporter_destination
 from otel_agent_eval.instrumentation.pipeline import pipeline
-from otel_agent_eval.instrumentation.problems import warn_once
-from otel_agent_eval.instrumentation.redaction import Redactor
 from otel_agent_eval.instrumentation.settings import DEFAULT_MAX_PAYLOAD, Settings
 from otel_agent_eval.model import InputError
 
@@ -87,7 +87,7 @@ def configure(
     elif is_unnamed:
         database = default_database()
     # Made absolute, since the agent may change its working directory.
-    path = None if database is None else Path(database).expanduser().absolute()
+    path = None if database is None else local_path(database)
     scorer = None if feedbacks is None else _scorer(path, feedbacks, feedback_sampling, app)
     if path is not None:
         destinations.insert(0, _store_destination(path, redactor()))

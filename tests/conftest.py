@@ -5,9 +5,9 @@ from hypothesis import settings
 from opentelemetry import trace
 from opentelemetry.util._once import Once
 
-from otel_agent_eval.instrumentation import problems
+from otel_agent_eval.conventions import problems
+from otel_agent_eval.conventions.redaction import Redactor
 from otel_agent_eval.instrumentation.pipeline import pipeline
-from otel_agent_eval.instrumentation.redaction import Redactor
 
 SLOWEST = ("dashboard", "experiments", "instrumentation", "judges", "spark", "store")
 

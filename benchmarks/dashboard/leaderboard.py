@@ -20,6 +20,7 @@ from served import get, milliseconds, served
 from otel_agent_eval import Store
 from otel_agent_eval.conventions.reading import read_batch
 from otel_agent_eval.otlp import decoding, requests
+from otel_agent_eval.store import storage_of
 
 RECORDING = Path(__file__).parents[2] / "tests" / "recordings" / "trulens.pb.gz"
 PREFIX = "ai.observability."
@@ -69,7 +70,7 @@ def fill(store, spans_file, records):
             lines.writelines(json.dumps(asdict(span)) + "\n" for span in batch)
             spans, evaluations = read_batch(batch)
             store.add_spans(spans)
-            store._add_evaluations(evaluations)
+            storage_of(store).add_evaluations(evaluations)
     return records * len(recorded)
 
 

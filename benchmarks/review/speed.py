@@ -15,6 +15,7 @@ from statistics import median
 
 from benchmarks.dashboard.served import get, milliseconds, served
 from otel_agent_eval import Score, Store
+from otel_agent_eval.store import storage_of
 from tests.support.stored_spans import record, trace_id
 
 FLOOR = """
@@ -38,8 +39,10 @@ def fill(store, size):
 def rate(store):
     first = store.sql("SELECT trace_id FROM _traces ORDER BY md5(trace_id) LIMIT ?", [RATINGS])
     rows = [row | {"rating": float(place % 2)} for place, row in enumerate(first)]
-    store._append("annotations", rows)
-    store._append("reviews", [row | {"sampled_until": datetime.now(UTC)} for row in rows])
+    storage_of(store).append("annotations", rows)
+    storage_of(store).append(
+        "reviews", [row | {"sampled_until": datetime.now(UTC)} for row in rows]
+    )
 
 
 def measure(store, address):

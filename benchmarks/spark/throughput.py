@@ -19,6 +19,7 @@ from pathlib import Path
 from benchmarks.spark import records
 from benchmarks.spark.cluster import Cluster
 from otel_agent_eval import Store
+from otel_agent_eval.store import storage_of
 
 FEW = 8
 PLAIN = "plain, 1 thread"
@@ -52,7 +53,7 @@ class Workload:
         self._expected = {}
         for size in (FEW, count):
             self.spans = records.fill(self._folder / str(size) / "traces.duckdb", size)
-        with Store(self._folder / str(count) / "traces.duckdb")._pinned() as live:
+        with storage_of(Store(self._folder / str(count) / "traces.duckdb")).pinned() as live:
             self.bytes = sum(segment.stat().st_size for segment in live["spans"])
 
     def timing(self, options, rounds):

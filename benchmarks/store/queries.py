@@ -1,13 +1,16 @@
-"""How long queries take as a store grows, beside bare DuckDB on the same files. For Linux.
+"""How long queries and exports take as a store grows, beside bare DuckDB. For Linux.
 
-python -m benchmarks.store.queries [--spans 100000 1000000] [--database KEEP.duckdb]
+python -m benchmarks.store.queries [--spans 1000000 10000000] [--database KEEP.duckdb]
 
-One `serve` fills the store, and each record gets three scores.
+One `serve` takes in the first million spans, and each record gets three scores. Past that, the
+segments are copied with new ids and times. The floor is one aggregate by trace over a plain
+Parquet copy of the spans.
 """
 
 import argparse
 import os
 import random
+import subprocess
 import tempfile
 import time
 from functools import partial
@@ -17,95 +20,127 @@ from urllib.request import urlopen
 
 import duckdb
 
-from benchmarks.store import traffic
+from benchmarks.store import filling, traffic
 from benchmarks.store.ingest import timed
-from otel_agent_eval import Score, Store
-from tests.support.serving import serving
+from otel_agent_eval import Store
+from otel_agent_eval.store import storage_of, summaries
+from tests.support.serving import COMMAND, serving
 
-TRIAD = ("context_relevance", "groundedness", "answer_relevance")
-BARE = """
+FLOOR = """
     SELECT trace_id, count(*), max(end_ns) - min(start_ns), sum(input_tokens)
-    FROM read_parquet($files) GROUP BY ALL ORDER BY 3 DESC LIMIT 50
+    FROM read_parquet($file) GROUP BY ALL ORDER BY 3 DESC LIMIT 50
 """
-PAGE = "FROM records ORDER BY start_time DESC LIMIT 50"
+QUERIES = {
+    "newest 50 records": "FROM records ORDER BY start_time DESC LIMIT 50",
+    "one session": "FROM sessions WHERE session_id = 's7'",
+    "latency by version": "SELECT version, median(duration_ms) FROM records GROUP BY version",
+    "leaderboard": "FROM leaderboard",
+}
+PAGES = ("/", "/records", "/records?sort=worst", "/records?q=(77)", "/sessions")
 
 
-def grow(server, runs):
-    traffic.send(server.port, traffic.requests(runs))
-    chance = random.Random(runs.start)
-    for start in range(0, len(runs), 1000):
-        ids = [traffic.trace_id(number).hex() for number in runs[start : start + 1000]]
-        server.store.add_scores(
-            Score(trace_id=trace_id, feedback=name, judge="local", value=chance.random())
-            for trace_id in ids
-            for name in TRIAD
-        )
-
-
-def measure(store, runs, rounds):
-    chance, bare = random.Random(0), duckdb.connect()
+def floor_of(store, folder):
+    bare, file = duckdb.connect(), str(folder / "plain.parquet")
     bare.execute("SET parquet_metadata_cache = true; SET enable_progress_bar = false")
-    # A second server, so that the dashboard's memory is not counted as the receiver's.
-    with store._pinned() as files, serving(store.path) as dashboard:
-        given = {"files": list(map(str, files["spans"]))}
+    with storage_of(store).pinned() as files:
         size = sum(path.stat().st_size for path in files["spans"])
         print(f"{len(files['spans']) - 1} segments, {size / 1e6:.0f} MB")
+        spans = bare.read_parquet(list(map(str, files["spans"])))
+        spans.select("trace_id, start_ns, end_ns, input_tokens").to_parquet(file)
+    return lambda: bare.execute(FLOOR, {"file": file}).fetchall()
 
-        def page(path):
-            with urlopen(dashboard.url + path, timeout=600) as response:
-                return response.read()
 
-        queries = {
-            "bare": lambda: bare.execute(BARE, given).fetchall(),
-            "whole trace": lambda: store.trace(traffic.trace_id(chance.randrange(runs)).hex()),
-            "SQL leaderboard": lambda: store.sql("FROM leaderboard"),
-            "SQL page": lambda: store.sql(PAGE),
-            "dashboard /": lambda: page("/"),
-            "dashboard /records": lambda: page("/records"),
+def page(server, path):
+    with urlopen(server.url + path, timeout=3600) as response:
+        return response.read()
+
+
+def first_page(store):
+    """Seconds, CPU seconds and megabytes, of a server that has just started."""
+    with serving(store.path) as server:
+        page(server, "/healthz")
+        taken = timed(partial(page, server, "/"), partial(traffic.cpu_seconds, server.process))
+        return *taken, traffic.peak_megabytes(server.process)
+
+
+def measure(store, floor, rounds):
+    chance = random.Random(0)
+    with serving(store.path) as server, duckdb.connect(store.path, read_only=True) as plain:
+        plain.execute("SET enable_progress_bar = false")
+
+        def some_id():
+            return traffic.trace_id(chance.randrange(1000)).hex()
+
+        work = {
+            "floor": floor,
+            "whole trace": lambda: store.trace(some_id()),
+            **{name: partial(store.sql, query) for name, query in QUERIES.items()},
+            **{
+                f"plain: {name}": lambda query=query: plain.execute(query).fetchall()
+                for name, query in QUERIES.items()
+            },
+            **{f"page {path}": partial(page, server, path) for path in PAGES},
+            "page of a record": lambda: page(server, f"/records/{some_id()}"),
         }
-        samples = {name: [] for name in queries}
+
+        def cpu_seconds():
+            return time.process_time() + traffic.cpu_seconds(server.process)
+
+        samples = {name: [] for name in (*work, "first page")}
         for _ in range(1 + rounds):  # in turns, so that noise falls on all alike
-            for name, query in queries.items():
-                samples[name].append(timed(query, partial(cpu_seconds, dashboard.process)))
-        print(f"the dashboard's peak: {traffic.peak_megabytes(dashboard.process):.0f} MB")
-    report(samples)
-
-
-def cpu_seconds(server):
-    return time.process_time() + traffic.cpu_seconds(server)
-
-
-def report(samples):
+            for name, call in work.items():
+                samples[name].append(timed(call, cpu_seconds))
+            samples["first page"].append(first_page(store)[:2])
+        print(f"the dashboard's peak: {traffic.peak_megabytes(server.process):.0f} MB")
     times = {
         name: [1000 * median(clock) for clock in zip(*taken[1:], strict=True)]
         for name, taken in samples.items()
     }
-    floor, cpu_floor = times["bare"]
+    floor_ms, floor_cpu_ms = times["floor"]
     for name, (ms, cpu_ms) in times.items():
         print(
-            f"  {name:20}{ms:8.0f} ms{ms / floor:6.1f}x{cpu_ms:8.0f} CPU ms"
-            f"{cpu_ms / cpu_floor:6.1f}x   first {1000 * samples[name][0][0]:.0f} ms"
+            f"  {name:28}{ms:8.0f} ms{ms / floor_ms:6.1f}x{cpu_ms:8.0f} CPU ms"
+            f"{cpu_ms / floor_cpu_ms:6.1f}x"
         )
+
+
+def export(store, file):
+    command = [*COMMAND, "export", file, "--database", store.path]
+    with subprocess.Popen(command) as process:
+        peak = 0
+        while process.poll() is None:  # a child's ru_maxrss would start from this process's own
+            peak = max(peak, traffic.peak_megabytes(process))
+            time.sleep(0.05)
+    assert process.returncode == 0
+    print(
+        f"export to {file.suffix}: {file.stat().st_size / 1e6:.0f} MB, at a peak of {peak:.0f} MB"
+    )
+    file.unlink()
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--spans", type=int, nargs="+", default=[100_000, 1_000_000])
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--spans", type=int, nargs="+", default=[1_000_000])
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--database", type=Path, help="kept, and grown by a later run")
+    parts = ["summarising", "queries", "export"]
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        store = Store(options.database or Path(folder, "traces.duckdb")).create()
-        with serving(store.path) as server:
-            for spans in options.spans:
-                held = store.query("SELECT count(*) FROM _traces").rows[0][0]
-                runs = max(held, spans // traffic.spans_per_run())
-                grow(server, range(held, runs))
-                time.sleep(3)  # for the last merge
-                peak, load = traffic.peak_megabytes(server.process), os.getloadavg()[0]
-                print(f"{runs * traffic.spans_per_run()} spans, {runs} records; load {load:.1f}")
-                print(f"the receiver's peak: {peak:.0f} MB")
-                measure(store, runs, options.rounds)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        store = Store(options.database or folder / "traces.duckdb").create()
+        for spans in options.spans:
+            filling.grow(store, spans)
+            print(f"{filling.size(store)} spans; load {os.getloadavg()[0]:.1f}")
+            if "summarising" in options.only:
+                layout = storage_of(store).layout
+                summaries.discard(layout, layout.derived_folders())
+                report = "first page, with no summaries: {:.1f} s, {:.1f} CPU s, {:.0f} MB"
+                print(report.format(*first_page(store)))
+            if "queries" in options.only:
+                measure(store, floor_of(store, folder), options.rounds)
+            for suffix in ("parquet", "duckdb") if "export" in options.only else ():
+                export(store, folder / f"export.{suffix}")
 
 
 if __name__ == "__main__":

@@ -35,8 +35,8 @@ def trace_id(number):
     return random.Random(number).randbytes(16)
 
 
-def request(numbers):
-    """A run for each number, a second apart."""
+def request(numbers, turns=None):
+    """A run for each number, a second apart. With `turns`, so many in a row are a session."""
     made = TRACES.request()
     made.CopyFrom(recording())
     (scope,) = (scope for each in made.resource_spans for scope in each.scope_spans)
@@ -50,12 +50,17 @@ def request(numbers):
             span.parent_span_id = fresh.get(span.parent_span_id, b"")
             span.start_time_unix_nano += number * 10**9
             span.end_time_unix_nano += number * 10**9
+            if turns and not span.parent_span_id:
+                for pair in span.attributes:  # or Parquet would store the question only once
+                    if "?" in (text := pair.value.string_value):
+                        pair.value.string_value = text.replace("?", f" ({number})?")
+                span.attributes.add(key="session.id").value.string_value = f"s{number // turns}"
     return made.SerializeToString()
 
 
-def requests(runs, spans_per_request=SPANS_PER_REQUEST):
+def requests(runs, spans_per_request=SPANS_PER_REQUEST, turns=None):
     size = max(1, spans_per_request // spans_per_run())
-    return (request(runs[start : start + size]) for start in range(0, len(runs), size))
+    return (request(runs[start : start + size], turns) for start in range(0, len(runs), size))
 
 
 def send(port, bodies):
@@ -87,4 +92,5 @@ def cpu_seconds(process):
 
 def peak_megabytes(process):
     status = Path(f"/proc/{process.pid}/status").read_text()
-    return int(re.search(r"VmHWM:\s+(\d+)", status)[1]) * 1024 / 1e6
+    found = re.search(r"VmHWM:\s+(\d+)", status)  # not once it has ended
+    return int(found[1]) * 1024 / 1e6 if found else 0

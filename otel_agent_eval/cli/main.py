@@ -1,4 +1,4 @@
-"""Puts the commands together, and turns bad input into one line and exit code 2."""
+"""Joins the commands, and turns bad input or a disk's fault into one line and exit code 2."""
 
 import pkgutil
 import sys
@@ -42,4 +42,8 @@ def main() -> None:
         app(prog_name="otel-agent-eval")
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:  # such as a full disk; exit code 1 would say that a gate failed
+        where = f"{error.filename}: " if error.filename else ""
+        print(f"error: {where}{error.strerror or error}", file=sys.stderr)
         sys.exit(2)

@@ -1,7 +1,10 @@
 """Where the store is when nobody says."""
 
 import os
+import re
 from pathlib import Path
+
+from otel_agent_eval.model import InputError
 
 DATABASE_VARIABLE = "OTEL_AGENT_EVAL_DATABASE"
 DEFAULT_DATABASE = Path("traces.duckdb")
@@ -9,3 +12,14 @@ DEFAULT_DATABASE = Path("traces.duckdb")
 
 def default_database() -> Path:
     return Path(os.environ.get(DATABASE_VARIABLE) or DEFAULT_DATABASE)
+
+
+def local_path(database: str | os.PathLike[str]) -> Path:
+    """The absolute path of a store. Raises InputError for a URL, which would become a folder."""
+    # Path() has already made "s3://bucket" into "s3:/bucket", if a command line passed it on.
+    if re.match(r"[A-Za-z][\w+.-]+:[/\\]", os.fspath(database)):
+        raise InputError(
+            f"{os.fspath(database)} is a URL, and a store is a folder on a disk. "
+            "To query a copy in a bucket, see docs/spark.md"
+        )
+    return Path(database).expanduser().absolute()

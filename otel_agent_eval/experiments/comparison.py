@@ -10,7 +10,13 @@ from statistics import fmean
 from typing import Any
 
 from otel_agent_eval.experiments import gates, stored
-from otel_agent_eval.experiments.differences import Difference, change, skip_rate
+from otel_agent_eval.experiments.differences import (
+    Difference,
+    change,
+    paired_difference,
+    scaled_change,
+    skip_rate,
+)
 from otel_agent_eval.experiments.parting import Parting, parting
 from otel_agent_eval.experiments.presenting import comparisons, junit
 from otel_agent_eval.experiments.presenting.documents import Document, Presentable
@@ -65,10 +71,10 @@ def compare(
     given = [side for side in (baseline, candidate) if isinstance(side, Report)]
     store = given[0].store if given and database is None else stored.store_at(database)
     if not isinstance(candidate, Report):
-        candidate = Report._of(store, stored.newest(stored.named(store, candidate, app)))
+        candidate = Report(store, stored.newest(stored.named(store, candidate, app)))
     if not isinstance(baseline, Report):
         found = stored.named(store, baseline, app)
-        baseline = Report._of(store, most_like(candidate.experiment, found))
+        baseline = Report(store, most_like(candidate.experiment, found))
     comparison = Comparison(baseline, candidate)
     for warning in comparison.warnings:
         warnings.warn(warning, ComparisonWarning, stacklevel=2)
@@ -116,13 +122,16 @@ class Comparison(Presentable):
             for name, shares in self._skips.items()
             if any(change(*pair) for pair in shares.values())
         }
+        runs = [*self.baseline.runs, *self.candidate.runs]
         measures = {
             name: pairs
             for name, column in _MEASURES.items()
-            if name not in scores and (pairs := list(self._paired(getattr, column).values()))
+            if name not in scores
+            and any(getattr(run, column) is not None for run in runs)
+            and (pairs := list(self._paired(_measure, column).values()))
         }
         return {
-            name: Difference._of(
+            name: paired_difference(
                 name,
                 pairs,
                 higher_is_better=family is scores and self._signs[name] > 0,
@@ -221,7 +230,7 @@ class Comparison(Presentable):
     def _loss(self, case: CaseChange) -> float:
         """Each feedback's in units of its own scale, so that a count does not drown a share."""
         return sum(
-            abs(change(*case.values[name])) / self.differences[name]._scale for name in case.worse
+            abs(scaled_change(self.differences[name], *case.values[name])) for name in case.worse
         )
 
     def _partings(self, cases: list[CaseChange]) -> Iterator[tuple[str, Parting | None]]:
@@ -285,6 +294,12 @@ def _by_case(report: Report) -> dict[str, list[Run]]:
 
 def _value(run: Run, name: str) -> float | None:
     return run.scores[name].value
+
+
+def _measure(run: Run, column: str) -> float | None:
+    """A run that called no model spent nothing, which is not the same as an unknown amount."""
+    amount: float | None = getattr(run, column)
+    return 0 if amount is None and column != "duration_ms" and not run.n_model_calls else amount
 
 
 def _is_skipped(run: Run, name: str) -> float | None:

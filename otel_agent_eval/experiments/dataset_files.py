@@ -11,7 +11,7 @@ import yaml
 
 from otel_agent_eval.experiments.cases import Case, case_fields
 from otel_agent_eval.model import InputError
-from otel_agent_eval.tabular.documents import read_yaml
+from otel_agent_eval.tabular.documents import TOO_DEEP, read_yaml
 from otel_agent_eval.tabular.reading import Row, column_key, mapping_row, read_rows
 from otel_agent_eval.tabular.writing import csv_text
 
@@ -28,6 +28,7 @@ _COLUMNS = {
     "input_json": [],
     "expected_json": [],
 }
+_MOST_LEVELS = 100  # a case that parses can still be too deep to copy, mask or store
 _STEP_SEPARATOR = re.compile(r"->|=>|[>→,;|\n]")
 
 
@@ -95,9 +96,23 @@ def _case(row: Row) -> Case:
             fields["expected_trajectory"] = _trajectory(path)
         if isinstance(metadata := fields.get("metadata", {}), Mapping):
             fields["metadata"] = {**cells, **metadata}
+        if _depth(fields) > _MOST_LEVELS:
+            raise InputError(f"{TOO_DEEP}, past {_MOST_LEVELS} levels")
         return Case(**{name: value for name, value in fields.items() if "_json" not in name})
     except InputError as error:
         raise InputError(f"{row.where}: {error}") from None
+    except RecursionError:
+        raise InputError(f"{row.where}: {TOO_DEEP}") from None
+
+
+def _depth(value: Any) -> int:
+    """Counts no further than the limit, since YAML's aliases can make a cycle."""
+    depth, level = 0, [value]
+    while level and depth <= _MOST_LEVELS:
+        inner = (each.values() if isinstance(each, dict) else each for each in level)
+        nested = {id(v): v for values in inner for v in values if isinstance(v, dict | list)}
+        depth, level = depth + 1, list(nested.values())
+    return depth
 
 
 def _structured_cells(cells: Mapping[str, str]) -> dict[str, Any]:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
-from typing import Literal, Self
+from typing import Literal
 
-from otel_agent_eval.experiments.intervals import Interval, can_show_a_change, difference_interval
+from otel_agent_eval.statistics import Interval, can_show_a_change, difference_interval
 
 Verdict = Literal["worse", "better", "no clear change", "too few cases"]
 
@@ -28,65 +28,66 @@ class Difference:
     _scale: float = field(repr=False)
     _comparisons: int = field(repr=False)
 
-    @classmethod
-    def _of(
-        cls,
-        name: str,
-        pairs: Sequence[tuple[float, float]],
-        *,
-        higher_is_better: bool,
-        comparisons: int,
-        is_score: bool = True,
-    ) -> Self:
-        changes = [change(before, after) for before, after in pairs]
-        values = [value for pair in pairs for value in pair]
-        # How far a case that stayed the same might have moved.
-        scale = max(max(values) - min(values), fmean(map(abs, values)), 1 if is_score else 0)
-        interval = difference_interval(changes, scale=scale, comparisons=comparisons)
-        return cls(
-            name=name,
-            baseline=fmean(before for before, _ in pairs),
-            candidate=fmean(after for _, after in pairs),
-            difference=fmean(changes),
-            ci_low=interval[0] if interval else None,
-            ci_high=interval[1] if interval else None,
-            n_cases=len(pairs),
-            higher_is_better=higher_is_better,
-            _changes=changes,
-            _scale=scale,
-            _comparisons=comparisons,
-        )
-
-    @property
-    def _loss_interval(self) -> Interval | None:
-        """The interval of how much worse it got, whichever way is better."""
-        if self.ci_low is None or self.ci_high is None:
-            return None
-        return self._as_loss((self.ci_low, self.ci_high))
-
     @property
     def verdict(self) -> Verdict:
-        loss = self._loss_interval
+        loss = loss_interval(self)
         if loss is None or not can_show_a_change(self.n_cases, self._comparisons):
             return "too few cases"
         return "worse" if loss[0] > 0 else "better" if loss[1] < 0 else "no clear change"
 
-    def _cases_needed(self, margin: float) -> int | None:
-        """How many cases that behave like these would put the interval on one side of `margin`."""
-        copies = 2
-        while copies * self.n_cases <= _MOST_CASES:
-            interval = difference_interval(
-                self._changes * copies, scale=self._scale, comparisons=self._comparisons
-            )
-            assert interval is not None
-            low, high = self._as_loss(interval)
-            if low > margin or high <= margin:
-                return copies * self.n_cases
-            copies += max(1, copies // 4)
-        return None
 
-    def _as_loss(self, interval: Interval) -> Interval:
-        return (-interval[1], -interval[0]) if self.higher_is_better else interval
+def paired_difference(
+    name: str,
+    pairs: Sequence[tuple[float, float]],
+    *,
+    higher_is_better: bool,
+    comparisons: int,
+    is_score: bool = True,
+) -> Difference:
+    changes = [change(before, after) for before, after in pairs]
+    values = [value for pair in pairs for value in pair]
+    # How far a case that stayed the same might have moved.
+    scale = max(max(values) - min(values), fmean(map(abs, values)), 1 if is_score else 0)
+    interval = difference_interval(changes, scale=scale, comparisons=comparisons)
+    return Difference(
+        name=name,
+        baseline=fmean(before for before, _ in pairs),
+        candidate=fmean(after for _, after in pairs),
+        difference=fmean(changes),
+        ci_low=interval[0] if interval else None,
+        ci_high=interval[1] if interval else None,
+        n_cases=len(pairs),
+        higher_is_better=higher_is_better,
+        _changes=changes,
+        _scale=scale,
+        _comparisons=comparisons,
+    )
+
+
+def loss_interval(difference: Difference) -> Interval | None:
+    """The interval of how much worse it got, whichever way is better."""
+    if difference.ci_low is None or difference.ci_high is None:
+        return None
+    return _as_loss(difference, (difference.ci_low, difference.ci_high))
+
+
+def cases_needed(difference: Difference, margin: float) -> int | None:
+    """How many cases that behave like these would put the interval on one side of `margin`."""
+    copies, scale, comparisons = 2, difference._scale, difference._comparisons
+    while copies * difference.n_cases <= _MOST_CASES:
+        changes = difference._changes * copies
+        interval = difference_interval(changes, scale=scale, comparisons=comparisons)
+        assert interval is not None
+        low, high = _as_loss(difference, interval)
+        if low > margin or high <= margin:
+            return copies * difference.n_cases
+        copies += max(1, copies // 4)
+    return None
+
+
+def scaled_change(difference: Difference, before: float, after: float) -> float:
+    """One case's change, in units of how far a case could move."""
+    return change(before, after) / difference._scale
 
 
 def skip_rate(feedback: str) -> str:
@@ -97,3 +98,7 @@ def skip_rate(feedback: str) -> str:
 def change(before: float, after: float) -> float:
     """Rounding in a sum of floats is no change."""
     return 0.0 if abs(after - before) <= 1e-9 * max(abs(before), abs(after)) else after - before
+
+
+def _as_loss(difference: Difference, interval: Interval) -> Interval:
+    return (-interval[1], -interval[0]) if difference.higher_is_better else interval

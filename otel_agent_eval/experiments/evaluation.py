@@ -20,7 +20,7 @@ from otel_agent_eval.experiments.running.attempts import Attempt, Conditions
 from otel_agent_eval.experiments.running.journal import Journal
 from otel_agent_eval.experiments.running.pool import Pool
 from otel_agent_eval.experiments.running.targets import Target, as_target
-from otel_agent_eval.experiments.runs import Experiment
+from otel_agent_eval.experiments.runs import Experiment, missing_feedbacks, with_feedbacks
 from otel_agent_eval.feedback import Feedback
 from otel_agent_eval.feedback.definition import as_feedbacks
 from otel_agent_eval.feedback.turns import turn_aware
@@ -102,8 +102,8 @@ class _Plan:
         experiment, earlier = self._experiment(), None
         if self.resume and (found := stored.resumable(self.store, experiment, self.resume)):
             experiment = found
-            earlier = Report._of(self.store, found)
-        stored.save(self.store, experiment := experiment._with_feedbacks(self.feedbacks))
+            earlier = Report(self.store, found)
+        stored.save(self.store, experiment := with_feedbacks(experiment, self.feedbacks))
         try:
             self._run(experiment, earlier, stop)
         except BaseException as error:
@@ -111,7 +111,7 @@ class _Plan:
                 f"The runs that ended are stored. To go on, pass resume={experiment.id!r}."
             )
             raise
-        return Report._of(self.store, experiment)
+        return Report(self.store, experiment)
 
     def _experiment(self) -> Experiment:
         return Experiment(
@@ -176,7 +176,7 @@ class _Plan:
         todo = {
             run.trace_id: (missing, cases[run.case_id])
             for run in earlier.runs
-            if run.status == "ok" and (missing := run._unscored(self.feedbacks))
+            if run.status == "ok" and (missing := missing_feedbacks(run, self.feedbacks))
         }
         for trace in self.store.traces(todo):
             scorer.add(trace, *todo[trace.trace_id])

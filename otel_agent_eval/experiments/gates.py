@@ -7,7 +7,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from otel_agent_eval.experiments.differences import Difference, skip_rate
+from otel_agent_eval.experiments.differences import (
+    Difference,
+    cases_needed,
+    loss_interval,
+    skip_rate,
+)
 from otel_agent_eval.experiments.runs import Run
 from otel_agent_eval.model import InputError
 from otel_agent_eval.tabular.terminal import one_line
@@ -201,7 +206,7 @@ def _worse(comparison: "Comparison", name: str, margin: float) -> str | None:
 
 def _shortfall(difference: Difference, margin: float) -> str | None:
     name, n = difference.name, difference.n_cases
-    if (loss := difference._loss_interval) is None or (
+    if (loss := loss_interval(difference)) is None or (
         not margin and difference.verdict == "too few cases"
     ):
         return f"too few cases ({n}) to tell whether {name} got worse"
@@ -214,7 +219,7 @@ def _shortfall(difference: Difference, margin: float) -> str | None:
         return f"{name} got worse{f' by more than {margin:g}' if margin else ''}: {change}"
     if not margin or loss[1] <= margin:
         return None
-    needed = difference._cases_needed(margin)
+    needed = cases_needed(difference, margin)
     return (
         f"{f'{name} got worse, and there are ' if loss[0] > 0 else ''}too few cases ({n}) to tell "
         f"whether {name} is no worse than {margin:g}: {change}"

@@ -1,22 +1,22 @@
-"""What an experiment came to."""
+"""The results of an experiment."""
 
 import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from statistics import fmean, quantiles
+from statistics import quantiles
 from typing import Any, Self
 
 from otel_agent_eval.experiments import gates, stored
-from otel_agent_eval.experiments.intervals import mean_interval
 from otel_agent_eval.experiments.presenting import junit, reports
 from otel_agent_eval.experiments.presenting.documents import Document, Presentable
-from otel_agent_eval.experiments.runs import Experiment, Run
-from otel_agent_eval.feedback.definition import as_feedbacks
+from otel_agent_eval.experiments.runs import Experiment, Run, with_feedbacks
+from otel_agent_eval.feedback.definition import as_feedbacks, labelled
 from otel_agent_eval.feedback.turns import turn_aware
 from otel_agent_eval.model import Score
 from otel_agent_eval.scoring.batch import score_records
+from otel_agent_eval.statistics import mean_interval, mean_of_cases, total_usage
 from otel_agent_eval.store import Store
 from otel_agent_eval.tabular.terminal import progress_bar
 
@@ -45,7 +45,11 @@ class Report(Presentable):
     report.require({"groundedness": 0.8})
     """
 
-    def __init__(self, store: Store, experiment: Experiment, runs: list[Run]) -> None:
+    def __init__(self, store: Store, experiment: Experiment, runs: list[Run] | None = None) -> None:
+        if runs is None:
+            runs = stored.runs_of(store, experiment)
+            if experiment.kind == "records":
+                experiment = replace(experiment, n_cases=len({run.case_id for run in runs}))
         self.store, self.experiment, self.runs = store, experiment, runs
 
     @classmethod
@@ -54,14 +58,7 @@ class Report(Presentable):
     ) -> Self:
         """By an experiment's id, or the newest of a version."""
         store = stored.store_at(database)
-        return cls._of(store, stored.newest(stored.named(store, name, app)))
-
-    @classmethod
-    def _of(cls, store: Store, experiment: Experiment) -> Self:
-        runs = stored.runs_of(store, experiment)
-        if experiment.kind == "records":
-            experiment = replace(experiment, n_cases=len({run.case_id for run in runs}))
-        return cls(store, experiment, runs)
+        return cls(store, stored.newest(stored.named(store, name, app)))
 
     def __repr__(self) -> str:
         return f"<Report {self.experiment.label}: {len(self.runs)} runs, {self.means}>"
@@ -73,8 +70,7 @@ class Report(Presentable):
     @cached_property
     def means(self) -> dict[str, float | None]:
         """None for a feedback that gave no value."""
-        by_feedback = {name: self._values(name) for name in self._feedbacks}
-        return {k: fmean(map(fmean, cases)) if cases else None for k, cases in by_feedback.items()}
+        return {name: mean_of_cases(self._values(name)) for name in self._feedbacks}
 
     @cached_property
     def summaries(self) -> dict[str, Summary]:
@@ -99,15 +95,13 @@ class Report(Presentable):
 
     @property
     def tokens(self) -> int | None:
-        """The agent's, in all runs."""
-        known = [run.tokens for run in self.runs if run.tokens is not None]
-        return sum(known) if known else None
+        """The agent's, in all runs. None if any call reported no usage."""
+        return total_usage((run.tokens, run.n_model_calls) for run in self.runs)
 
     @property
     def cost_usd(self) -> float | None:
-        """None if any call's price is unknown."""
-        costs = [run.cost_usd for run in self.runs if run.tokens is not None]
-        return sum(filter(None, costs), 0.0) if costs and None not in costs else None
+        """None if any call's price or usage is unknown."""
+        return total_usage((run.cost_usd, run.n_model_calls) for run in self.runs)
 
     def require(
         self, bounds: Mapping[str, float] | None = None, *, max_skipped: float = gates.MAX_SKIPPED
@@ -135,14 +129,16 @@ class Report(Presentable):
             todo = dict.fromkeys(cases, chosen)
             score_records(self.store, todo, cases=cases, on_scored=lambda *_: bar.advance(task))
         self.store.add_scores(
-            each._label(Score(status="error", reason=f"the run failed: {run.error}"), run.trace_id)
+            labelled(
+                Score(status="error", reason=f"the run failed: {run.error}"), each, run.trace_id
+            )
             for run in self.failures
             for each in chosen
         )
-        experiment = self.experiment._with_feedbacks(chosen)
+        experiment = with_feedbacks(self.experiment, chosen)
         if experiment.kind != "records":
             stored.save(self.store, experiment)
-        return self._of(self.store, experiment)
+        return type(self)(self.store, experiment)
 
     def to_junit(
         self, bounds: Mapping[str, float] | None = None, *, max_skipped: float = gates.MAX_SKIPPED

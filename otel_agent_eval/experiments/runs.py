@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Self
 
 from otel_agent_eval.experiments.cases import Case
 from otel_agent_eval.feedback import Feedback
@@ -34,10 +33,6 @@ class Experiment:
             return f"{self.version} (records)"
         return f"{self.version} ({self.id})" if self.version else self.id
 
-    def _with_feedbacks(self, feedbacks: Iterable[Feedback]) -> Self:
-        added = {each.name: each.higher_is_better for each in feedbacks}
-        return replace(self, feedbacks={**self.feedbacks, **added})
-
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Run:
@@ -56,6 +51,7 @@ class Run:
     input_tokens: int | None
     output_tokens: int | None
     cost_usd: float | None
+    n_model_calls: int = 0
     stop_reason: str | None = None
     n_turns: int | None = None
     user_tokens: int | None = None
@@ -79,15 +75,21 @@ class Run:
         """Read from the store each time, so that a report stays small."""
         return self._store.trace(self.trace_id)
 
-    def _unscored(self, feedbacks: Iterable[Feedback]) -> list[Feedback]:
-        """Those that have no verdict on this run by their present judge."""
-        return [
-            each
-            for each in feedbacks
-            if (score := self.scores.get(each.name)) is None
-            or score.status == "error"
-            or (each.judge and (each.judge, each.judge_version) != _judge_of(score))
-        ]
+
+def with_feedbacks(experiment: Experiment, feedbacks: Iterable[Feedback]) -> Experiment:
+    added = {each.name: each.higher_is_better for each in feedbacks}
+    return replace(experiment, feedbacks={**experiment.feedbacks, **added})
+
+
+def missing_feedbacks(run: Run, feedbacks: Iterable[Feedback]) -> list[Feedback]:
+    """Those that have no verdict on this run by their present judge."""
+    return [
+        each
+        for each in feedbacks
+        if (score := run.scores.get(each.name)) is None
+        or score.status == "error"
+        or (each.judge and (each.judge, each.judge_version) != _judge_of(score))
+    ]
 
 
 def stored_case(text: str | None) -> Case | None:

@@ -14,7 +14,7 @@ from otel_agent_eval.experiments.cases import Case, content_hash
 from otel_agent_eval.experiments.runs import Experiment, Run, stored_case
 from otel_agent_eval.instrumentation.pipeline import pipeline
 from otel_agent_eval.model import InputError, Score
-from otel_agent_eval.store import Store
+from otel_agent_eval.store import Store, storage_of
 
 _SHORTEST_PREFIX = 4
 _SAME_TO_RESUME = ("app", "version", "kind", "target", "dataset_hash", "repetitions")
@@ -28,7 +28,7 @@ def save(store: Store, experiment: Experiment) -> None:
     row = asdict(experiment)
     feedbacks = [{"name": k, "higher_is_better": v} for k, v in experiment.feedbacks.items()]
     row |= {"experiment_id": row.pop("id"), "feedbacks": feedbacks}
-    store._append("experiments", [row])
+    storage_of(store).append("experiments", [row])
 
 
 def named(store: Store, name: str, app: str | None = None) -> list[Experiment]:

@@ -11,12 +11,14 @@ from copy import copy
 from dataclasses import replace
 from typing import Any, Self
 
+from otel_agent_eval.conventions.redaction import configured_redactor
 from otel_agent_eval.conventions.suppression import untraced
 from otel_agent_eval.feedback.binding import Call, NothingToJudge, bind
 from otel_agent_eval.feedback.results import Aggregate, as_score, combine, failure, with_cut_note
 from otel_agent_eval.feedback.selection import Selection
 from otel_agent_eval.feedback.selectors import Selector, selection_of
 from otel_agent_eval.feedback.trulens import ProviderMethod, is_provider_method
+from otel_agent_eval.judges import cache
 from otel_agent_eval.judges.errors import JudgeUnavailable
 from otel_agent_eval.model import InputError, Score, Trace
 
@@ -77,7 +79,7 @@ class Feedback:
         if expected is None:
             expected = getattr(case, "expected", None)
         try:
-            with untraced():
+            with untraced(), cache.judging(trace.trace_id):
                 score = self._score(trace, expected, case)
         except JudgeUnavailable:
             raise
@@ -85,24 +87,13 @@ class Feedback:
             score = Score(status="skipped", reason=str(nothing))
         except Exception as error:
             score = failure(error)
-        return self._label(score, trace.trace_id)
+        return labelled(score, self, trace.trace_id)
 
     def named(self, name: str) -> Self:
         """The same feedback under another name, to use it twice with different options."""
         renamed = copy(self)
         renamed.name = name
         return renamed
-
-    def _label(self, score: Score, trace_id: str) -> Score:
-        """The score, marked as this feedback's for that trace."""
-        return replace(
-            score,
-            feedback=self.name,
-            trace_id=trace_id,
-            higher_is_better=self.higher_is_better,
-            judge=self.judge or score.judge,
-            judge_version=self.judge_version or score.judge_version,
-        )
 
     def _score(self, trace: Trace, expected: Any, case: Any) -> Score:
         selections = {name: selection_of(each) for name, each in self._selectors.items()}
@@ -165,6 +156,18 @@ class Feedback:
                     f"{close[0] if close else 'input, output, expected, trace or case'}, "
                     f"or pass args={{{name!r}: Select...}}"
                 )
+
+
+def labelled(score: Score, feedback: Feedback, trace_id: str) -> Score:
+    """The score, masked, and marked as that feedback's for that trace."""
+    return replace(
+        configured_redactor().score(score),
+        feedback=feedback.name,
+        trace_id=trace_id,
+        higher_is_better=feedback.higher_is_better,
+        judge=feedback.judge or score.judge,
+        judge_version=feedback.judge_version or score.judge_version,
+    )
 
 
 def as_feedbacks(given: Iterable[Callable[..., Any]]) -> list[Feedback]:

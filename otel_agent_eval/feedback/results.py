@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from otel_agent_eval.model import Score
+from otel_agent_eval.statistics import total_usage
 
 Aggregate = Callable[[list[float]], float]
 
@@ -57,9 +58,8 @@ def combine(scores: Sequence[Score], aggregate: Aggregate, *, higher_is_better: 
     if len(scores) == 1:
         return combined
     usage: dict[str, Any] = {
-        name: sum(known)
+        name: total_usage((getattr(s, name), s.judge_input_tokens is not None) for s in scores)
         for name in _JUDGE_USAGE
-        if (known := [used for score in scores if (used := getattr(score, name)) is not None])
     }
     return replace(combined, details={}, **usage)
 

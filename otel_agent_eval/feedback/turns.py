@@ -8,7 +8,7 @@ from typing import Any
 
 from otel_agent_eval.conventions import keys
 from otel_agent_eval.conventions.payloads import to_text
-from otel_agent_eval.feedback.definition import Feedback, as_feedbacks
+from otel_agent_eval.feedback.definition import Feedback, as_feedbacks, labelled
 from otel_agent_eval.feedback.judged import check_aggregate, judged, kind_of, verdict_score
 from otel_agent_eval.feedback.results import Aggregate, combine, failure
 from otel_agent_eval.feedback.retelling import conversation
@@ -66,7 +66,7 @@ class _PerTurn(Feedback):
 
     def __call__(self, trace: Trace, *, expected: Any = None, case: Any = None) -> Score:
         if not isinstance(trace, Trace) or not (turns := turns_of(trace)):
-            return self._label(self._inner(trace, expected=expected, case=case), trace.trace_id)
+            return labelled(self._inner(trace, expected=expected, case=case), self, trace.trace_id)
         scores = [self._inner(turn, expected=expected, case=case) for turn in turns]
         numbered = [
             replace(score, reason=": ".join(filter(None, [f"turn {number}", score.reason])))
@@ -84,7 +84,7 @@ class _PerTurn(Feedback):
         details: dict[str, Any] = {"span_ids": span_ids, "calls": calls}
         if kind := kind_of(self._inner):
             details["kind"] = kind
-        return self._label(replace(whole, details=details), trace.trace_id)
+        return labelled(replace(whole, details=details), self, trace.trace_id)
 
 
 def _goal_score(judge: FollowsRubrics, trace: Trace, output: str, expected: Any = None) -> Score:

@@ -12,6 +12,7 @@ from langchain_core.tracers.context import register_configure_hook
 from opentelemetry import trace
 
 from otel_agent_eval.conventions import keys
+from otel_agent_eval.conventions.problems import warn_once
 from otel_agent_eval.conventions.record_text import texts_of
 from otel_agent_eval.conventions.suppression import SUPPRESSION_KEY
 from otel_agent_eval.instrumentation import tool_calls
@@ -23,7 +24,6 @@ from otel_agent_eval.instrumentation.model_calls import (
     text_message,
 )
 from otel_agent_eval.instrumentation.pipeline import pipeline
-from otel_agent_eval.instrumentation.problems import warn_once
 from otel_agent_eval.instrumentation.runs import Run, open_runs, place
 from otel_agent_eval.instrumentation.steps import Step, settings_under
 

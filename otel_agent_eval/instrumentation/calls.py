@@ -7,10 +7,10 @@ from typing import Any
 from opentelemetry.context import Context
 
 from otel_agent_eval.conventions import keys
+from otel_agent_eval.conventions.problems import warn_once
 from otel_agent_eval.conventions.suppression import SUPPRESSION_KEY
 from otel_agent_eval.instrumentation.contexts import current_context
 from otel_agent_eval.instrumentation.labels import Labels, first_of
-from otel_agent_eval.instrumentation.problems import warn_once
 from otel_agent_eval.instrumentation.runs import Run, open_runs, place
 from otel_agent_eval.instrumentation.steps import Step, settings_under, step_in
 

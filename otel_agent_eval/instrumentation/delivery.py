@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from opentelemetry.sdk.trace import ReadableSpan
 
+from otel_agent_eval.conventions.problems import warn_once
 from otel_agent_eval.conventions.suppression import untraced
-from otel_agent_eval.instrumentation.problems import warn_once
 
 _QUEUE_SPANS = 16_384
 _QUEUE_CHARACTERS = 64_000_000

@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 
+from otel_agent_eval.conventions.redaction import Redactor
 from otel_agent_eval.instrumentation.delivery import Destination
-from otel_agent_eval.instrumentation.redaction import Redactor
 
 
 def exporter_destination(exporter: SpanExporter, redactor: Redactor) -> Destination:

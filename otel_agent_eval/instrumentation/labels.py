@@ -7,7 +7,7 @@ from typing import Any
 from otel_agent_eval.conventions import keys
 from otel_agent_eval.conventions.payloads import to_json
 from otel_agent_eval.conventions.record_text import Picker, pick, texts_of
-from otel_agent_eval.instrumentation.secrets import MASK, is_secret_name
+from otel_agent_eval.conventions.secrets import MASK, is_secret_name
 from otel_agent_eval.instrumentation.steps import Step
 
 Attributes = Callable[..., Mapping[str, Any] | None] | Mapping[str, str]

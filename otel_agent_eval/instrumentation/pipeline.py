@@ -18,10 +18,10 @@ from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor, TracerPro
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
 from otel_agent_eval.conventions import keys
+from otel_agent_eval.conventions.problems import logger
+from otel_agent_eval.conventions.redaction import Redactor, sdk_attributes, set_configured_redactor
 from otel_agent_eval.instrumentation.delivery import Delivery, Destination
 from otel_agent_eval.instrumentation.mirrors import is_mirror, lift_off_mirror, note_mirror
-from otel_agent_eval.instrumentation.problems import logger
-from otel_agent_eval.instrumentation.redaction import Redactor, sdk_attributes
 from otel_agent_eval.instrumentation.settings import Settings
 
 _UNCONFIGURED = Settings()
@@ -45,7 +45,6 @@ class Pipeline(SpanProcessor):
 
     def __init__(self) -> None:
         self.configured: Settings | None = None
-        self.redactor = Redactor()
         self.has_decorated = False
         self._destinations: Sequence[Destination] = ()
         self._joined: TracerProvider | None = None
@@ -75,7 +74,8 @@ class Pipeline(SpanProcessor):
     ) -> None:
         with self._lock:
             old, self._deliveries = self._deliveries or [], None
-            self.configured, self.redactor, self._destinations = settings, redactor, destinations
+            self.configured, self._destinations = settings, destinations
+            set_configured_redactor(redactor)
         _log(_losses(old, 30, final=True))
         for delivery in old:
             delivery.close()

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from otel_agent_eval.conventions.reading import read_span
 from otel_agent_eval.conventions.record_text import Picker
+from otel_agent_eval.conventions.redaction import configured_redactor
 from otel_agent_eval.conventions.sdk import from_sdk
 from otel_agent_eval.instrumentation.pipeline import Capture, captures, pipeline
 from otel_agent_eval.instrumentation.settings import Settings
@@ -18,7 +19,7 @@ class Recording:
 
     def __init__(self, capture: Capture) -> None:
         self._capture = capture
-        self._redactor = pipeline.redactor
+        self._redactor = configured_redactor()
         self._spans: list[Span] = []
 
     @property

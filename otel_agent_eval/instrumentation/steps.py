@@ -14,6 +14,7 @@ from opentelemetry.trace.propagation import _SPAN_KEY
 
 from otel_agent_eval.conventions import keys
 from otel_agent_eval.conventions.payloads import fields_of, to_json, to_text
+from otel_agent_eval.conventions.problems import warn_once
 from otel_agent_eval.conventions.record_text import (
     answer_in,
     input_text,
@@ -23,11 +24,10 @@ from otel_agent_eval.conventions.record_text import (
     question_in,
     written_keys,
 )
+from otel_agent_eval.conventions.secrets import MASK, is_secret_name
 from otel_agent_eval.instrumentation.capping import cut_json, cut_text, cut_texts
 from otel_agent_eval.instrumentation.mirrors import past_mirrors
 from otel_agent_eval.instrumentation.pipeline import pipeline
-from otel_agent_eval.instrumentation.problems import warn_once
-from otel_agent_eval.instrumentation.secrets import MASK, is_secret_name
 from otel_agent_eval.instrumentation.settings import Settings
 
 _STEP_KEY = context.create_key("otel_agent_eval.step")

@@ -5,43 +5,95 @@ import json
 import logging
 import os
 import uuid
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
+from typing import Any
+from urllib.parse import quote, unquote
+
+from otel_agent_eval.conventions.redaction import configured_redactor
 
 CACHE_VARIABLE = "OTEL_AGENT_EVAL_CACHE"
+
+_trace_id: ContextVar[str | None] = ContextVar("judged_trace_id", default=None)
 
 
 def fingerprint(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
 
 
-def recall(key: str) -> str | None:
-    """The caller checks what it gets, since a crash may have left half a file."""
+@contextmanager
+def judging(trace_id: str) -> Iterator[None]:
+    """Replies that are used inside are listed under this trace, so that `forget` finds them."""
+    token = _trace_id.set(trace_id)
     try:
-        return path.read_text(encoding="utf-8") if (path := _path(key)) else None
+        yield
+    finally:
+        _trace_id.reset(token)
+
+
+def get(key: str) -> str | None:
+    """JSON text. The caller checks it, since a crash may have left half a file."""
+    if (folder := _folder()) is None:
+        return None
+    try:
+        reply = _path(folder, key).read_text(encoding="utf-8")
     except (OSError, UnicodeError):
         return None
+    with suppress(OSError):  # a cache that is read-only still answers
+        _index(folder, key)
+    return reply
 
 
-def remember(key: str, reply: str) -> None:
-    if (path := _path(key)) is None:
+def put(key: str, reply: Mapping[str, Any]) -> None:
+    if (folder := _folder()) is None:
         return
+    path, text = _path(folder, key), json.dumps(configured_redactor().details(reply))
     try:
-        path.parent.parent.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
+        _index(folder, key)  # first, so that a kill leaves no reply that cannot be found
         path.parent.mkdir(mode=0o700, exist_ok=True)  # replies quote the judged text
         draft = path.with_suffix(f".{uuid.uuid4().hex}")
-        draft.write_text(reply, encoding="utf-8", errors="replace")
+        draft.write_text(text, encoding="ascii")
         draft.replace(path)
     except OSError as error:  # the verdict was paid for, and is still good
-        _warn_once(path.parent.parent, error.strerror)
+        _warn_once(folder, error.strerror)
 
 
-def _path(key: str) -> Path | None:
+def forget(is_pruned: Callable[[str], bool]) -> None:
+    """Deletes the replies about each trace whose id `is_pruned`."""
+    if (folder := _folder()) is None:
+        return
+    for index in folder.glob("traces/*.keys"):
+        if is_pruned(unquote(index.stem)):
+            with suppress(FileNotFoundError):
+                for key in filter(str.isalnum, index.read_text("ascii", "replace").split()):
+                    _path(folder, key).unlink(missing_ok=True)
+                index.unlink()
+
+
+def _index(folder: Path, key: str) -> None:
+    if trace_id := _trace_id.get():
+        index = folder / "traces" / f"{quote(trace_id, safe='')}.keys"
+        index.parent.mkdir(mode=0o700, exist_ok=True)
+        with index.open("a+", encoding="ascii", errors="replace") as file:
+            file.seek(0)
+            if key not in file.read():
+                file.write(f"\n{key}")
+
+
+def _folder() -> Path | None:
     folder = os.environ.get(CACHE_VARIABLE)
     if folder == "off":
         return None
     default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "otel_agent_eval", "verdicts")
-    return Path(folder or default).expanduser() / key[:2] / f"{key}.json"
+    return Path(folder or default).expanduser()
+
+
+def _path(folder: Path, key: str) -> Path:
+    return folder / key[:2] / f"{key}.json"
 
 
 @cache

@@ -10,8 +10,8 @@ from typing import Any
 
 from otel_agent_eval.conventions.prices import cost_usd
 from otel_agent_eval.conventions.suppression import untraced
-from otel_agent_eval.judges import openai_access, usage
-from otel_agent_eval.judges.cache import fingerprint, recall, remember
+from otel_agent_eval.judges import cache, openai_access, usage
+from otel_agent_eval.judges.cache import fingerprint
 from otel_agent_eval.judges.claims import Claim
 from otel_agent_eval.judges.errors import JudgeUnavailable, NoVerdict
 from otel_agent_eval.judges.local.assertions import assertion
@@ -109,9 +109,10 @@ class TruLensJudge:
     def _ask(self, method: str, **arguments: Any) -> Verdict:
         is_ours = isinstance(self._source, str)  # the settings of another provider are unknown
         key = fingerprint(self.name, self.version, openai_access.server_url(), method, arguments)
-        if is_ours and (cached := recall(key)):
+        if is_ours and (cached := cache.get(key)):
             with suppress(ValueError, TypeError):
-                verdict = Verdict(*json.loads(cached))
+                kept = json.loads(cached)  # a list, if an earlier release wrote it
+                verdict = Verdict(*(kept.values() if isinstance(kept, dict) else kept))
                 usage.count_cached_call()
                 return verdict
         if usage.is_dry_run():
@@ -127,7 +128,7 @@ class TruLensJudge:
                 if not remaining:
                     raise
         if is_ours:
-            remember(key, json.dumps([value, about.get("reason")]))
+            cache.put(key, {"value": value, "reason": about.get("reason")})
         return Verdict(value, about.get("reason"))
 
 

@@ -171,17 +171,23 @@ class Trace:
 
     @property
     def input_tokens(self) -> int | None:
-        return _known_sum(span.input_tokens for span in self._billed)
+        """None if no model was called, or if any call reported no usage."""
+        return self._tokens(span.input_tokens for span in self._billed)
 
     @property
     def output_tokens(self) -> int | None:
-        return _known_sum(span.output_tokens for span in self._billed)
+        return self._tokens(span.output_tokens for span in self._billed)
 
     @property
     def cost_usd(self) -> float | None:
         """None if any call's price is unknown: a part of the cost would pass for all of it."""
         costs = [span.cost_usd for span in self._billed if span.cost_usd is not None]
         return sum(costs) if costs and len(costs) == len(self._billed) else None
+
+    @property
+    def n_model_calls(self) -> int:
+        """It tells a run that cost nothing from one whose cost is unknown."""
+        return len(self._billed)
 
     @property
     def roots(self) -> list[Span]:
@@ -233,10 +239,26 @@ class Trace:
     @cached_property
     def _billed(self) -> list[Span]:
         # Agents and model wrappers repeat the usage of the calls beneath them.
-        metered = [s for s in self.spans if (s.input_tokens, s.output_tokens) != (None, None)]
-        metered = [span for span in metered if span.span_type == "generation"] or metered
-        wrappers = {span.parent_span_id for span in metered}
-        return [span for span in metered if span.span_id not in wrappers]
+        metered = list(filter(_is_metered, self.spans))
+        calls = [span for span in metered if span.span_type == "generation"]
+        wrappers = {span.parent_span_id for span in calls or metered}
+        billed = [span for span in calls or metered if span.span_id not in wrappers]
+        if metered and not calls:
+            return billed
+        reporting = {span.span_id for span in calls}
+        return billed + [
+            span
+            for span in self.spans
+            if span.span_type == "generation"
+            and not (_is_metered(span) or span.status == "error")
+            and not (span.span_id in wrappers or span.parent_span_id in reporting)
+            # A step that is only labelled a generation names no model, and holds the real call.
+            and (span.model is not None or not self.children(span))
+        ]
+
+    def _tokens(self, counts: Iterable[int | None]) -> int | None:
+        known = [count for count in counts if count is not None]
+        return sum(known) if known and all(map(_is_metered, self._billed)) else None
 
 
 def _is_agent_work(span: Span) -> bool:
@@ -245,6 +267,5 @@ def _is_agent_work(span: Span) -> bool:
     return span.is_entry or span.span_type != "other" or is_step or span.scope == SCOPE
 
 
-def _known_sum(counts: Iterable[int | None]) -> int | None:
-    known = [count for count in counts if count is not None]
-    return sum(known) if known else None
+def _is_metered(span: Span) -> bool:
+    return (span.input_tokens, span.output_tokens) != (None, None)

@@ -3,8 +3,9 @@
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextvars import copy_context
+from functools import partial
 from importlib.resources import files
 from itertools import islice
 from queue import Empty, SimpleQueue
@@ -15,7 +16,8 @@ from otel_agent_eval.feedback import Feedback
 from otel_agent_eval.instrumentation.pipeline import pipeline
 from otel_agent_eval.judges.usage import is_dry_run
 from otel_agent_eval.model import Score, Trace
-from otel_agent_eval.store import Store
+from otel_agent_eval.scoring.threads import DaemonPool
+from otel_agent_eval.store import Store, storage_of
 from otel_agent_eval.store.schema import WRITTEN
 from otel_agent_eval.store.tables import scores as score_rows
 
@@ -42,6 +44,27 @@ def unscored(
 
     A score counts only if it is by the same judge, in the same version.
     """
+    query, parameters = unscored_query(
+        feedbacks, app=app, version=version, retry_errors=retry_errors, rescore=rescore
+    )
+    # It may run in an agent's process, and making summaries costs far more than this query.
+    reader = storage_of(store).reader()
+    rows = reader.run(lambda db: db.execute(query, parameters).fetchall(), "never", query=query)
+    return {
+        trace_id: [each for each in feedbacks if rescore or each.name not in done]
+        for trace_id, done in rows
+    }
+
+
+def unscored_query(
+    feedbacks: Sequence[Feedback],
+    *,
+    app: str | None,
+    version: str | None,
+    retry_errors: bool,
+    rescore: bool,
+) -> tuple[str, dict[str, Any]]:
+    """The SQL of `unscored`, and its parameters. Spark runs it too, and finds the same work."""
     parameters = {
         "feedbacks": [each.name for each in feedbacks],
         "judges": [each.judge for each in feedbacks],
@@ -52,11 +75,7 @@ def unscored(
         "everything": rescore,
         "quiet_ns": time.time_ns() - _QUIET_NS,
     }
-    query = (files(__package__) / "unscored.sql").read_text(encoding="utf-8")
-    return {
-        trace_id: [each for each in feedbacks if rescore or each.name not in done]
-        for trace_id, done in store.query(query, parameters).rows
-    }
+    return (files(__package__) / "unscored.sql").read_text(encoding="utf-8"), parameters
 
 
 def score_records(
@@ -104,10 +123,18 @@ class Scorer:
     Leaving the block waits for the rest. An exception keeps what is done, and drops what is not.
     """
 
-    def __init__(self, store: Store, concurrency: int, on_scored: OnScored | None = None) -> None:
-        self._store = store
+    def __init__(
+        self,
+        store: Store,
+        concurrency: int,
+        on_scored: OnScored | None = None,
+        *,
+        write: Callable[[list[dict[str, Any]]], None] | None = None,
+    ) -> None:
+        """`write` is given the scores' rows, in place of the store."""
+        self._write = write or partial(storage_of(store).append, "scores")
         self._on_scored = on_scored
-        self._pool = ThreadPoolExecutor(concurrency, "otel_agent_eval.scorer")
+        self._pool = DaemonPool(concurrency)
         self._finished: SimpleQueue[tuple[Trace, int, Future[list[Score]]]] = SimpleQueue()
         self._pending = 0
         self._failure: BaseException | None = None
@@ -123,7 +150,9 @@ class Scorer:
             while self._pending and error is None:
                 self.collect(wait=True)
         finally:
-            self._pool.shutdown(wait=False, cancel_futures=True)
+            if self._pending:  # so that a thread at work begins no further feedback
+                self._failure = self._failure or InterruptedError()
+            self._pool.shutdown(wait=not self._pending, cancel_futures=True)
             while not self._finished.empty():
                 self._take(*self._finished.get())
             self._store_scores()
@@ -185,5 +214,5 @@ class Scorer:
             self._on_scored(trace, scores)
 
     def _store_scores(self) -> None:
-        self._store._append("scores", self._unstored)
+        self._write(self._unstored)
         self._unstored, self._store_at = [], time.monotonic() + _STORE_EVERY_SECONDS

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import dataclass
 
@@ -15,6 +14,8 @@ from otel_agent_eval.scoring import agreement
 from otel_agent_eval.scoring.agreement import Estimate, estimate
 from otel_agent_eval.scoring.batch import default_concurrency
 from otel_agent_eval.scoring.labels import Labelled
+from otel_agent_eval.scoring.threads import DaemonPool
+from otel_agent_eval.statistics import total_usage
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +55,7 @@ def score_all(
         return found
 
     context = copy_context()
-    with ThreadPoolExecutor(concurrency or default_concurrency([feedback])) as pool:
+    with DaemonPool(concurrency or default_concurrency([feedback])) as pool:
         return list(pool.map(score, rows))
 
 
@@ -74,7 +75,6 @@ def calibrate(
     passed = values >= sign * threshold
     best = agreement.best_threshold(values, good)
     wrong = sorted(np.flatnonzero(passed != good), key=lambda n: -abs(values[n] - sign * threshold))
-    costs = [score.judge_cost_usd for score in scores if score.judge_input_tokens is not None]
     return Calibration(
         counts=Counter(score.status for score in scores),
         good=int(good.sum()),
@@ -85,7 +85,7 @@ def calibrate(
         best_balanced_accuracy=agreement.balanced_accuracy(values >= best, good),
         disagreements=[judged[n] for n in wrong],
         left_out=left_out,
-        cost_usd=sum(filter(None, costs), 0.0) if costs and None not in costs else None,
+        cost_usd=total_usage((s.judge_cost_usd, s.judge_input_tokens is not None) for s in scores),
     )
 
 

@@ -18,6 +18,7 @@ from otel_agent_eval.feedback.definition import as_feedbacks
 from otel_agent_eval.judges.cache import fingerprint
 from otel_agent_eval.model import InputError
 from otel_agent_eval.scoring import batch
+from otel_agent_eval.scoring.threads import let_the_process_exit
 from otel_agent_eval.store import Store
 from otel_agent_eval.store.files.layout import Layout
 
@@ -75,6 +76,8 @@ class OnlineScorer:
         self._closed.set()
         if self._thread.is_alive():
             self._thread.join(_CLOSE_SECONDS)
+        if self._thread.is_alive():
+            let_the_process_exit()
 
     def catch_up(self, seconds: float) -> bool:
         """Scores what is stored now, and says if that took less than `seconds`. Never raises."""

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from otel_agent_eval.scoring.annotations import annotate
-from otel_agent_eval.store import Store
+from otel_agent_eval.store import Store, storage_of
 
 _OWN = """
     WHERE trace_id = $trace_id
@@ -39,4 +39,4 @@ def add_review(
         rating=old_rating if stays else rating,
         note=(note or "").strip() or old_note,
     )
-    store._append("reviews", [{**key, "rating": rating, "sampled_until": sampled_until}])
+    storage_of(store).append("reviews", [{**key, "rating": rating, "sampled_until": sampled_until}])

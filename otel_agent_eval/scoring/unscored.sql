@@ -1,23 +1,8 @@
 -- Each finished record, oldest first, with the scores that it already has.
-WITH arrivals AS (
-    -- A span that is sent again is nothing new.
-    SELECT trace_id, min(end_ns) AS end_ns, min(written_ns) AS written_ns
-    FROM _spans_written
-    GROUP BY trace_id, span_id
-),
-extents AS (
-    SELECT
-        trace_id,
-        max(least(end_ns, written_ns)) AS last_ended_ns,
-        min(written_ns) AS first_written_ns,
-        max(written_ns) AS last_written_ns
-    FROM arrivals
-    GROUP BY trace_id
-),
-done AS (
+WITH done AS (
     SELECT s.trace_id, list(wanted.feedback) AS feedbacks
     FROM _scores AS s
-    JOIN extents AS e ON e.trace_id = s.trace_id
+    JOIN _arrivals AS e ON e.trace_id = s.trace_id
     JOIN (
         SELECT
             unnest(CAST($feedbacks AS VARCHAR[])) AS feedback,
@@ -35,11 +20,9 @@ done AS (
     GROUP BY s.trace_id
 )
 SELECT t.trace_id, coalesce(done.feedbacks, CAST([] AS VARCHAR[]))
-FROM _traces AS t
-JOIN extents AS e ON e.trace_id = t.trace_id
-JOIN _extents AS x ON x.trace_id = t.trace_id
+FROM _arrivals AS t
 LEFT JOIN done ON done.trace_id = t.trace_id
-WHERE (NOT x.is_incomplete OR e.last_written_ns < $quiet_ns)
+WHERE (NOT t.is_incomplete OR t.last_written_ns < $quiet_ns)
     AND (CAST($app AS VARCHAR) IS NULL OR t.app = $app)
     AND (CAST($version AS VARCHAR) IS NULL OR t.version = $version)
     AND ($everything OR coalesce(len(list_distinct(done.feedbacks)), 0) < len($feedbacks))

@@ -3,6 +3,7 @@
 import logging
 import queue
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
@@ -10,18 +11,23 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
+from otel_agent_eval.conventions.problems import warn_once
 from otel_agent_eval.model import InputError
 from otel_agent_eval.otlp import requests
 from otel_agent_eval.otlp.requests import TRACES, Rejections, Signal
 from otel_agent_eval.server import limits
 from otel_agent_eval.server.intake import Intake
 from otel_agent_eval.server.limits import Refusal
-from otel_agent_eval.store import Store
+from otel_agent_eval.store import Store, storage_of
 
 logger = logging.getLogger("otel_agent_eval.server")
 
 _COMPACT_SECONDS = 0.5
 _COMPACT_AGAIN_SECONDS = 60.0
+_SUMMARISE_SECONDS = 2.0
+_REST_PER_SUMMARY = 10  # so that light traffic is not summarised all the time
+_LONGEST_REST_SECONDS = 20.0  # a merge is known to hold nothing new for only 30
+_IDLE_SHARE = 0.25  # of the time spent storing; above it, summaries wait
 _GROUP_BYTES = 4 * 2**20
 _BYTES_PER_REQUEST = 16 * 2**10  # what a waiting request costs beside its body
 
@@ -48,11 +54,14 @@ class Receiver:
         self._store = Store(database, auto_compact=False).create()
         self._deliveries: queue.SimpleQueue[Delivery | None] = queue.SimpleQueue()
         self._waiting_bytes = 0
+        self._busy_seconds = 0.0
+        self._problem: str | None = None
         self._counting = threading.Lock()
         self._closing = threading.Event()
         self._threads = [
             threading.Thread(target=self._receive, name="otlp-receiver", daemon=True),
             threading.Thread(target=self._compact, name="compaction", daemon=True),
+            threading.Thread(target=self._summarise, name="summaries", daemon=True),
         ]
 
     def __enter__(self) -> Self:
@@ -101,7 +110,9 @@ class Receiver:
                     break
                 group.append(delivery)
                 size += delivery.weight
+            began = time.monotonic()
             self._store_group(group)
+            self._busy_seconds += time.monotonic() - began
 
     def _store_group(self, group: list[Delivery]) -> None:
         intake = Intake(self._store)
@@ -112,6 +123,8 @@ class Receiver:
         except Exception as error:
             self._refuse([delivery for delivery in group if not delivery.answer.done()], error)
             return
+        if intake.spans_written:
+            self._problem = None
         for delivery in group:
             if not delivery.answer.done():
                 delivery.answer.set_result(_response(delivery))
@@ -136,8 +149,10 @@ class Receiver:
 
     def _refuse(self, group: list[Delivery], error: Exception) -> None:
         if isinstance(error, OSError | MemoryError | InputError):  # the store's fault, which passes
-            logger.error("cannot write to %s: %s", self._store.path, error)
             reason = getattr(error, "strerror", None) or error
+            if str(reason) != self._problem:  # every exporter tries again and again
+                self._problem = str(reason)
+                logger.error("cannot write to %s: %s", self._store.path, reason)
             for delivery in group:
                 delivery.answer.set_exception(Refusal(503, f"cannot write to the store: {reason}"))
         elif len(group) > 1:  # find the request at fault
@@ -150,10 +165,30 @@ class Receiver:
     def _compact(self) -> None:
         while not self._closing.wait(_COMPACT_SECONDS):
             try:
-                self._store.compact()
-            except Exception:  # without this thread, small segments would pile up unnoticed
-                logger.exception("the segments of %s could not be merged", self._store.path)
-                self._closing.wait(_COMPACT_AGAIN_SECONDS)
+                storage_of(self._store).merge()
+            except Exception as error:  # without this thread, small segments would pile up
+                self._report("merged", error)
+
+    def _summarise(self) -> None:
+        """When there is time to spare, so that the next query finds little left to do."""
+        rest, busy_before = _SUMMARISE_SECONDS, 0.0
+        while not self._closing.wait(rest):
+            is_idle = (
+                self._busy_seconds - busy_before < _IDLE_SHARE * rest and self._deliveries.empty()
+            )
+            began = time.monotonic()
+            try:
+                if is_idle and self._store.exists():
+                    storage_of(self._store).reader().snapshot("if large", self._closing)
+            except Exception as error:
+                self._report("summarised", error)
+            rest = min(_REST_PER_SUMMARY * (time.monotonic() - began), _LONGEST_REST_SECONDS)
+            rest, busy_before = max(rest, _SUMMARISE_SECONDS), self._busy_seconds
+
+    def _report(self, work: str, error: Exception) -> None:
+        problem = f"the segments of {self._store.path} could not be {work}: {error}"
+        warn_once((self._store.path, work, type(error)), problem)
+        self._closing.wait(_COMPACT_AGAIN_SECONDS)
 
 
 def _response(delivery: Delivery) -> Any:

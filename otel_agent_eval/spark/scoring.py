@@ -3,7 +3,7 @@
 import math
 import os
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from importlib.resources import files
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 from pyspark.sql import DataFrame, SparkSession, functions
 
 from otel_agent_eval import experiments
-from otel_agent_eval.feedback.definition import Feedback, as_feedbacks
+from otel_agent_eval.feedback.definition import as_feedbacks
 from otel_agent_eval.feedback.turns import turn_aware
 from otel_agent_eval.model import InputError
 from otel_agent_eval.scoring import batch
@@ -70,9 +70,11 @@ def score(
     store, parcel, session = Store(database), pack(chosen), _session_of_its_own(spark)
     began_ns = time.time_ns()
     labels = {"app": app, "version": version}
-    query, sources = _unscored(chosen, labels, began_ns, rescore=rescore)
+    query, sources = spark_query(
+        *batch.unscored_query(chosen, app=app, version=version, retry_errors=True, rescore=rescore)
+    )
     with (
-        pinned_views(session, store, {*sources, "_experiment_runs"}),
+        pinned_views(session, store, {*sources, "_traces", "_experiment_runs"}),
         job_folder(store) as folder,
         supervised(spark.sparkContext, folder),
     ):
@@ -130,22 +132,6 @@ def _try_the_executors(spark: SparkSession, job: Job) -> None:
     for obstacle in spark.sparkContext.range(2, numSlices=2).map(job.obstacle).collect():
         if obstacle:
             raise obstacle
-
-
-def _unscored(
-    feedbacks: Sequence[Feedback], labels: dict[str, str | None], now_ns: int, *, rescore: bool
-) -> tuple[str, set[str]]:
-    """The very query that one process asks, so that both find the same work."""
-    parameters = labels | {
-        "feedbacks": [each.name for each in feedbacks],
-        "judges": [each.judge for each in feedbacks],
-        "judge_versions": [each.judge_version for each in feedbacks],
-        "retry_errors": True,
-        "everything": rescore,
-        "quiet_ns": now_ns - batch._QUIET_NS,
-    }
-    select = (files(batch.__package__) / "unscored.sql").read_text(encoding="utf-8")
-    return spark_query(select, parameters)
 
 
 def _of_runs(session: SparkSession, statement: str) -> DataFrame:

@@ -23,7 +23,7 @@ from otel_agent_eval.scoring.batch import Scorer
 from otel_agent_eval.scoring.tally import Tally
 from otel_agent_eval.spark.coordination import JobFolder, Slots
 from otel_agent_eval.spark.shipping import Parcel
-from otel_agent_eval.store import Store
+from otel_agent_eval.store import Store, storage_of
 from otel_agent_eval.store.schema import WRITTEN
 from otel_agent_eval.store.tables import scores as score_rows
 from otel_agent_eval.store.tables import spans as span_rows
@@ -78,7 +78,8 @@ class Job:
         assert task is not None
         # As of the job's start, so that a span which comes during the job leaves a score out of
         # date. The attempt settles which score counts if Spark runs a task twice at once.
-        store = _TaskStore(self, self.began_ns + task.taskAttemptId())
+        store = Store(self.database)
+        writer = _Writer(store, self.began_ns + task.taskAttemptId(), self.store_every_seconds)
         if self.folder.begin(task.partitionId()):
             work = self._without_stored(work, store, tally)
         slots = Slots(self.folder, self.concurrency or 0)
@@ -89,9 +90,9 @@ class Job:
 
         look_at = 0.0
         with (
-            closing(store),
+            closing(writer),
             closing(slots),
-            Scorer(store, self.concurrency or 1, on_scored) as scorer,
+            Scorer(store, self.concurrency or 1, on_scored, write=writer.add) as scorer,
         ):
             for trace, feedbacks, case in work:
                 while self.concurrency and not slots.take(trace.trace_id):
@@ -122,23 +123,23 @@ class Job:
                     yield trace, missing, case
 
 
-class _TaskStore(Store):
+class _Writer:
     """Gathers scores for a while, since each write is a file that stays until the job ends."""
 
-    def __init__(self, job: Job, written_ns: int) -> None:
-        super().__init__(job.database)
+    def __init__(self, store: Store, written_ns: int, seconds: float) -> None:
+        self._storage = storage_of(store)
         self._stamp = {WRITTEN: written_ns}
-        self._seconds = job.store_every_seconds
+        self._seconds = seconds
         self._gathered: list[Mapping[str, Any]] = []
         self._stored_at = time.monotonic()
 
-    def _append(self, table: str, rows: Iterable[Mapping[str, Any]]) -> None:
+    def add(self, rows: Iterable[Mapping[str, Any]]) -> None:
         self._gathered += ({**row, **self._stamp} for row in rows)
         if time.monotonic() - self._stored_at >= self._seconds:
             self.close()
 
     def close(self) -> None:
-        super()._append("scores", self._gathered)
+        self._storage.append("scores", self._gathered)
         self._gathered, self._stored_at = [], time.monotonic()
 
 

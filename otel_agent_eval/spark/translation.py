@@ -16,16 +16,12 @@ def written_view(table: Table) -> str:
 
 def spark_views(wanted: Iterable[str]) -> dict[str, str]:
     """The wanted views and those that they read, each after its sources."""
-    trees = {
-        name: sqlglot.parse_one(select, read="duckdb")
-        for name, select in catalog.definitions(lambda table: "SELECT 1").items()
+    selects = catalog.needed(catalog.definitions(lambda table: "SELECT 1"), wanted)
+    return {
+        name: _spark_sql(sqlglot.parse_one(select, read="duckdb"))
+        for name, select in selects.items()
         if not name.endswith("_written")
     }
-    needed = set(wanted)
-    for name, tree in reversed(trees.items()):
-        if name in needed:
-            needed.update(table.name for table in tree.find_all(exp.Table))
-    return {name: _spark_sql(tree) for name, tree in trees.items() if name in needed}
 
 
 def spark_query(select: str, parameters: Mapping[str, object]) -> tuple[str, set[str]]:

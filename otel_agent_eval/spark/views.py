@@ -11,7 +11,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from otel_agent_eval.model import InputError
 from otel_agent_eval.spark.translation import spark_views, written_view
-from otel_agent_eval.store import Store
+from otel_agent_eval.store import Store, storage_of
 from otel_agent_eval.store.files.layout import FORMAT
 from otel_agent_eval.store.schema import WRITTEN, Table, tables
 
@@ -26,6 +26,7 @@ _TYPES = {
     "text[]": "ARRAY<STRING>",
     "json": "STRING",
 }
+_OFTEN_EMPTY = ("reviews", "experiment_runs")
 _pins: WeakKeyDictionary[SparkSession, ExitStack] = WeakKeyDictionary()
 
 
@@ -56,7 +57,7 @@ def register_views(
 
 @contextmanager
 def pinned_views(spark: SparkSession, store: Store, wanted: Iterable[str]) -> Iterator[None]:
-    with store._pinned() as segments:
+    with storage_of(store).pinned() as segments:
         # Without the scheme, a cluster would look in its default file system, such as HDFS.
         paths = {
             name: [f"file:{_unglobbed(path.as_posix())}" for path in listed]
@@ -80,11 +81,11 @@ def _read(spark: SparkSession, table: Table, paths: list[str]) -> DataFrame:
     try:
         rows = reader.parquet(*paths)
     except AnalysisException as error:
-        if not (table.is_optional and error.getCondition() == "PATH_NOT_FOUND"):
+        if table.name == "spans" or error.getCondition() != "PATH_NOT_FOUND":
             raise
-        rows = reader.parquet()
+        rows = reader.parquet()  # the copy is of a store that is older than the table
     # The limit tells Spark that there are no rows, so it drops the joins that would need them.
-    return rows.limit(0) if table.is_optional and rows.isEmpty() else rows
+    return rows.limit(0) if table.name in _OFTEN_EMPTY and rows.isEmpty() else rows
 
 
 def _schema(table: Table) -> str:
@@ -102,8 +103,8 @@ def _check_format(spark: SparkSession, url: str) -> None:
         [row] = spark.read.json(f"{_unglobbed(url)}.files/format.json", multiLine=True).collect()
     except AnalysisException as error:
         raise InputError(f"no store at {url}: Spark cannot find {url}.files/format.json") from error
-    if (found := row.asDict().get("format")) != FORMAT:
+    if (found := row.asDict().get("format")) not in range(1, FORMAT + 1):
         raise InputError(
             f"{url} is a store of format {found}, and this version of otel-agent-eval "
-            f"reads a copy of format {FORMAT}"
+            f"reads a copy up to format {FORMAT}"
         )

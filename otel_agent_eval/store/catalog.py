@@ -1,23 +1,74 @@
-"""The definitions of the views, each after those that it reads."""
+"""The definitions of the views: computed from the tables, read from the summaries, or both."""
 
 import glob
+import hashlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from graphlib import TopologicalSorter
 from importlib.resources import files
 from pathlib import Path
 from string import Template
 
-from otel_agent_eval.store.schema import WRITTEN, Table, tables
+from otel_agent_eval.store.files import segments
+from otel_agent_eval.store.files.layout import Layout
+from otel_agent_eval.store.schema import Table, tables
 
 _RELATION = re.compile(r"\b(?:FROM|JOIN)\s+(\w+)", re.IGNORECASE)
-_SQL_TYPES = {"integer": "BIGINT", "timestamp": "TIMESTAMPTZ", "json": "text"}
+_OPTIONS = "hive_partitioning = false"
+
+# The rule for a sum of tokens or cost, as `statistics.total_usage` has it.
+MACROS = """
+    CREATE OR REPLACE MACRO _total_usage(amount, n_model_calls) AS
+    CASE WHEN NOT bool_or(amount IS NULL AND n_model_calls > 0) THEN sum(amount) END;
+"""
+
+SUMMARISED_TABLES = ("spans", "scores", "evaluations")
+_LABELS = {"trace_id": "VARCHAR", "app": "VARCHAR", "version": "VARCHAR"}
+_RECORD = {
+    **_LABELS,
+    "session_id": "VARCHAR",
+    "start_time": "TIMESTAMPTZ",
+    "end_time": "TIMESTAMPTZ",
+    "duration_ms": "DOUBLE",
+    **dict.fromkeys(("status", "input", "output"), "VARCHAR"),
+    "trajectory": "VARCHAR[]",
+    "input_tokens": "BIGINT",
+    "output_tokens": "BIGINT",
+    "cost_usd": "DOUBLE",
+    "n_model_calls": "BIGINT",
+}
+_DIAGNOSIS = dict.fromkeys(("cause", "span_id", "span_name", "reason", "judge"), "VARCHAR")
+_ARRIVAL = {
+    "is_incomplete": "BOOLEAN",
+    **dict.fromkeys(("last_ended_ns", "first_written_ns", "last_written_ns"), "BIGINT"),
+}
+SUMMARY_COLUMNS = {
+    **_RECORD,
+    **_DIAGNOSIS,
+    **_ARRIVAL,
+    "scores": "STRUCT(feedback VARCHAR, judge VARCHAR, judge_version VARCHAR, "
+    "higher_is_better BOOLEAN, status VARCHAR, value DOUBLE)[]",
+    "steps": "STRUCT(paused BOOLEAN, step "
+    "STRUCT(start_ns BIGINT, minus_end_ns BIGINT, span_id VARCHAR, name VARCHAR))[]",
+}
+# The views that `_summaries` is made of, as they are read back from it.
+_FROM_SUMMARIES = {
+    "records": f"SELECT {', '.join(_RECORD)} FROM _summaries WHERE status IS NOT NULL",
+    "diagnoses": f"SELECT {', '.join(_LABELS | _DIAGNOSIS)} FROM _summaries "
+    "WHERE cause IS NOT NULL",
+    "_arrivals": f"SELECT {', '.join([*_LABELS, 'start_time', *_ARRIVAL])} FROM _summaries "
+    "WHERE status IS NOT NULL",
+    "_score_values": "SELECT trace_id, app, version, start_time, unnest(scores, max_depth := 2) "
+    "FROM _summaries",
+    "_session_steps": "SELECT trace_id, app, session_id, unnest(steps, max_depth := 2) "
+    "FROM _summaries",
+}
 
 
 @cache
 def views() -> dict[str, str]:
-    """The SELECT of each file in views/, by name.
+    """The SELECT of each file in views/, by name, each after those that it reads.
 
     They read `_NAME`, a table without duplicates, and `_NAME_written`, every row of its segments.
     """
@@ -38,39 +89,154 @@ def public_views() -> list[str]:
 
 
 def definitions(written: Callable[[Table], str]) -> dict[str, str]:
-    """Every view, given the SELECT that reads all the rows of a table."""
+    """Every view, computed, given the SELECT that reads all the rows of a table."""
     base = {}
     for table in tables().values():
         base[f"_{table.name}_written"] = written(table)
-        base[f"_{table.name}"] = statement(
-            "latest_rows", table=table.name, key=", ".join(f'"{name}"' for name in table.key)
-        )
+        base[f"_{table.name}"] = latest_rows(table, f"_{table.name}_written")
     return base | views()
 
 
-def no_rows(table: Table) -> str:
-    """Stands for a table that a read-only store lacks."""
-    columns = {**table.columns, WRITTEN: "integer"}
-    nulls = (f'NULL::{_SQL_TYPES.get(kind, kind)} AS "{name}"' for name, kind in columns.items())
+def from_summaries(written: Callable[[Table], str], summaries: str) -> dict[str, str]:
+    """Every view, given also the SELECT of summaries that are all current."""
+    kept = {"_summaries": summaries, **_FROM_SUMMARIES}
+    return kept | {name: sql for name, sql in definitions(written).items() if name not in kept}
+
+
+def for_any_connection(layout: Layout) -> dict[str, str]:
+    """The views in the store's DuckDB file, which find their files themselves."""
+
+    def pattern(name: str) -> str:
+        return literal(f"{_unglobbed(layout.folder(name))}/**")
+
+    def rows(name: str) -> str:
+        options = read_options(layout, tables()[name]) if name in tables() else _OPTIONS
+        if name in ("spans", "scores", summaries_folder()):
+            # DuckDB would guess from the empty segment, and build hash tables of all the rows.
+            options += ", explicit_cardinality = 10000000"
+        return statement("globbed_rows", pattern=pattern(name), options=options)
+
+    def written(table: Table) -> str:
+        return f"SELECT * EXCLUDE (filename) FROM ({rows(table.name)})"
+
+    def of_stale(table: Table) -> str:
+        if table.name == "evaluations":  # one may name its run by another tool's id
+            return written(table)
+        return f"{written(table)} SEMI JOIN stale USING (trace_id)"
+
+    sources = {name: rows(name) for name in SUMMARISED_TABLES}
+    # The views that have a summary hold all that they need.
+    selects = definitions(written) | dict.fromkeys(_FROM_SUMMARIES, "")
+    selects = needed(selects, ["_spans_written", *public_views()])
+    for name in _FROM_SUMMARIES.keys() & selects.keys():
+        select = statement(
+            "kept_or_computed",
+            manifests=rows(manifests().name),
+            parts=rows(summaries_folder()),
+            parts_pattern=pattern(summaries_folder()),
+            patterns=f"[{', '.join(map(pattern, SUMMARISED_TABLES))}]",
+            empty=segments.EMPTY,
+            kept=_FROM_SUMMARIES[name],
+            computed=_inlined(name, definitions(of_stale)),
+            **sources,
+        )
+        # As text, since DuckDB 1.4 takes many seconds to store so many nested WITHs.
+        selects[name] = f"FROM query({literal(select)})"
+    return selects
+
+
+def needed(selects: Mapping[str, str], wanted: Iterable[str]) -> dict[str, str]:
+    """The wanted views and those that they read."""
+    names = set(wanted)
+    for name, select in reversed(list(selects.items())):
+        if name in names:
+            names.update(_RELATION.findall(select))
+    return {name: select for name, select in selects.items() if name in names}
+
+
+def reads_summaries(query: str) -> bool:
+    """Whether a query may read a view that the summaries make faster."""
+    return not _summarised_views().isdisjoint(re.findall(r"\w+", query.lower()))
+
+
+@cache
+def summaries_folder() -> str:
+    """Named for the SQL that makes a summary, so that a release never reads another's."""
+    making = needed(definitions(lambda table: str(table.columns)), ["_summaries"])
+    return f"summaries_{hashlib.sha256(str([making, SUMMARY_COLUMNS]).encode()).hexdigest()[:12]}"
+
+
+@cache
+def manifests() -> Table:
+    name = summaries_folder().replace("summaries", "manifests")
+    return Table(name, key=("name",), columns={"name": "text", "is_part": "boolean"})
+
+
+def latest_rows(table: Table, source: str) -> str:
+    key = ", ".join(f'"{name}"' for name in table.key)
+    latest = f"row_number() OVER (PARTITION BY {key} ORDER BY written_ns DESC) = 1"
+    return f"SELECT * FROM {source} QUALIFY {latest}"
+
+
+def listed_files(name: str, options: str = _OPTIONS) -> str:
+    """Reads the files that the variable `NAME_segments` lists."""
+    return f"read_parquet(getvariable('{name}_segments'), {options})"
+
+
+def no_rows(columns: Mapping[str, str]) -> str:
+    nulls = (f'NULL::{kind} AS "{name}"' for name, kind in columns.items())
     return f"SELECT {', '.join(nulls)} WHERE false"
 
 
-def creation(selects: dict[str, str]) -> str:
+def read_options(layout: Layout, table: Table) -> str:
+    """A column that a segment lacks is read as null. Only where one may: it slows each query."""
+    if not segments.may_lack_columns(layout, table):
+        return _OPTIONS
+    fields = (
+        f"'{name}': {{name: '{name}', type: '{kind}', default_value: NULL}}"
+        for name, kind in table.sql_columns.items()
+    )
+    return f"{_OPTIONS}, schema = MAP {{{', '.join(fields)}}}"
+
+
+def creation(selects: Mapping[str, str]) -> str:
+    """They need `MACROS`."""
     return "".join(f'CREATE OR REPLACE VIEW "{name}" AS\n{sql}\n;' for name, sql in selects.items())
 
 
 def statement(name: str, /, **parts: str) -> str:
     """A file of statements/, with its `@part` gaps filled."""
-    return _statement(name).substitute(parts)
+    return template(__package__, f"statements/{name}.sql").substitute(parts)
 
 
 def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
-def unglobbed(path: Path) -> str:
+def file_list(paths: Iterable[Path]) -> str:
+    return f"[{', '.join(literal(_unglobbed(path)) for path in paths)}]"
+
+
+def allowed_folders(root: Path) -> str:
+    """The two spellings under which a confined DuckDB must be allowed to read a folder."""
+    return f"[{literal(root.as_posix() + '/')}, {literal(_unglobbed(root) + '/')}]"
+
+
+def _unglobbed(path: Path) -> str:
     """DuckDB reads every path as a pattern, and a folder may be called `runs[1]`."""
     return glob.escape(path.as_posix())
+
+
+def _inlined(name: str, selects: Mapping[str, str]) -> str:
+    """One view as a query that needs no other. Each use reads only the columns that it needs."""
+    parts = (f"{n} AS NOT MATERIALIZED (\n{sql}\n)" for n, sql in needed(selects, [name]).items())
+    return f"WITH {', '.join(parts)} FROM {name}"
+
+
+@cache
+def _summarised_views() -> frozenset[str]:
+    kept = _FROM_SUMMARIES.keys()
+    return frozenset(name for name in views() if kept & needed(views(), [name]).keys())
 
 
 class _Statement(Template):
@@ -78,6 +244,5 @@ class _Statement(Template):
 
 
 @cache
-def _statement(name: str) -> Template:
-    file = files(__package__) / "statements" / f"{name}.sql"
-    return _Statement(file.read_text(encoding="utf-8"))
+def template(package: str, file: str) -> Template:
+    return _Statement((files(package) / file).read_text(encoding="utf-8"))

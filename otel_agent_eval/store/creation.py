@@ -1,14 +1,14 @@
 """Makes a store, and brings the views of one that was moved or upgraded up to date."""
 
 import hashlib
-import json
 from contextlib import suppress
+from pathlib import Path
 
 from otel_agent_eval.model import InputError
-from otel_agent_eval.store import catalog
+from otel_agent_eval.store import catalog, migrations, summaries
 from otel_agent_eval.store.files import segments
 from otel_agent_eval.store.files.durability import published, sync_folder
-from otel_agent_eval.store.files.layout import FORMAT, Layout
+from otel_agent_eval.store.files.layout import Layout
 from otel_agent_eval.store.schema import Table, tables
 
 # DuckDB 1.x cannot open a file that 2.0 wrote with its defaults.
@@ -17,30 +17,42 @@ PORTABLE_FILE = {"storage_compatibility_version": "v1.0.0"}
 
 def prepare(layout: Layout) -> None:
     """Creates whatever is missing. When nothing is, it takes no lock and loads no DuckDB."""
-    views = catalog.creation(catalog.definitions(lambda table: _globbed(layout, table)))
-    digest = hashlib.sha256(views.encode()).hexdigest()
     is_new = not layout.exists()
-    if not is_new and _has_folders(layout) and _has_views(layout, digest):
+    # Git and some archivers drop empty folders.
+    is_whole = layout.drafts.exists() and layout.retired.exists() and has_placeholders(layout)
+    if is_whole and not migrations.are_due(layout) and _has_views(layout, _views(layout)[1]):
         return
     if is_new and not layout.root.exists():
         _refuse_foreign_file(layout)
     layout.root.mkdir(parents=True, exist_ok=True)
     with layout.lock("creation"):
         _create_folders(layout)
+        if migrations.are_due(layout):
+            migrations.apply(layout)
+            sync_folder(layout.root.parent)
+        views, digest = _views(layout)
         if not _has_views(layout, digest) and _write_views(layout, views):
+            summaries.discard(layout, set(layout.derived_folders()) - set(_folders(layout)))
             with published(layout.root / "views.sha256", layout.drafts) as draft:
                 draft.write_text(digest, encoding="ascii")
 
 
-def _globbed(layout: Layout, table: Table) -> str:
-    pattern = f"{catalog.unglobbed(layout.folder(table.name))}/**"
-    return catalog.statement("globbed_rows", pattern=catalog.literal(pattern))
+def has_placeholders(layout: Layout) -> bool:
+    return all(segments.is_parquet(folder / segments.EMPTY) for folder in _folders(layout))
 
 
-def _has_folders(layout: Layout) -> bool:
-    # Git and some archivers drop empty folders.
-    empties = [layout.folder(name) / segments.EMPTY for name in tables()]
-    return all(path.exists() for path in (layout.drafts, layout.retired, *empties))
+def _tables() -> dict[str, Table]:
+    return {**tables(), catalog.manifests().name: catalog.manifests()}
+
+
+def _folders(layout: Layout) -> list[Path]:
+    return [layout.folder(name) for name in (catalog.summaries_folder(), *_tables())]
+
+
+def _views(layout: Layout) -> tuple[str, str]:
+    """Their SQL, and its digest."""
+    views = catalog.MACROS + catalog.creation(catalog.for_any_connection(layout))
+    return views, hashlib.sha256(views.encode()).hexdigest()
 
 
 def _has_views(layout: Layout, digest: str) -> bool:
@@ -53,16 +65,14 @@ def _has_views(layout: Layout, digest: str) -> bool:
 def _create_folders(layout: Layout) -> None:
     layout.drafts.mkdir(exist_ok=True)
     layout.retired.mkdir(exist_ok=True)
-    for table in tables().values():
-        empty = layout.folder(table.name) / segments.EMPTY
-        if not empty.exists():
-            empty.parent.mkdir(parents=True, exist_ok=True)
-            segments.add_empty(layout, table)
-            sync_folder(empty.parent.parent)
-    if not layout.exists():
-        with published(layout.format_file, layout.drafts) as draft:
-            draft.write_text(json.dumps({"format": FORMAT}) + "\n", encoding="ascii")
-        sync_folder(layout.root.parent)
+    for folder in _folders(layout):
+        if not segments.is_parquet(folder / segments.EMPTY):
+            folder.mkdir(parents=True, exist_ok=True)
+            if table := _tables().get(folder.name):
+                segments.add_empty(layout, table)
+            else:
+                summaries.add_empty(layout)
+            sync_folder(folder.parent)
 
 
 def _write_views(layout: Layout, views: str) -> bool:

@@ -9,7 +9,7 @@ from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 
 from otel_agent_eval.conventions.reading import read_batch
 from otel_agent_eval.conventions.sdk import from_sdk
-from otel_agent_eval.store.store import Store
+from otel_agent_eval.store.store import Store, storage_of
 
 logger = logging.getLogger("otel_agent_eval.store")
 
@@ -28,7 +28,7 @@ class DuckDBSpanExporter(SpanExporter):
         try:
             of_runs, evaluations = read_batch(map(from_sdk, spans))
             self._store.add_spans(of_runs)
-            self._store._add_evaluations(evaluations)
+            storage_of(self._store).add_evaluations(evaluations)
         except Exception as error:  # tracing never breaks the agent
             self.last_error = error
             logger.error("%d spans were not stored in %s: %s", len(spans), self._store.path, error)

@@ -1,50 +1,124 @@
-"""Removes whole records, and all that was said of them, by rewriting the segments they are in."""
+"""Removes whole records, and all that was said of them, by rewriting the segments they are in.
 
+A prune first notes that it has begun, and gives the traces tombstones. The rest needs only those,
+so whoever opens the store next finishes a prune that was killed.
+"""
+
+import json
 import time
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from datetime import datetime
-from functools import partial
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
 
+from arro3.core import RecordBatch
+from filelock import Timeout
+
+from otel_agent_eval.judges import cache
 from otel_agent_eval.model import InputError
-from otel_agent_eval.store import catalog
+from otel_agent_eval.store import catalog, summaries
 from otel_agent_eval.store.files import garbage_collection, quarantine, segments
-from otel_agent_eval.store.files.durability import sync_folder
+from otel_agent_eval.store.files.durability import published, sync_folder
 from otel_agent_eval.store.files.layout import Layout
-from otel_agent_eval.store.reader import Reader
+from otel_agent_eval.store.files.tombstones import Tombstones
 from otel_agent_eval.store.schema import WRITTEN, Table, tables
+
+if TYPE_CHECKING:
+    from otel_agent_eval.store.reader import Reader
 
 _DECIDING = ("trace_id", "external_id", "app", "session_id", WRITTEN)
 _PATIENCE_SECONDS = 3.0
 
 
 @dataclass(frozen=True)
-class Selection:
-    """The records that meet every condition given."""
+class Conditions:
+    """The records that meet every one that is given."""
 
-    before: datetime | None
+    before: float | None  # seconds since 1970
     app: str | None
     session_id: str | None
 
+    def are_met_by(self, row: Mapping[str, Any]) -> bool:
+        """For a row that has no trace, such as a note on a session."""
+        return (
+            (self.before is None or row[WRITTEN] < self.before * 1e9)
+            and self.app in (None, row.get("app"))
+            and self.session_id in (None, row.get("session_id"))
+        )
 
-def prune(layout: Layout, reader: Reader, selection: Selection, *, dry_run: bool) -> int:
+
+def prune(layout: Layout, reader: "Reader", conditions: Conditions, *, dry_run: bool) -> int:
     """Returns the number of records."""
     if dry_run:
-        return len(_trace_ids(reader, selection))
-    with layout.lock("compaction"):
+        return _choose(reader, conditions)[0]
+    with layout.lock("merging"), layout.lock("summaries"):
         _wait_for_readers(layout)
-        garbage_collection.purge(layout)
-        trace_ids = _trace_ids(reader, selection)
-        external_ids = _external_ids(reader, trace_ids)
-        doomed = partial(_is_doomed, selection, trace_ids, external_ids)
-        # Spans go last, because the records are found by them.
-        for table in sorted(tables().values(), key=lambda table: table.name == "spans"):
-            for segment in segments.live(layout, table):
-                _prune_segment(layout, table, segment, doomed)
-            sync_folder(layout.folder(table.name))
-    return len(trace_ids)
+        _finish(layout)
+        count, names = _choose(reader, conditions)
+        with published(layout.unfinished_prune, layout.drafts) as draft:
+            draft.write_text(json.dumps(asdict(conditions)), encoding="utf-8")
+        Tombstones(layout).add(names)
+        _finish(layout)
+    return count
+
+
+def finish_if_abandoned(layout: Layout) -> None:
+    """Unless a prune is at work, a long job is reading, or the store is read-only."""
+    if layout.unfinished_prune.exists():
+        with (
+            suppress(Timeout, OSError),
+            layout.lock("merging", seconds=0),
+            layout.lock("summaries", seconds=0),
+        ):
+            if not garbage_collection.is_pinned(layout):
+                _finish(layout)
+
+
+def restore(layout: Layout, names: Iterable[str]) -> int:
+    """Lets pruned traces be stored again. Returns how many of these had been pruned."""
+    if not (layout.exists() and (tombstones := Tombstones(layout))):
+        return 0
+    if pruned := {name for name in names if name in tombstones}:
+        with layout.lock("merging"), layout.lock("summaries"):
+            _finish(layout)
+            Tombstones(layout).remove(pruned)
+    return len(pruned)
+
+
+def survivors(
+    table: Table,
+    batches: Iterable[RecordBatch],
+    tombstones: Tombstones,
+    conditions: Conditions | None = None,
+) -> list[bool]:
+    """For each row, whether it stays. It goes with its trace, or if it has none, by itself."""
+    deciding = [name for name in _DECIDING if name in table.schema.names]
+    known: dict[str, bool] = {}
+    keep = []
+    for values in segments.values(batches, deciding):
+        row = dict(zip(deciding, values, strict=True))
+        if (trace_id := row.get("trace_id")) is None:
+            is_chosen = conditions is not None and conditions.are_met_by(row)
+            keep.append(not is_chosen and row.get("external_id") not in tombstones)
+        else:
+            if trace_id not in known:
+                known[trace_id] = trace_id not in tombstones
+            keep.append(known[trace_id])
+    return keep
+
+
+def forget_replies(tombstones: Tombstones) -> None:
+    cache.forget(tombstones.__contains__)
+
+
+def _choose(reader: "Reader", conditions: Conditions) -> tuple[int, list[str]]:
+    """The number of records, and every id by which a row may name one of the chosen traces."""
+    before = None if conditions.before is None else datetime.fromtimestamp(conditions.before, UTC)
+    query = catalog.statement("pruned_traces", chosen=catalog.statement("chosen_trace_ids"))
+    given = asdict(conditions) | {"before": before}
+    rows = reader.run(lambda cursor: cursor.execute(query, given).fetchall(), query=query)
+    return sum(is_record for _, is_record in rows), [name for name, _ in rows]
 
 
 def _wait_for_readers(layout: Layout) -> None:
@@ -56,42 +130,30 @@ def _wait_for_readers(layout: Layout) -> None:
         time.sleep(0.02)
 
 
-def _trace_ids(reader: Reader, selection: Selection) -> set[str]:
-    query = catalog.statement("chosen_trace_ids")
-    rows = reader.run(lambda cursor: cursor.execute(query, vars(selection)).fetchall())
-    return {trace_id for (trace_id,) in rows}
-
-
-def _external_ids(reader: Reader, trace_ids: set[str]) -> set[str]:
-    """The names by which other tools' evaluations know these traces."""
-    rows = reader.run(lambda cursor: cursor.execute(catalog.statement("external_ids")).fetchall())
-    return {name for trace_id, name in rows if trace_id in trace_ids}
-
-
-def _prune_segment(
-    layout: Layout, table: Table, segment: Path, is_doomed: Callable[[Mapping[str, Any]], bool]
-) -> None:
-    if quarantine.set_aside(layout, [segment]):
+def _finish(layout: Layout) -> None:
+    """Carries out the prune that was begun, if any. The caller holds its two locks."""
+    try:
+        conditions = Conditions(**json.loads(layout.unfinished_prune.read_bytes()))
+    except FileNotFoundError:
         return
-    deciding = [name for name in _DECIDING if name in table.schema.names]
-    rows = segments.values(segments.read(segment), deciding)
-    keep = [not is_doomed(dict(zip(deciding, row, strict=True))) for row in rows]
-    if all(keep):
-        return
-    if any(keep):
-        kept = segments.kept_rows(segments.read(segment), keep)
-        segments.add(layout, table, kept, row_bytes=segments.contents(segment).row_bytes)
-    segment.unlink()
-
-
-def _is_doomed(
-    selection: Selection, trace_ids: set[str], external_ids: set[str], row: Mapping[str, Any]
-) -> bool:
-    """A row goes with its trace. One that has no trace is judged by its own columns."""
-    if row.get("trace_id") is not None:
-        return row["trace_id"] in trace_ids
-    return row.get("external_id") in external_ids or (
-        (selection.before is None or row[WRITTEN] < selection.before.timestamp() * 1e9)
-        and selection.app in (None, row.get("app"))
-        and selection.session_id in (None, row.get("session_id"))
-    )
+    tombstones, renamed = Tombstones(layout), {}
+    garbage_collection.purge(layout)
+    for table in tables().values():
+        for segment in segments.live(layout, table):
+            if quarantine.set_aside(layout, [segment]):
+                continue
+            keep = survivors(table, segments.read(segment, table=table), tombstones, conditions)
+            if (rest := segments.filtered(layout, segment, keep)) != segment:
+                renamed[segment.name] = rest.name if rest else None
+                segment.unlink()
+        sync_folder(layout.folder(table.name))
+    summaries.remove(layout, tombstones.__contains__, renamed)
+    current = (catalog.summaries_folder(), catalog.manifests().name)
+    summaries.discard(layout, (f for f in layout.derived_folders() if f.name not in current))
+    garbage_collection.purge(layout)
+    try:
+        forget_replies(tombstones)
+    except OSError:  # or each query would rewrite the store again; the next prune tries once more
+        layout.unfinished_prune.unlink()
+        raise
+    layout.unfinished_prune.unlink()

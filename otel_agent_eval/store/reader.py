@@ -1,29 +1,31 @@
-"""Runs queries on the segments, in a DuckDB of this process that never opens the store's file."""
+"""Runs queries on a snapshot of the segments, and again if one of them was lost or damaged."""
 
 import os
-import tempfile
 import threading
-import uuid
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, closing
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import duckdb
 
+from otel_agent_eval.conventions.problems import warn_once
 from otel_agent_eval.model import InputError
-from otel_agent_eval.store import catalog
-from otel_agent_eval.store.files import garbage_collection, quarantine, segments
+from otel_agent_eval.store import catalog, databases, summaries
+from otel_agent_eval.store.databases import SUMMARIES, Database
+from otel_agent_eval.store.files import compaction, garbage_collection, quarantine, segments
 from otel_agent_eval.store.files.layout import Layout
-from otel_agent_eval.store.schema import Table, tables
+from otel_agent_eval.store.schema import tables
+from otel_agent_eval.store.summaries import Manifest, Snapshot
 
 T = TypeVar("T")
 Parameters = Sequence[Any] | Mapping[str, Any] | None
-Snapshot = dict[str, list[Path]]  # each table's segments
+# When to bring the summaries up to date. Those that are up to date are read in any case.
+Summarising = Literal["always", "if large", "never"]
 
-_CHECKED_BYTES = 16 * 2**20
+LARGE_ROWS = 20_000  # below this, a query on the spans is quick enough
+_SUMMARISING_MB = 160  # to begin with
 _CHANGES = ("ALTER", "CREATE", "CREATE_FUNC", "DELETE", "DROP", "INSERT", "MERGE_INTO", "UPDATE")
 _QUERY_FAULTS = (
     duckdb.BinderException,
@@ -36,28 +38,32 @@ _QUERY_FAULTS = (
     duckdb.PermissionException,
 )
 
-# A DuckDB that came through a fork has lost its threads, and would wait for them if it were freed.
-_inherited: list[duckdb.DuckDBPyConnection] = []
-
 
 class Reader:
     """Safe to share between threads: each query has a cursor and a list of segments of its own."""
 
-    def __init__(self, layout: Layout, *, settings: str = "") -> None:
+    def __init__(
+        self,
+        layout: Layout,
+        *,
+        settings: str = "",
+        views: Mapping[str, str] | None = None,
+        memory_mb: int | None = None,
+    ) -> None:
+        """`settings` is SQL to run first, and `views` are SELECTs to add to the store's own.
+
+        Queries on the summaries share `memory_mb`. One that cannot do with it runs again without.
+        """
+        self._views = dict(views or {})
+        self._memory_mb = memory_mb
         self._layout = layout
+        self._settings = settings
         self._process = os.getpid()
         self._opening = threading.Lock()
-        self._sound: set[Path] = set()
-        self._damaged: set[Path] = set()
+        self._verifier = quarantine.Verifier(layout)
         self._absent = [table for table in tables().values() if segments.is_absent(layout, table)]
-        self._database = connect(layout)
-        if settings:
-            self._database.execute(settings)
+        self._open: dict[tuple[bool, bool], Database] = {}
         quarantine.remind(layout)
-
-    def __del__(self, process: Callable[[], int] = os.getpid) -> None:
-        if self._process != process() and hasattr(self, "_database"):
-            _inherited.append(self._database)
 
     @property
     def is_stale(self) -> bool:
@@ -65,81 +71,119 @@ class Reader:
         has_gained = not all(segments.is_absent(self._layout, table) for table in self._absent)
         return has_gained or self._process != os.getpid()
 
-    def snapshot(self, *, check_up_to: float = _CHECKED_BYTES) -> Snapshot:
-        """The sound segments. A large one is checked only if a query fails."""
+    def snapshot(
+        self, summarising: Summarising | None = None, stop: threading.Event | None = None
+    ) -> Snapshot:
+        """The sound segments. With `summarising`, also the summaries, unless `stop` comes first."""
         listed = {name: segments.live(self._layout, table) for name, table in tables().items()}
-        self._sound = self._sound.intersection(chain(*listed.values()))
-        unchecked = set(chain(*listed.values())) - self._sound
-        self._check(path for path in unchecked if segments.contents(path).size <= check_up_to)
-        return {
-            name: [path for path in paths if path not in self._damaged]
-            for name, paths in listed.items()
-        }
+        sound = self._verifier.sound(chain(*listed.values()))
+        snapshot = {name: [p for p in paths if p in sound] for name, paths in listed.items()}
+        if summarising is None or segments.is_absent(self._layout, catalog.manifests()):
+            return snapshot
+        manifest = summaries.latest_manifest(self._layout, self._verifier.sound)
+        if not any(manifest.uncovered(snapshot).values()):
+            return snapshot | {SUMMARIES: list(manifest.parts)}
+        rows = sum(segments.contents(path).rows for path in snapshot["spans"] + snapshot["scores"])
+        if summarising == "always" or (summarising == "if large" and rows >= LARGE_ROWS):
+            try:
+                return self._summarised(stop)
+            except InterruptedError:
+                pass
+            except OSError as error:  # such as a store that is read-only or full
+                problem = (
+                    f"queries are slow, since it cannot be summarised: {error.strerror or error}"
+                )
+                warn_once(("summaries", self._layout), f"{self._layout.database}: {problem}")
+        return snapshot
 
-    def run(self, work: Callable[[duckdb.DuckDBPyConnection], T]) -> T:
-        """Runs `work` again if a segment went away or proved damaged beneath it."""
+    def run(
+        self,
+        work: Callable[[duckdb.DuckDBPyConnection], T],
+        summarising: Summarising | None = None,
+        snapshot: Snapshot | None = None,
+        *,
+        query: str | None = None,
+    ) -> T:
+        """Runs `work` again, on a new snapshot, if a segment went away or proved damaged.
+
+        `query` is the SQL that it runs, so that only the views named there need be made.
+        """
+        may_fit = self._memory_mb is not None
         with ExitStack() as pins:
             while True:
-                snapshot = self.snapshot()
+                snapshot = snapshot or self.snapshot(summarising)
+                is_limited = may_fit and SUMMARIES in snapshot
                 try:
-                    with self._cursor() as cursor:
-                        use(cursor, self._layout, snapshot)
+                    database = self._database(SUMMARIES in snapshot, is_limited)
+                    with database.cursor(snapshot, query) as cursor:
                         return work(cursor)
                 except (duckdb.Error, UnicodeDecodeError) as error:
-                    if isinstance(error, _QUERY_FAULTS) or not self.recover(snapshot, str(error)):
+                    if isinstance(error, duckdb.CatalogException) and query is not None:
+                        query = None  # with every view made, DuckDB can say which was meant
+                        continue
+                    if isinstance(error, duckdb.OutOfMemoryException) and is_limited:
+                        may_fit = False
+                        continue
+                    if isinstance(error, _QUERY_FAULTS) or not self._recover(snapshot, str(error)):
                         raise InputError(str(error)) from error
                 pins.enter_context(garbage_collection.pin(self._layout))  # it may be a long query
+                snapshot = None
 
-    def _cursor(self) -> duckdb.DuckDBPyConnection:
+    def verify(self) -> tuple[int, list[Path]]:
+        """Reads every file. Returns how many segments are sound, and those that are damaged."""
+        layout = self._layout
+        with garbage_collection.pin(layout):
+            derived = (segments.listed(layout, folder.name) for folder in layout.derived_folders())
+            self._verifier.sound(chain(*derived), afresh=True)  # a damaged one is only made again
+            listed = {path for table in tables().values() for path in segments.live(layout, table)}
+            sound = self._verifier.sound(listed, afresh=True)
+        unmoved = filter(Path.exists, listed - sound)  # in a read-only store
+        return len(sound), sorted([*unmoved, *layout.damaged.glob("*.parquet")])
+
+    def _summarised(self, stop: threading.Event | None) -> Snapshot:
+        layout = self._layout
+        with layout.lock("summaries"), garbage_collection.pin(layout):
+            while SUMMARIES not in (snapshot := self.snapshot("never")):  # or another did it
+                old = summaries.latest_manifest(layout, self._verifier.sound)
+                try:
+                    parts = self._update(snapshot, old, stop).parts
+                except (duckdb.Error, UnicodeDecodeError) as error:
+                    read = snapshot | {SUMMARIES: list(old.parts)}
+                    if isinstance(error, _QUERY_FAULTS) or not self._recover(read, str(error)):
+                        raise OSError(str(error)) from error
+                    continue
+                if all(path.exists() for path in chain(*snapshot.values())):
+                    snapshot[SUMMARIES] = list(parts)
+                    break
+                summaries.discard(layout, layout.derived_folders())  # one was set aside meanwhile
+        compaction.tidy(layout)
+        return snapshot
+
+    def _database(self, reads_summaries: bool, is_limited: bool) -> Database:
         with self._opening:
-            return self._database.cursor()
+            if (key := (reads_summaries, is_limited)) not in self._open:
+                selects = databases.views(self._layout, reads_summaries=reads_summaries)
+                limit = f"; SET memory_limit = '{self._memory_mb}MB'; SET threads = 2"
+                settings = self._settings + limit * is_limited
+                self._open[key] = Database(self._layout, selects | self._views, settings)
+            return self._open[key]
 
-    def recover(self, snapshot: Snapshot, message: str) -> bool:
+    def _update(self, snapshot: Snapshot, old: Manifest, stop: threading.Event | None) -> Manifest:
+        threads = 1 if stop else 2  # nobody waits for work that may be stopped
+        with (
+            closing(Database(self._layout, {}, f"SET threads = {threads}")) as database,
+            database.cursor({}, "") as cursor,
+        ):
+            run = databases.frugal(cursor, _SUMMARISING_MB)
+            return summaries.update(self._layout, run, snapshot, old, stop)
+
+    def _recover(self, snapshot: Snapshot, message: str) -> bool:
         """Whether the segments were at fault, so that a query is worth running again."""
         paths = set(chain(*snapshot.values()))
         if not all(path.exists() for path in paths):
             return True
-        self._check({path for path in paths if path.name in message} or paths)
-        return not paths.isdisjoint(self._damaged)
-
-    def _check(self, paths: Iterable[Path]) -> None:
-        suspects = set(paths) - self._damaged
-        self._damaged.update(quarantine.set_aside(self._layout, suspects))
-        self._sound = self._sound | suspects
-
-
-def connect(layout: Layout) -> duckdb.DuckDBPyConnection:
-    """An in-memory database with every view. `use` says which segments they read."""
-    spill = Path(tempfile.gettempdir()) / f"otel-agent-eval-{uuid.uuid4().hex}"
-    connection = duckdb.connect(config={"temp_directory": str(spill)})
-    connection.execute(
-        "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL parquet_metadata_cache = true; "
-        "SET enable_external_file_cache = false"
-    )
-    use(connection, layout, {name: [] for name in tables()})
-    connection.execute(catalog.creation(catalog.definitions(partial(_listed, layout))))
-    return connection
-
-
-def _listed(layout: Layout, table: Table) -> str:
-    if segments.is_absent(layout, table):
-        return catalog.no_rows(table)
-    return catalog.statement("listed_rows", table=table.name)
-
-
-def use(cursor: duckdb.DuckDBPyConnection, layout: Layout, snapshot: Snapshot) -> None:
-    settings = ["SET python_enable_replacements = false"]
-    # In a notebook with no ipywidgets the bar is off, and DuckDB refuses even to switch it off.
-    if cursor.execute("SELECT current_setting('enable_progress_bar')").fetchall() == [(True,)]:
-        settings.append("SET enable_progress_bar = false")
-    for name, paths in snapshot.items():
-        listed = literals(map(catalog.unglobbed, [layout.folder(name) / segments.EMPTY, *paths]))
-        settings.append(f"SET VARIABLE {name}_segments = [{listed}]")
-    cursor.execute("; ".join(settings))
-
-
-def literals(texts: Iterable[str]) -> str:
-    return ", ".join(map(catalog.literal, texts))
+        suspects = {path for path in paths if path.name in message} or paths
+        return self._verifier.sound(suspects, afresh=True) != suspects
 
 
 def execute(cursor: duckdb.DuckDBPyConnection, query: str, params: Parameters) -> None:

@@ -14,6 +14,7 @@ from typing import Any
 from otel_agent_eval.model import InputError
 from otel_agent_eval.store.files.layout import Layout
 from otel_agent_eval.store.result import Result, distinct_names
+from otel_agent_eval.store.store import Store, storage_of
 
 _START_SECONDS = 20.0  # for the process to load, on a busy machine
 _RESULT_BYTES = 16 * 2**20
@@ -27,12 +28,14 @@ class Limits:
     rows: int = 1000
 
 
-def query_in_sandbox(database: Path, query: str, limits: Limits) -> Result:
+def query_in_sandbox(store: Store, query: str, limits: Limits) -> Result:
+    """Runs one SELECT of someone else's, which can reach no file outside the store."""
+    storage_of(store).reader().snapshot("if large")  # the sandbox itself writes nothing
     command = [sys.executable, "-P", "-m", __name__]
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as child:
         try:
-            request = pickle.dumps((database, query, vars(limits)))
+            request = pickle.dumps((store.path, query, vars(limits)))
             reply, _ = child.communicate(request, timeout=limits.seconds + _START_SECONDS)
         except subprocess.TimeoutExpired:
             child.kill()
@@ -62,8 +65,7 @@ def _answer(database: Path, query: str, limits: Limits) -> Result:
     confinement = catalog.statement(
         "confinement",
         memory_mb=str(int(limits.memory_mb)),
-        folder=catalog.literal(layout.root.as_posix() + "/"),
-        pattern=catalog.literal(catalog.unglobbed(layout.root) + "/"),
+        folders=catalog.allowed_folders(layout.root),
     )
 
     def give_up() -> None:
@@ -86,6 +88,8 @@ def _answer(database: Path, query: str, limits: Limits) -> Result:
         return Result(names, rows)
 
     reader = Reader(layout, settings=confinement)
+    snapshot = reader.snapshot("never")
+    reader.run(lambda cursor: None, "never", snapshot, query=query)  # so that starting is not timed
     if sys.platform == "linux":
         import resource
 
@@ -94,7 +98,7 @@ def _answer(database: Path, query: str, limits: Limits) -> Result:
     timer = threading.Timer(limits.seconds, give_up)
     timer.start()
     try:
-        return reader.run(fetch)
+        return reader.run(fetch, "never", snapshot, query=query)
     finally:
         timer.cancel()
 

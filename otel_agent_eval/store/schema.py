@@ -28,6 +28,15 @@ _ARROW_TYPES = {
     "text[]": DataType.list(Field("element", DataType.string())),
     "json": DataType.string(),
 }
+_SQL_TYPES = {
+    "text": "VARCHAR",
+    "integer": "BIGINT",
+    "double": "DOUBLE",
+    "boolean": "BOOLEAN",
+    "timestamp": "TIMESTAMPTZ",
+    "text[]": "VARCHAR[]",
+    "json": "VARCHAR",
+}
 
 
 @dataclass(frozen=True)
@@ -37,12 +46,25 @@ class Table:
     name: str
     key: tuple[str, ...]
     columns: Mapping[str, ColumnType]
-    is_optional: bool = False  # a store from before this table lacks it until it can be written to
 
     @cached_property
     def schema(self) -> Schema:
         fields = [Field(name, _ARROW_TYPES[kind]) for name, kind in self.columns.items()]
         return Schema([*fields, Field(WRITTEN, DataType.int64())])
+
+    @cached_property
+    def sql_columns(self) -> dict[str, str]:
+        """Each column's type in DuckDB."""
+        return {name: _SQL_TYPES[kind] for name, kind in self.columns.items()} | {WRITTEN: "BIGINT"}
+
+    def filled(self, batch: RecordBatch) -> RecordBatch:
+        """The rows of an older segment, with nulls in the columns that were added since."""
+        known, nulls = batch.schema.names, [None] * batch.num_rows
+        arrays = [
+            batch[name] if name in known else _array(nulls, kind)
+            for name, kind in self.columns.items()
+        ]
+        return RecordBatch([*arrays, batch[WRITTEN]], schema=self.schema)
 
     def from_rows(self, rows: Sequence[Mapping[str, Any]]) -> RecordBatch:
         """A column that a row leaves out is null."""

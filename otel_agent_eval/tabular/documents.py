@@ -12,6 +12,8 @@ from otel_agent_eval.model import InputError
 
 Items = Iterator[tuple[str, Any]]
 
+TOO_DEEP = "its lists or objects are nested too deeply"
+
 
 def jsonl_items(path: Path, text: str) -> Items:
     for number, line in enumerate(text.split("\n"), start=1):
@@ -35,6 +37,8 @@ def read_yaml(where: str, text: str) -> Any:
     except yaml.YAMLError as error:
         problem = " ".join(str(error).replace('in "<unicode string>", ', "at ").split())
         raise InputError(f"{where}: {problem:.200}") from error
+    except RecursionError:
+        raise InputError(f"{where}: {TOO_DEEP}") from None
     return values[0] if len(values) == 1 else values
 
 
@@ -78,6 +82,8 @@ def _json(path: Path, text: str, *, first_line: int) -> Any:
         raise InputError(
             f"{path} line {line}, column {error.colno}: not JSON ({error.msg}){hint}"
         ) from error
+    except RecursionError:
+        raise InputError(f"{path} line {first_line}: {TOO_DEEP}") from None
 
 
 def _listed(path: Path, document: Any) -> Items:

@@ -6,8 +6,8 @@ import numpy
 import pytest
 from scipy import stats
 
-from otel_agent_eval.experiments.differences import Difference
-from otel_agent_eval.experiments.intervals import mean_interval
+from otel_agent_eval.experiments.differences import cases_needed, paired_difference
+from otel_agent_eval.statistics import mean_interval
 
 TRIALS = 600
 
@@ -43,7 +43,7 @@ KINDS = {
 
 def difference(sides, comparisons=1):
     pairs = list(zip(*(side.tolist() for side in sides), strict=True))
-    return Difference._of("f", pairs, higher_is_better=True, comparisons=comparisons)
+    return paired_difference("f", pairs, higher_is_better=True, comparisons=comparisons)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -105,6 +105,6 @@ def test_a_few_unchanged_cases_do_not_prove_that_nothing_changed():
     unchanged = difference([numpy.ones(10), numpy.ones(10)])
 
     assert unchanged.ci_low < -0.2
-    needed = unchanged._cases_needed(0.05)
+    needed = cases_needed(unchanged, 0.05)
     assert difference([numpy.ones(needed)] * 2).ci_low >= -0.05
     assert difference([numpy.ones(needed // 2)] * 2).ci_low < -0.05

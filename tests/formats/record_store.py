@@ -20,6 +20,7 @@ import otel_agent_eval as oae
 from otel_agent_eval.model import Event, Link
 from otel_agent_eval.scoring.annotations import annotate
 from otel_agent_eval.scoring.reviews import add_review
+from otel_agent_eval.store import storage_of
 from otel_agent_eval.store.files.layout import FORMAT
 from tests.formats.contents import contents
 from tests.support.otlp_requests import raw, receive, recorded_spans
@@ -89,9 +90,12 @@ def add_the_rest(store):
     annotate(store, trace_id=trace_id(2), rating=1, note="Good.", feedback="tone", author="test")
     annotate(store, session_id="talk-1", rating=0)
     add_review(store, trace_id=trace_id(2), rating=0, sampled_until=datetime.now(UTC))
+    store.add_spans([span(15, app="pruned", is_entry=True)])
+    store.prune(app="pruned")
     for number in range(3, 15):  # so that the store is saved just after a merge
         store.add_spans([span(number, app="filler", is_entry=True)])
     store.compact()
+    storage_of(store).reader().snapshot("always")
 
 
 def anonymous(member):

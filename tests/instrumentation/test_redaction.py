@@ -8,8 +8,8 @@ from opentelemetry import trace
 
 import otel_agent_eval as oae
 from otel_agent_eval import instrument
-from otel_agent_eval.instrumentation.redaction import Redactor
-from otel_agent_eval.instrumentation.secrets import may_hold_secret, without_secrets
+from otel_agent_eval.conventions.redaction import Redactor
+from otel_agent_eval.conventions.secrets import may_hold_secret, without_secrets
 from tests.support.graph_shapes import ANSWER, AS_STATE, QUESTION, line, model, rag
 from tests.support.tracing import Sent, named, probe
 

@@ -7,10 +7,12 @@ from datetime import UTC, datetime
 
 import pytest
 
+from otel_agent_eval import Report
 from otel_agent_eval.conventions.evaluations import Evaluation
 from otel_agent_eval.model import InputError, Score
-from otel_agent_eval.store import Store
+from otel_agent_eval.store import Store, storage_of
 from otel_agent_eval.store.files import garbage_collection
+from tests.support.random_experiments import FIGURES, add_experiments
 from tests.support.stored_spans import EPOCH_NS, record, span, trace_id
 
 
@@ -62,7 +64,7 @@ def store(tmp_path_factory):
     for batch in range(3):
         store.add_spans(s for s, batches in zip(spans, deliveries, strict=True) if batch in batches)
         store.add_scores(random_score(draw, trace) for trace in range(1, 160))
-    store._add_evaluations(
+    storage_of(store).add_evaluations(
         Evaluation(
             score=Score(value=draw.random(), trace_id=trace_id(trace), feedback="theirs"),
             subject=f"{number:016x}",
@@ -72,6 +74,7 @@ def store(tmp_path_factory):
         for number in range(draw.randint(1, 3))
     )
     add_reviews(draw, store)
+    add_experiments(store, draw, 8)
     return store
 
 
@@ -91,8 +94,10 @@ def add_reviews(draw, store):
         for feedback, author, count in [(None, None, 40), (None, "second", 9), ("f", None, 25)]
         for (found,) in ordered.rows[:count] + ordered.rows[50:55]
     ]
-    store._append("annotations", rows)
-    store._append("reviews", [row | {"sampled_until": datetime.now(UTC)} for row in rows])
+    storage_of(store).append("annotations", rows)
+    storage_of(store).append(
+        "reviews", [row | {"sampled_until": datetime.now(UTC)} for row in rows]
+    )
     assert len(store.sql("FROM leaderboard WHERE good_share IS NOT NULL")) == 2
 
 
@@ -118,6 +123,18 @@ def test_a_view_agrees_with_duckdb(view, spark, store):
         assert found.columns == expected.columns
         assert len(expected.rows) > 20
         assert table(found.collect()) == table(expected.rows)
+
+
+def test_the_leaderboard_agrees_with_reports(spark, store):
+    with register_views(spark, store.path):
+        rows = spark.table("leaderboard").where("app = 'trials'").collect()
+
+    reports = {name: Report.load(name, database=store.path) for name in {r.version for r in rows}}
+    assert len(rows) == 24
+    for row in rows:
+        summary = vars(reports[row.version].summaries[row.feedback])
+        expected = [summary[name] for name in FIGURES]
+        assert [row[name] for name in FIGURES] == pytest.approx(expected, abs=0.002)
 
 
 def test_compaction_leaves_the_files_of_registered_views_until_they_are_closed(

@@ -1,13 +1,10 @@
-from datetime import UTC, datetime
-
 import duckdb
 import pytest
 
 from otel_agent_eval.model import InputError, Score
-from otel_agent_eval.store import Store, schema
+from otel_agent_eval.store import Store, storage_of
 from otel_agent_eval.store.files import garbage_collection
-from otel_agent_eval.store.schema import Table
-from tests.support.stored_spans import EPOCH_NS, record, trace_id
+from tests.support.stored_spans import record, trace_id
 
 
 def files(store, table="spans"):
@@ -76,7 +73,7 @@ def test_a_file_system_without_links_is_compacted_too(manual, monkeypatch):
 @pytest.mark.usefixtures("no_waiting")
 def test_pinned_files_outlast_compaction(manual):
     fill(manual, 12)
-    with manual._pinned() as pinned:
+    with storage_of(manual).pinned() as pinned:
         for _ in range(3):
             manual.compact()
         assert duckdb.read_parquet(list(map(str, pinned["spans"]))).count("*").fetchall() == [(24,)]
@@ -110,53 +107,3 @@ def test_a_damaged_segment_is_named_and_does_not_hide_the_rest(manual, damage, f
     caplog.clear()
     Store(manual.path).sql("FROM spans")
     assert victim.name in caplog.text
-
-
-def stored_text(store):
-    """Every value in every Parquet file of the store, retired ones too."""
-    paths = [path for path in store.path.parent.rglob("*.parquet") if path.exists()]
-    return repr([duckdb.read_parquet(str(path)).fetchall() for path in paths])
-
-
-@pytest.mark.parametrize(
-    "selection",
-    [
-        {"app": "old"},
-        {"session_id": "s"},
-        {"before": datetime.fromtimestamp(EPOCH_NS / 1e9 + 1, UTC)},
-        {"app": "old", "session_id": "s"},
-    ],
-)
-def test_prune_removes_a_record_and_its_scores_from_every_file(store, selection):
-    root, child = record(1, question="my diagnosis", app="old", session_id="s")
-    store.add_spans([root])
-    for number in range(2, 16):
-        store.add_spans([child, *record(number, start=5000)])
-    store.add_scores(
-        Score(value=1, feedback="f", trace_id=trace_id(number), reason=reason)
-        for number, reason in [(1, "my diagnosis"), (2, "fine")]
-    )
-    assert store.prune(**selection, dry_run=True) == 1
-    assert "my diagnosis" in stored_text(store)
-
-    assert store.prune(**selection) == 1
-    assert "my diagnosis" not in stored_text(store)
-    assert trace_id(1) not in stored_text(store)
-    assert (count(store), store.query("SELECT reason FROM scores").rows) == (28, [("fine",)])
-
-
-def test_prune_judges_a_row_without_a_trace_by_its_own_columns(store, monkeypatch):
-    columns = {"id": "text", "app": "text"}
-    monkeypatch.setitem(schema.tables(), "runs", Table("runs", key=("id",), columns=columns))
-    store._append("runs", [{"id": "1", "app": "old"}, {"id": "2", "app": "new"}, {"id": "3"}])
-
-    store.prune(session_id="s")
-    store.prune(app="old")
-    assert store.query("SELECT id FROM _runs ORDER BY id").rows == [("2",), ("3",)]
-    store.prune(before=datetime(2200, 1, 1, tzinfo=UTC))
-    assert store.sql("FROM _runs") == []
-
-
-def test_prune_needs_a_condition(store):
-    with pytest.raises(InputError, match="say what to prune"):
-        store.prune()

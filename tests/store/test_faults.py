@@ -5,7 +5,6 @@ import http.client
 import itertools
 import os
 import random
-import shutil
 import subprocess
 import sys
 import time
@@ -15,9 +14,10 @@ from contextlib import ExitStack, contextmanager, suppress
 import duckdb
 import pytest
 
-from otel_agent_eval.store import Store
+from otel_agent_eval.store import Store, storage_of
 from otel_agent_eval.store.files import compaction, garbage_collection, segments
 from otel_agent_eval.store.files.layout import Layout
+from tests.support.interruption import copied_at_each_step
 from tests.support.otlp_requests import as_protobuf, raw
 from tests.support.serving import serving
 from tests.support.stored_spans import record, trace_id
@@ -78,14 +78,14 @@ def test_writers_a_scorer_and_readers_at_once(store):
     assert len(assert_holds(store, written)) == len(written)
     scored = [found for (found,) in store.query("SELECT trace_id FROM scores").rows]
     assert sorted(scored) == sorted(" ".join(said[4]).replace("nothing", "").split())
-    with store._pinned() as files:
+    with storage_of(store).pinned() as files:
         assert len(files["spans"]) < len(written) / 2, "nothing was compacted"
 
 
 def test_a_writer_waits_for_the_compactor_only_at_a_backlog(store, monkeypatch):
     monkeypatch.setattr(compaction, "_BACKLOG", 14)
     manual = Store(store.path, auto_compact=False).create()
-    with ThreadPoolExecutor(1) as pool, Layout(store.path).lock("compaction") as merging:
+    with ThreadPoolExecutor(1) as pool, Layout(store.path).lock("merging") as merging:
         for number in range(1, 14):
             manual.add_spans(record(number))
         pool.submit(store.compact).result(4)
@@ -95,7 +95,7 @@ def test_a_writer_waits_for_the_compactor_only_at_a_backlog(store, monkeypatch):
         merging.release()
         waiting.result()
 
-    with store._pinned() as files:
+    with storage_of(store).pinned() as files:
         assert len(files["spans"]) == 2  # with the empty one
 
 
@@ -134,34 +134,21 @@ def test_a_compactor_that_is_killed(tmp_path):
 
 
 def test_a_compaction_that_stops_at_any_step(tmp_path, monkeypatch):
-    """A kill seldom lands between two given calls, so the store is copied before each of them."""
     monkeypatch.setattr(garbage_collection, "HIDE_AFTER_SECONDS", 0)
     monkeypatch.setattr(garbage_collection, "KEEP_SECONDS", 0)
     store = Store(tmp_path / "live" / "traces.duckdb", auto_compact=False)
     for number in range(1, 13):
         store.add_spans(record(number))
-    moments = []
-
-    def copying_first(call):
-        def copy_and_call(*arguments, **options):
-            moments.append(tmp_path / str(len(moments)))
-            shutil.copytree(store.path.parent, moments[-1], symlinks=True)
-            return call(*arguments, **options)
-
-        return copy_and_call
-
-    with monkeypatch.context() as patch:
-        for name in ("replace", "link", "unlink"):
-            patch.setattr(os, name, copying_first(getattr(os, name)))
+    with copied_at_each_step(store.path.parent) as moments:
         for _ in range(3):  # merge, hide, delete
             store.compact()
 
     assert len(moments) > 24
     for moment in moments:
-        left = Store(moment / "traces.duckdb")
+        left = storage_of(Store(moment / "traces.duckdb"))
         for _ in range(2):
-            left.compact()
-        folder = Layout(left.path).folder("spans")
+            left.merge()
+        folder = left.layout.folder("spans")
         kept = [path for path in folder.iterdir() if not path.is_symlink()]
         assert len(set(segments.values(segments.read(*kept), ["trace_id", "span_id"]))) == 24
 
@@ -209,3 +196,23 @@ def test_a_full_disk_costs_nothing_that_was_stored(tmp_path, work, capfd, caplog
     assert capfd.readouterr().err == ""
     assert list(Layout(store.path).drafts.iterdir()) == []
     assert len(assert_holds(store, [])) == 12
+
+
+FORKING = """
+import os, sys
+from otel_agent_eval import Store
+
+store = Store(sys.argv[1])
+store.sql("FROM spans")
+for reads in (False, True):
+    if not (child := os.fork()):
+        sys.exit(reads and len(store.sql("FROM spans")) != 2)
+    print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it cannot fork")
+def test_a_forked_child_of_a_reader_reads_and_exits_cleanly(store):
+    store.add_spans(record(1))
+    command = [sys.executable, "-c", FORKING, store.path]
+    assert subprocess.check_output(command, cwd=ROOT, text=True, timeout=120).split() == ["0", "0"]

@@ -13,6 +13,7 @@ from scipy import stats
 from otel_agent_eval.model import Score
 from otel_agent_eval.scoring.annotations import annotate
 from otel_agent_eval.scoring.reviews import add_review
+from otel_agent_eval.store import storage_of
 from tests.support import simulated_reviews as simulated
 from tests.support.stored_spans import EPOCH_NS, record, trace_id
 
@@ -49,8 +50,8 @@ def answer(store, numbers, rating=is_good, *, last=200, **fields):
         | fields
         for n in numbers
     ]
-    store._append("annotations", rows)
-    store._append("reviews", [row | {"sampled_until": until(last)} for row in rows])
+    storage_of(store).append("annotations", [row | {"app": "ferry"} for row in rows])
+    storage_of(store).append("reviews", [row | {"sampled_until": until(last)} for row in rows])
 
 
 def standing(store, feedback="f"):

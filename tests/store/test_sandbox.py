@@ -1,7 +1,12 @@
 import pytest
 
 from otel_agent_eval.model import InputError
+from otel_agent_eval.store.sandbox import Limits, query_in_sandbox
 from tests.support.stored_spans import record
+
+
+def confined(store, query, **limits):
+    return query_in_sandbox(store, query, Limits(**limits))
 
 
 @pytest.fixture
@@ -11,7 +16,7 @@ def store(store):
 
 
 def test_rows_past_the_limit_are_left_off_and_the_result_says_so(store):
-    result = store._confined_query("SELECT name FROM spans ORDER BY name", rows=1)
+    result = confined(store, "SELECT name FROM spans ORDER BY name", rows=1)
     assert (result.columns, result.rows, result.truncated) == (["name"], [("step 1",)], True)
 
 
@@ -19,21 +24,21 @@ def test_rows_past_the_limit_are_left_off_and_the_result_says_so(store):
 def test_a_file_beside_the_store_cannot_be_read(store, tmp_path, path):
     (tmp_path / "notes.txt").write_text("private")
     with pytest.raises(InputError, match="Permission"):
-        store._confined_query(f"FROM read_text('{tmp_path}/{path}')")
+        confined(store, f"FROM read_text('{tmp_path}/{path}')")
 
 
 def test_nothing_can_be_written_even_inside_the_store(store, tmp_path):
     target = tmp_path / "traces.duckdb.files" / "out.csv"
     with pytest.raises(InputError, match="only one SELECT"):
-        store._confined_query(f"COPY spans TO '{target}'")
+        confined(store, f"COPY spans TO '{target}'")
     assert not target.exists()
 
 
 def test_a_slow_query_is_stopped(store):
     with pytest.raises(InputError, match=r"more than 0\.3 s"):
-        store._confined_query("SELECT sum(hash(range)) FROM range(1000000000000)", seconds=0.3)
+        confined(store, "SELECT sum(hash(range)) FROM range(1000000000000)", seconds=0.3)
 
 
 def test_a_greedy_query_is_stopped(store):
     with pytest.raises(InputError, match="Memory"):
-        store._confined_query("SELECT len(list(range)) FROM range(100000000)", memory_mb=50)
+        confined(store, "SELECT len(list(range)) FROM range(100000000)", memory_mb=50)

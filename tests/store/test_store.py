@@ -8,8 +8,11 @@ from dataclasses import replace
 import duckdb
 import pytest
 
+from otel_agent_eval.conventions.evaluations import Evaluation
 from otel_agent_eval.model import Event, InputError, Link, Score
-from otel_agent_eval.store import Store, catalog
+from otel_agent_eval.store import Store, catalog, storage_of
+from otel_agent_eval.store.as_tables import write_duckdb
+from otel_agent_eval.store.sandbox import Limits, query_in_sandbox
 from tests.support.stored_spans import record, span, trace_id
 
 
@@ -43,7 +46,9 @@ def test_reading_a_missing_store_says_so_and_creates_nothing(store, tmp_path):
 def test_every_view_of_an_empty_store_can_be_read(store):
     store.create()
     for view in catalog.views():
-        assert store.sql(f"SELECT * FROM {view}") == plain(store, f"FROM {view}") == []
+        assert store.sql(f"SELECT * FROM {view}") == []
+    for view in catalog.public_views():
+        assert plain(store, f"FROM {view}") == []
 
 
 def test_a_span_comes_back_as_it_went_in(store):
@@ -131,7 +136,7 @@ def test_a_moved_store_repairs_its_views_and_keeps_the_users_tables(tmp_path, fo
     moved = Store(tmp_path / folder / "t.duckdb")
     assert moved.query("SELECT app FROM records").rows == [("ferry",)]
     assert plain(moved, "SELECT app, (FROM mine) FROM records") == [("ferry", 7)]
-    assert moved._confined_query("SELECT app FROM records").rows == [("ferry",)]
+    assert query_in_sandbox(moved, "SELECT app FROM records", Limits()).rows == [("ferry",)]
 
 
 def test_a_new_view_reaches_an_old_store_once_nobody_has_it_open(store, monkeypatch):
@@ -155,7 +160,7 @@ def test_files_that_a_file_manager_leaves_are_ignored(store):
 
 def test_a_store_of_a_newer_format_is_refused_untouched(store, tmp_path):
     store.add_spans(record(1))
-    (tmp_path / "traces.duckdb.files" / "format.json").write_text('{"format": 2}')
+    (tmp_path / "traces.duckdb.files" / "format.json").write_text('{"format": 99}')
     before = contents(tmp_path)
     for opened in (store, Store(store.path)):
         for use in (
@@ -163,7 +168,7 @@ def test_a_store_of_a_newer_format_is_refused_untouched(store, tmp_path):
             lambda s: s.add_spans(record(2)),
             lambda s: s.prune(app="ferry"),
         ):
-            with pytest.raises(InputError, match=r"format 2.*upgrade"):
+            with pytest.raises(InputError, match=r"format 99.*upgrade"):
                 use(opened)
     assert contents(tmp_path) == before
 
@@ -189,3 +194,17 @@ def test_a_store_that_was_deleted_in_use_is_made_again(store, tmp_path):
     store.add_spans(record(2))
     assert store.query("SELECT trace_id FROM records").rows == [(trace_id(2),)]
     assert plain(store, "SELECT trace_id FROM records") == [(trace_id(2),)]
+
+
+def test_an_export_holds_each_row_once(store, tmp_path):
+    store.add_spans([*record(1), *record(2)])
+    store.add_spans(record(2, question="Later?", version="v2"))
+    twice = Evaluation(Score(value=1, feedback="f", trace_id=trace_id(1)), time_ns=5)
+    storage_of(store).add_evaluations([twice, twice])  # not even their times differ
+
+    write_duckdb(store, tmp_path / "copy.duckdb")
+
+    with duckdb.connect(tmp_path / "copy.duckdb") as copy:
+        versions = copy.execute("SELECT version FROM spans ORDER BY ALL").fetchall()
+        assert versions == [("v1",), ("v1",), ("v2",), ("v2",)]
+        assert copy.execute("SELECT value FROM scores").fetchall() == [(1,)]

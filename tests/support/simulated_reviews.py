@@ -12,11 +12,13 @@ _TABLES = """
         *, 'app' AS app, TIMESTAMPTZ '2026-01-01' AS start_time,
         row_number() OVER (PARTITION BY version ORDER BY md5(trace_id)) AS place
     FROM (SELECT * REPLACE (trace_id::TEXT AS trace_id) FROM drawn);
-    CREATE VIEW scores AS
+    CREATE VIEW _score_values AS
     SELECT
-        trace_id, value, 'f' AS feedback, 'ok' AS status, 'judge' AS judge, '1' AS judge_version,
-        true AS higher_is_better
+        trace_id, app, version, start_time, value, 'f' AS feedback, 'ok' AS status,
+        'judge' AS judge, '1' AS judge_version, true AS higher_is_better
     FROM _traces;
+    CREATE TABLE _experiment_runs_written (experiment_id TEXT, case_id TEXT, trace_id TEXT);
+    CREATE TABLE _experiments (experiment_id TEXT, dataset_hash TEXT);
     CREATE TABLE _checked_reviews AS
     SELECT
         trace_id, NULL::TEXT AS feedback, nullif(rating, $skip) AS rating,

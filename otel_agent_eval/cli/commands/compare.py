@@ -50,7 +50,7 @@ def command(
     margins = _margins(no_worse_than or [])
     after = Report.load(candidate, app=app, database=database)
     store = Store(baseline_database) if baseline_database else after.store
-    before = Report._of(store, most_like(after.experiment, stored.named(store, baseline, app)))
+    before = Report(store, most_like(after.experiment, stored.named(store, baseline, app)))
     comparison = Comparison(before, after)
     if format is Format.TABLE:
         console().print(comparison)

@@ -30,7 +30,7 @@ def command(
     store = Store(database)
     rows, faults = [], []
     for path in files:
-        intake, rejections = Intake(store), Rejections()
+        intake, rejections = Intake(store, restores=True), Rejections()
         try:
             fault = _take(path, intake, rejections)
             intake.write()
@@ -38,6 +38,8 @@ def command(
             raise InputError(f"cannot write to {store.path}: {error.strerror or error}") from error
         counts = {"spans": intake.spans_written, "evaluations": intake.evaluations_written}
         rows.append({"file": str(path), **counts, "rejected": rejections.count})
+        if intake.traces_restored:
+            note(f"{path}: pruned traces that are now stored again: {intake.traces_restored}.")
         if rejections.count:
             faults.append(f"{path}: {rejections.count} rejected: {rejections}")
         if fault:

@@ -69,9 +69,9 @@ def command(
 
 def _send_scores_to(url: str) -> None:
     """Less than `configure` does, which would also trace a feedback's own calls."""
+    from otel_agent_eval.conventions.redaction import Redactor
     from otel_agent_eval.instrumentation.exporting import endpoint_destination
     from otel_agent_eval.instrumentation.pipeline import pipeline
-    from otel_agent_eval.instrumentation.redaction import Redactor
 
     try:
         destination = endpoint_destination(url, Redactor())

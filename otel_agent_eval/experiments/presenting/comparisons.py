@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from otel_agent_eval.experiments.differences import Difference
+from otel_agent_eval.experiments.differences import Difference, loss_interval
 from otel_agent_eval.experiments.presenting.documents import (
     Document,
     Table,
@@ -53,7 +53,7 @@ def losses_not_ruled_out(comparison: "Comparison") -> str:
     return ", ".join(
         f"{number(loss[1])} in {one_line(name)}"
         for name, each in comparison.differences.items()
-        if name in comparison.candidate.summaries and (loss := each._loss_interval) and loss[1] > 0
+        if name in comparison.candidate.summaries and (loss := loss_interval(each)) and loss[1] > 0
     )
 
 

@@ -77,6 +77,8 @@ def _measures(report: "Report") -> str:
     if report.tokens is not None:
         cost = "cost unknown" if report.cost_usd is None else dollars_text(report.cost_usd)
         parts += [f"{report.tokens:,} tokens", cost]
+    elif any(run.n_model_calls for run in report.runs):
+        parts.append("tokens and cost unknown")
     return "; ".join(parts) + "."
 
 

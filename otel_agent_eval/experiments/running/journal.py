@@ -5,14 +5,15 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from otel_agent_eval.conventions.redaction import configured_redactor
 from otel_agent_eval.experiments.cases import Case, case_fields
 from otel_agent_eval.experiments.datasets import Dataset
 from otel_agent_eval.experiments.running.attempts import Attempt
 from otel_agent_eval.feedback import Feedback
-from otel_agent_eval.instrumentation.pipeline import pipeline
+from otel_agent_eval.feedback.definition import labelled
 from otel_agent_eval.model import InputError, Score, Span, Trace
 from otel_agent_eval.scoring.batch import Scorer
-from otel_agent_eval.store import Store
+from otel_agent_eval.store import Store, storage_of
 
 _STORE_EVERY_SECONDS = 0.5
 
@@ -42,7 +43,7 @@ class Journal:
             else:
                 failure = Score(status="error", reason=f"the run failed: {row['error']}")
                 self._failures += (
-                    each._label(failure, row["trace_id"]) for each in self._feedbacks
+                    labelled(failure, each, row["trace_id"]) for each in self._feedbacks
                 )
 
     @property
@@ -51,7 +52,7 @@ class Journal:
 
     def store(self) -> None:
         self._store.add_spans(self._spans)
-        self._store._append("experiment_runs", self._rows)
+        storage_of(self._store).append("experiment_runs", self._rows)
         self._store.add_scores(self._failures)
         self._spans, self._rows, self._failures = [], [], []
         self._store_at = time.monotonic() + _STORE_EVERY_SECONDS
@@ -83,9 +84,10 @@ class Journal:
             "input_tokens": trace.input_tokens,
             "output_tokens": trace.output_tokens,
             "cost_usd": trace.cost_usd,
+            "n_model_calls": trace.n_model_calls,
             **attempt.columns,
         }
 
 
 def _masked(case: Case) -> Any:
-    return json.loads(pipeline.redactor.text(json.dumps(case_fields(case)))) | {"id": case.id}
+    return json.loads(configured_redactor().text(json.dumps(case_fields(case)))) | {"id": case.id}

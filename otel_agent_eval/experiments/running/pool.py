@@ -4,12 +4,11 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import thread as executors
 from contextvars import copy_context
-from typing import Any
 
 from otel_agent_eval.experiments.running.attempts import Abandoned, Attempt
 from otel_agent_eval.experiments.running.targets import Target
+from otel_agent_eval.scoring.threads import let_the_process_exit
 
 _WATCH_SECONDS = 0.05
 _BACKLOG = 1024  # ended runs that wait to be stored; past it, no new one starts
@@ -56,7 +55,7 @@ class Pool:
         for attempt in running:
             attempt.abandon(Abandoned("the experiment was interrupted"))
         if running or self._has_abandoned:
-            _let_the_process_exit()
+            let_the_process_exit()
         return self._take()
 
     def _is_done(self) -> bool:
@@ -112,13 +111,3 @@ class Pool:
             self._ended.append(attempt)
             if self._is_done():
                 self._changed.notify_all()
-
-
-def _let_the_process_exit() -> None:
-    """LangGraph runs tools and branches in executors, and at exit Python waits for their threads,
-    daemons or not. One hung tool would keep a CI job alive after its report.
-    """
-    awaited: Any = executors._threads_queues
-    for thread in list(awaited):
-        if thread.daemon:  # as is every thread that a case starts
-            awaited.pop(thread, None)

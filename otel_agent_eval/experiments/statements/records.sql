@@ -3,7 +3,7 @@ SELECT
     row_number() OVER (PARTITION BY input ORDER BY start_time, trace_id) AS repetition,
     trace_id, session_id, status,
     CASE WHEN status <> 'ok' THEN 'its record has the status ' || status END AS error,
-    input, output, trajectory, duration_ms, input_tokens, output_tokens, cost_usd,
+    input, output, trajectory, duration_ms, input_tokens, output_tokens, cost_usd, n_model_calls,
     CAST(NULL AS VARCHAR) AS _case_json
 FROM records
 WHERE version = $version AND app IS NOT DISTINCT FROM CAST($app AS VARCHAR) AND input IS NOT NULL

@@ -1,11 +1,14 @@
 """A step, as expected or as taken, and when one counts as the other."""
 
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import orjson
 
+from otel_agent_eval.conventions.redaction import configured_redactor
+from otel_agent_eval.conventions.secrets import is_secret_name
 from otel_agent_eval.feedback.binding import NothingToJudge
 from otel_agent_eval.model import InputError, Span
 
@@ -70,8 +73,7 @@ class ArgumentRules:
             raise NothingToJudge(f"the arguments of {actual.name} were not captured in full")
         wanted, given = expected.args, actual.args or {}
         if callable(rule):
-            whole = {"argument": "arguments", "expected": wanted, "actual": given}
-            return [] if rule(given, wanted) else [whole]
+            return [] if rule(given, wanted) else [_difference("arguments", wanted, given)]
         counted = {"exact": {**wanted, **given}, "subset": given, "superset": wanted}
         return [
             difference
@@ -97,6 +99,13 @@ def _differences(path: str, wanted: Any, given: Any) -> list[dict[str, Any]]:
     elif wanted == given and isinstance(wanted, bool) == isinstance(given, bool):
         return []
     else:
-        sides = {"expected": wanted, "actual": given}
-        return [{"argument": path, **{k: v for k, v in sides.items() if v is not _ABSENT}}]
+        return [_difference(path, wanted, given)]
     return [difference for part in parts for difference in _differences(*part)]
+
+
+def _difference(path: str, wanted: Any, given: Any) -> dict[str, Any]:
+    """Masked here, since a reason shows the values apart from the name that marks a secret."""
+    name = next(filter(is_secret_name, re.split(r"[.\[]", path)), path)
+    sides = {"expected": wanted, "actual": given}
+    masked = {k: configured_redactor().value(name, v) for k, v in sides.items() if v is not _ABSENT}
+    return {"argument": path, **masked}

@@ -3,15 +3,15 @@
 import json
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cache
+from functools import lru_cache
 from importlib.resources import files
 from string import Template
 from typing import Any
 
 from otel_agent_eval.conventions.prices import cost_usd
 from otel_agent_eval.conventions.suppression import untraced
-from otel_agent_eval.judges import usage
-from otel_agent_eval.judges.cache import fingerprint, recall, remember
+from otel_agent_eval.judges import cache, usage
+from otel_agent_eval.judges.cache import fingerprint
 from otel_agent_eval.judges.errors import NoVerdict
 from otel_agent_eval.judges.llm.chat import Chat, Completion, Messages
 from otel_agent_eval.judges.llm.replies import AnyForm, BadReply, read_reply
@@ -19,7 +19,7 @@ from otel_agent_eval.judges.llm.replies import AnyForm, BadReply, read_reply
 _ATTEMPTS = 3
 
 
-@cache
+@lru_cache
 def prompt(name: str) -> str:
     return (files(__package__) / "prompts" / f"{name}.txt").read_text(encoding="utf-8").strip()
 
@@ -35,7 +35,7 @@ def ask(chat: Chat, task: str, material: Mapping[str, Any], form: type[AnyForm])
     evidence_ids = [item["id"] for item in material.get("evidence", ())]
 
     key = chat.cache_scope and fingerprint(chat.name, chat.parameters, chat.cache_scope, messages)
-    if key and (cached := recall(key)):
+    if key and (cached := cache.get(key)):
         with suppress(BadReply):
             filled = read_reply(cached, form, ids, evidence_ids)
             usage.count_cached_call()
@@ -60,7 +60,7 @@ def ask(chat: Chat, task: str, material: Mapping[str, Any], form: type[AnyForm])
             ]
             continue
         if key:
-            remember(key, completion.text)
+            cache.put(key, filled.model_dump())
         return filled
     raise NoVerdict(
         f"{chat.name} gave no usable reply in {_ATTEMPTS} tries: {problem}", completion.text

@@ -9,9 +9,9 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
 from otel_agent_eval.model import InputError
-from otel_agent_eval.server.dashboard.index import Index, Row, statement
 from otel_agent_eval.server.dashboard.rendering import render
 from otel_agent_eval.store import Store
+from otel_agent_eval.store.queries import Queries, Row
 
 T = TypeVar("T")
 
@@ -22,13 +22,13 @@ PAGE_SIZE = 50
 class Visit:
     request: Request
     store: Store
-    index: Index
+    queries: Queries
     stamp: str
     form: Mapping[str, str]
 
     def rows(self, query: str, /, **params: Any) -> list[Row]:
-        """The rows of a file in queries/."""
-        return self.index.rows(statement(query), **params)
+        """The rows of a file in store/queries/."""
+        return self.queries.rows(query, **params)
 
     def page(self, template: str, /, status: int = 200, **context: Any) -> HTMLResponse:
         shared = {

@@ -30,7 +30,7 @@ def compact(layout: Layout) -> None:
     """
     is_behind = any(len(_due(segments.live(layout, t))) >= _BACKLOG for t in tables().values())
     seconds = _BACKLOG_WAIT_SECONDS if is_behind else 0
-    with suppress(Timeout), layout.lock("compaction", seconds=seconds):
+    with suppress(Timeout), layout.lock("merging", seconds=seconds):
         garbage_collection.sweep(layout)
         for table in tables().values():
             # Bounded, so that one writer is not kept at the work that others go on making.
@@ -44,7 +44,7 @@ def compact(layout: Layout) -> None:
 def tidy(layout: Layout) -> None:
     """Clears away what the last writer merged just before it ended."""
     if any(layout.retired.iterdir()):
-        with suppress(Timeout), layout.lock("compaction", seconds=0):
+        with suppress(Timeout), layout.lock("merging", seconds=0):
             garbage_collection.sweep(layout)
 
 
@@ -72,9 +72,9 @@ def _merge(layout: Layout, table: Table, sources: list[Path]) -> None:
     given = [segments.contents(source) for source in sources]
     size = sum(each.size for each in given)
     # Opening a tiny segment is most of the cost of merging it, so those are read only once.
-    held = list(segments.read(*sources)) if size <= _HELD_BYTES else None
-    keep = _latest_rows(table, held or segments.read(*sources))
-    kept = segments.kept_rows(held or segments.read(*sources), keep)
+    held = list(segments.read(*sources, table=table)) if size <= _HELD_BYTES else None
+    keep = _latest_rows(table, held or segments.read(*sources, table=table))
+    kept = segments.kept_rows(held or segments.read(*sources, table=table), keep)
     merged = segments.add(layout, table, kept, row_bytes=size / sum(each.rows for each in given))
     garbage_collection.retire(layout, sources, merged)
 

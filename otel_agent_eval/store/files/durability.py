@@ -4,8 +4,9 @@ import os
 import sys
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
+from typing import Any
 
 
 @contextmanager
@@ -18,10 +19,12 @@ def drafted(drafts: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def publish(draft: Path, target: Path) -> None:
+def publish(draft: Path, target: Path, guard: AbstractContextManager[Any] | None = None) -> None:
+    """`guard` is held for the moment in which the file appears."""
     with draft.open("r+b") as file:
         os.fsync(file.fileno())
-    draft.replace(target)
+    with guard or nullcontext():
+        draft.replace(target)
     sync_folder(target.parent)
 
 

@@ -32,8 +32,14 @@ def retire(layout: Layout, sources: list[Path], merged: Path) -> None:
         draft.write_text("".join(lines), encoding="utf-8")
 
 
+def sources_of(layout: Layout, merged: str) -> list[str]:
+    """The names of the segments that went into this one, until they are deleted."""
+    notes = (layout.retired / f"{merged}{end}" for end in (segments.SOURCES_SUFFIX, _HIDDEN_SUFFIX))
+    return [name for _, name in next(filter(None, map(segments.sources, notes)), ())]
+
+
 def sweep(layout: Layout) -> None:
-    """Hides and deletes what has waited long enough. The caller holds the compaction lock."""
+    """Hides and deletes what has waited long enough. The caller holds the merging lock."""
     pinned = is_pinned(layout)
     for note in _notes(layout):
         age = time.time() - note.stat().st_mtime
@@ -48,7 +54,7 @@ def sweep(layout: Layout) -> None:
 
 
 def purge(layout: Layout) -> None:
-    """Deletes all that is retired, at once. The caller holds the compaction lock."""
+    """Deletes all that is retired, at once. The caller holds the merging lock."""
     for note in _notes(layout):
         _delete(layout, note)
     _delete_drafts(layout, older_than=KEEP_SECONDS)

@@ -4,12 +4,14 @@ import json
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
 from otel_agent_eval.model import InputError
+from otel_agent_eval.store.files.durability import published
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -42,19 +44,54 @@ class Layout:
     def damaged(self) -> Path:
         return self.root / "damaged"
 
+    @property
+    def verified(self) -> Path:
+        """When each large segment was last found sound."""
+        return self.root / "verified.json"
+
+    @property
+    def tombstones(self) -> Path:
+        return self.root / "tombstones"
+
+    @property
+    def unfinished_prune(self) -> Path:
+        return self.root / "pruning.json"
+
+    def derived_folders(self) -> list[Path]:
+        """Those of summaries and their manifests, which can be made again from the tables."""
+        return [*self.root.glob("tables/summaries_*"), *self.root.glob("tables/manifests_*")]
+
     def folder(self, table: str) -> Path:
         return self.root / "tables" / table
 
     def lock(self, name: str, *, seconds: float = -1) -> FileLock:
         """A lock that the system releases if its holder dies. By default it is waited for."""
-        return FileLock(self.root / f"{name}.lock", timeout=seconds)
+        return FileLock(self.root / f"{name}.lock", timeout=seconds, poll_interval=0.005)
 
     def exists(self) -> bool:
         """Whether there is a store here. Raises if it is one that this version cannot use."""
+        return bool(self._format())
+
+    @property
+    def is_current(self) -> bool:
+        return self._format().get("format") == FORMAT
+
+    @property
+    def migrations(self) -> list[str]:
+        """The names of those that are done."""
+        return list(self._format().get("migrations", ()))
+
+    def write_format(self, migrations: list[str]) -> None:
+        with published(self.format_file, self.drafts) as draft:
+            text = json.dumps({"format": FORMAT, "migrations": migrations})
+            draft.write_text(f"{text}\n", encoding="ascii")
+
+    def _format(self) -> dict[str, Any]:
         try:
-            found = int(json.loads(self.format_file.read_bytes())["format"])
+            noted: dict[str, Any] = json.loads(self.format_file.read_bytes())
+            found = int(noted["format"])
         except (FileNotFoundError, NotADirectoryError):
-            return False
+            return {}
         except (ValueError, LookupError, TypeError) as error:
             raise InputError(
                 f'{self.format_file} is damaged: it should read like {{"format": {FORMAT}}}'
@@ -64,4 +101,4 @@ class Layout:
                 f"{self.database} is a store of format {found}, and this version of "
                 f"otel-agent-eval reads format {FORMAT}: upgrade otel-agent-eval"
             )
-        return True
+        return noted

@@ -6,19 +6,20 @@ import re
 import time
 import uuid
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from arro3.core import Array, DataType, RecordBatch, RecordBatchReader
+from arro3.core import Array, DataType, RecordBatch, RecordBatchReader, Schema
 from arro3.io import read_parquet, write_parquet
 
 from otel_agent_eval.store.files.durability import drafted, publish, published
 from otel_agent_eval.store.files.layout import Layout
 from otel_agent_eval.store.schema import Table
 
-# Keeps a glob valid. It sorts first, so DuckDB takes the schema from a file that never goes.
+# Keeps a glob valid. It sorts first, so the file that DuckDB opens to plan a query never goes.
 EMPTY = "+empty.parquet"
 SOURCES_SUFFIX = ".sources"
 
@@ -49,25 +50,71 @@ def contents(segment: Path) -> Contents:
     return Contents(0, 0, None)
 
 
-def add(layout: Layout, table: Table, batches: Iterable[RecordBatch], *, row_bytes: float) -> Path:
+def add(
+    layout: Layout,
+    table: Table,
+    batches: Iterable[RecordBatch],
+    *,
+    row_bytes: float,
+    guard: AbstractContextManager[Any] | None = None,
+) -> Path:
     """Returns once the segment is on disk. `row_bytes` is about how large a row is in memory."""
     with drafted(layout.drafts) as draft:
-        rows, size, checksum = _write(draft, table, batches, row_bytes)
-        name = f"{time.time_ns()}-{uuid.uuid4().hex[:12]}-{rows}-{size}-{checksum:08x}.parquet"
-        publish(draft, target := layout.folder(table.name) / name)
-    return target
+        written = _write(draft, table.schema, batches, row_bytes)
+        return place(draft, layout.folder(table.name), written, guard)
+
+
+def place(
+    draft: Path, folder: Path, written: Contents, guard: AbstractContextManager[Any] | None = None
+) -> Path:
+    """Publishes a Parquet file under a name that says what it holds."""
+    rows, size, checksum = written
+    name = f"{time.time_ns()}-{uuid.uuid4().hex[:12]}-{rows}-{size}-{checksum:08x}.parquet"
+    publish(draft, folder / name, guard)
+    return folder / name
+
+
+def filtered(layout: Layout, segment: Path, keep: Sequence[bool]) -> Path | None:
+    """A segment of the rows to keep: this one if that is all of them, and None if it is none."""
+    if all(keep) or not any(keep):
+        return segment if all(keep) else None
+    with drafted(layout.drafts) as draft:
+        rows, schema = kept_rows(read(segment), keep), read_parquet(segment).schema
+        written = _write(draft, schema, rows, contents(segment).row_bytes)
+        return place(draft, segment.parent, written)
 
 
 def add_empty(layout: Layout, table: Table) -> None:
+    """It has the columns that every segment has. So it is left as it is when a table gains one."""
+    schema = min((table.schema, *filter(None, map(_schema_of, live(layout, table)))), key=len)
     with published(layout.folder(table.name) / EMPTY, layout.drafts) as draft:
-        _write(draft, table, [], 1)
+        _write(draft, schema, [], 1)
 
 
-def read(*paths: Path) -> Iterator[RecordBatch]:
-    """A few rows at a time, so that memory does not grow with the segments."""
+def may_lack_columns(layout: Layout, table: Table) -> bool:
+    """Whether the table has gained a column since the store was made."""
+    schema = _schema_of(layout.folder(table.name) / EMPTY)
+    return schema is not None and schema.names != table.schema.names
+
+
+def is_parquet(file: Path) -> bool:
+    """Whether it is there, and not cut short."""
+    try:
+        return file.read_bytes()[4:].endswith(b"PAR1")
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+
+
+def read(*paths: Path, table: Table | None = None) -> Iterator[RecordBatch]:
+    """A few rows at a time, so that memory does not grow with the segments.
+
+    With `table`, they have its columns, also those that an older segment lacks.
+    """
     for segment in paths:
         rows = _rows_in(_BATCH_BYTES, contents(segment).row_bytes)
-        yield from read_parquet(segment, batch_size=rows)
+        batches = read_parquet(segment, batch_size=rows)
+        is_whole = table is None or batches.schema.names == table.schema.names
+        yield from batches if is_whole or table is None else map(table.filled, batches)
 
 
 def values(batches: Iterable[RecordBatch], columns: Sequence[str]) -> Iterator[tuple[Any, ...]]:
@@ -89,21 +136,30 @@ def kept_rows(batches: Iterable[RecordBatch], keep: Sequence[int]) -> Iterator[R
 
 
 def is_absent(layout: Layout, table: Table) -> bool:
-    return table.is_optional and not (layout.folder(table.name) / EMPTY).exists()
+    """A store that is older than a table lacks it until the store can be written to."""
+    return not is_parquet(layout.folder(table.name) / EMPTY) and not listed(layout, table.name)
+
+
+def listed(layout: Layout, folder: str) -> list[Path]:
+    """A folder's segments that have not been retired, oldest first, without the empty one."""
+    path = layout.folder(folder)
+    try:
+        with os.scandir(path) as entries:
+            names = {entry.name for entry in entries if _is_segment(entry)}
+    except FileNotFoundError:
+        return []
+    return [path / name for name in sorted(names - merged_into(layout, names))]
 
 
 def live(layout: Layout, table: Table) -> list[Path]:
-    """The segments that hold the table's rows now, oldest first, without the empty one."""
-    if is_absent(layout, table):
-        return []
-    folder = layout.folder(table.name)
-    with os.scandir(folder) as entries:
-        names = {entry.name for entry in entries if _is_segment(entry)}
-    merged_away: set[str] = set()
-    for note in layout.retired.glob(f"*{SOURCES_SUFFIX}"):
-        if note.stem in names:
-            merged_away.update(name for _, name in sources(note))
-    return [folder / name for name in sorted(names - merged_away)]
+    """The segments that hold the table's rows now."""
+    return listed(layout, table.name)
+
+
+def merged_into(layout: Layout, names: Collection[str]) -> set[str]:
+    """The names of the retired segments that these took the place of."""
+    notes = (note for note in layout.retired.glob(f"*{SOURCES_SUFFIX}") if note.stem in names)
+    return {name for note in notes for _, name in sources(note)}
 
 
 def sources(note: Path) -> list[tuple[str, str]]:
@@ -131,7 +187,9 @@ class _ChecksummedFile(io.FileIO):
         return len(data)
 
 
-def _write(draft: Path, table: Table, batches: Iterable[RecordBatch], row_bytes: float) -> Contents:
+def _write(
+    draft: Path, schema: Schema, batches: Iterable[RecordBatch], row_bytes: float
+) -> Contents:
     rows = size = 0
 
     def counted() -> Iterator[RecordBatch]:
@@ -145,7 +203,7 @@ def _write(draft: Path, table: Table, batches: Iterable[RecordBatch], row_bytes:
 
     with _ChecksummedFile(draft, "w") as file:
         write_parquet(
-            RecordBatchReader.from_batches(table.schema, counted()),
+            RecordBatchReader.from_batches(schema, counted()),
             file,
             compression="zstd(1)",
             max_row_group_size=_rows_in(_ROW_GROUP_BYTES, row_bytes),
@@ -154,6 +212,13 @@ def _write(draft: Path, table: Table, batches: Iterable[RecordBatch], row_bytes:
     if file.failure:
         raise file.failure
     return Contents(rows, size, file.checksum)
+
+
+def _schema_of(file: Path) -> Schema | None:
+    try:
+        return read_parquet(file).schema
+    except Exception:  # the library raises a plain Exception for a file that is lost or damaged
+        return None
 
 
 def _rows_in(size: int, row_bytes: float) -> int:

@@ -4,7 +4,7 @@ from otel_agent_eval.store.schema import Table
 
 TABLE = Table(
     "annotations",
-    key=("trace_id", "session_id", "feedback", "author"),
+    key=("trace_id", "session_id", "app", "feedback", "author"),
     columns={
         "trace_id": "text",  # null on a session's annotation
         "session_id": "text",  # null on a record's

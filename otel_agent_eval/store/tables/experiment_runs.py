@@ -25,5 +25,6 @@ TABLE = Table(
         "stop_reason": "text",  # this and the next two: simulations only
         "n_turns": "integer",
         "user_tokens": "integer",
+        "n_model_calls": "integer",
     },
 )

@@ -12,5 +12,4 @@ TABLE = Table(
         "rating": "double",  # null if the reviewer skipped the record
         "sampled_until": "timestamp",  # the sample is of the records that began by this time
     },
-    is_optional=True,
 )

@@ -6,12 +6,10 @@ WITH totals AS (
         count(CASE WHEN status <> 'ok' THEN 1 END) AS n_failed,
         quantile_cont(CASE WHEN status = 'ok' THEN duration_ms END, 0.5) AS latency_p50_ms,
         quantile_cont(CASE WHEN status = 'ok' THEN duration_ms END, 0.99) AS latency_p99_ms,
-        CAST(sum(input_tokens) AS BIGINT) AS input_tokens,
-        CAST(sum(output_tokens) AS BIGINT) AS output_tokens,
-        CASE
-            WHEN count(cost_usd) = count(coalesce(input_tokens, output_tokens)) THEN sum(cost_usd)
-        END AS cost_usd
-    FROM _experiment_runs
+        CAST(_total_usage(input_tokens, n_model_calls) AS BIGINT) AS input_tokens,
+        CAST(_total_usage(output_tokens, n_model_calls) AS BIGINT) AS output_tokens,
+        _total_usage(cost_usd, n_model_calls) AS cost_usd
+    FROM experiment_runs
     GROUP BY experiment_id
 )
 SELECT

@@ -1,33 +1,52 @@
--- Each mean, and the share of the same records that people would rate good. Both are in one view so
--- that the scores and spans are read once.
-WITH scored AS (
+-- Each mean, and the share of the same records that people would rate good.
+-- The repetitions of a case are not independent, so they count as one, as in `statistics.py`.
+WITH cases AS (
+    SELECT DISTINCT r.trace_id, concat(e.dataset_hash, ' ', r.case_id) AS case_key
+    FROM _experiment_runs_written AS r
+    LEFT JOIN _experiments AS e ON e.experiment_id = r.experiment_id
+),
+units AS (
     SELECT
-        t.app, t.version, s.feedback, s.judge, s.judge_version, s.higher_is_better,
-        s.trace_id, s.status, s.value, t.start_time
-    FROM scores AS s
-    LEFT JOIN _traces AS t ON t.trace_id = s.trace_id
+        s.app, s.version, s.feedback, s.judge, s.judge_version, s.higher_is_better,
+        s.value, s.value = 0 OR s.value = 1 AS is_binary, s.value AS lowest, s.value AS highest,
+        CAST(s.value IS NOT NULL AS BIGINT) AS n_ok,
+        CAST(s.status = 'skipped' AS BIGINT) AS n_skipped,
+        CAST(s.status = 'error' AS BIGINT) AS n_error
+    FROM _score_values AS s
+    ANTI JOIN cases AS c ON c.trace_id = s.trace_id
+    UNION ALL
+    SELECT
+        s.app, s.version, s.feedback, s.judge, s.judge_version, s.higher_is_better,
+        avg(s.value), bool_and(s.value = 0 OR s.value = 1), min(s.value), max(s.value),
+        count(s.value),
+        count(CASE WHEN s.status = 'skipped' THEN 1 END),
+        count(CASE WHEN s.status = 'error' THEN 1 END)
+    FROM _score_values AS s
+    JOIN cases AS c ON c.trace_id = s.trace_id
+    GROUP BY s.app, s.version, s.feedback, s.judge, s.judge_version, s.higher_is_better, c.case_key
 ),
 
 -- The mean's 95% interval is Wilson's where every value is 0 or 1, and Student's otherwise.
 tallies AS (
     SELECT
-        s.app, s.version, s.feedback, s.judge, s.judge_version, s.higher_is_better,
-        avg(s.value) AS mean,
-        stddev_samp(s.value) AS deviation,
-        bool_and(s.value = 0 OR s.value = 1) AS is_binary,
-        min(s.value) AS lowest,
-        max(s.value) AS highest,
-        count(s.value) AS n_ok,
-        count(CASE WHEN s.status = 'skipped' THEN 1 END) AS n_skipped,
-        count(CASE WHEN s.status = 'error' THEN 1 END) AS n_error
-    FROM scored AS s
-    GROUP BY s.app, s.version, s.feedback, s.judge, s.judge_version, s.higher_is_better
+        app, version, feedback, judge, judge_version, higher_is_better,
+        avg(value) AS mean,
+        stddev_samp(value) AS deviation,
+        bool_and(is_binary) AS is_binary,
+        min(lowest) AS lowest,
+        max(highest) AS highest,
+        count(value) AS n_units,
+        CAST(sum(n_ok) AS BIGINT) AS n_ok,
+        CAST(sum(n_skipped) AS BIGINT) AS n_skipped,
+        CAST(sum(n_error) AS BIGINT) AS n_error
+    FROM units
+    GROUP BY app, version, feedback, judge, judge_version, higher_is_better
 ),
 counted AS (
     SELECT
         *,
-        CAST(nullif(n_ok, 0) AS DOUBLE) AS n,
-        CAST(nullif(n_ok - 1, 0) AS DOUBLE) AS df,
+        CAST(nullif(n_units, 0) AS DOUBLE) AS n,
+        CAST(nullif(n_units - 1, 0) AS DOUBLE) AS df,
         CAST(1.959964 AS DOUBLE) AS z
     FROM tallies
 ),
@@ -64,7 +83,7 @@ samples AS (
         SELECT DISTINCT
             (s.app, s.version, s.feedback, s.judge, s.judge_version, s.higher_is_better) AS row_key,
             r.feedback AS rated_feedback, r.sampled_until
-        FROM scored AS s
+        FROM _score_values AS s
         JOIN _checked_reviews AS r
             ON r.trace_id = s.trace_id AND coalesce(r.feedback, s.feedback) = s.feedback
     )
@@ -77,7 +96,7 @@ population AS (
         coalesce(md5(s.trace_id) < min(
             CASE WHEN a.trace_id IS NULL THEN md5(s.trace_id) END
         ) OVER (PARTITION BY p.sample_id), true) AS is_sampled
-    FROM scored AS s
+    FROM _score_values AS s
     JOIN samples AS p
         ON p.row_key IS NOT DISTINCT FROM
             (s.app, s.version, s.feedback, s.judge, s.judge_version, s.higher_is_better)

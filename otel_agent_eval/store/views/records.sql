@@ -16,29 +16,51 @@ trajectories AS (
     FROM _steps
     GROUP BY trace_id
 ),
-metered AS (
+calls AS (
     SELECT DISTINCT
-        trace_id, span_id, parent_span_id, input_tokens, output_tokens, cost_usd,
-        span_type = 'generation' AS is_call
+        trace_id, span_id, parent_span_id, input_tokens, output_tokens, cost_usd, model,
+        status_code, span_type = 'generation' AS is_call,
+        input_tokens IS NOT NULL OR output_tokens IS NOT NULL AS is_metered
     FROM _spans_written
-    WHERE input_tokens IS NOT NULL OR output_tokens IS NOT NULL
+    WHERE span_type = 'generation' OR input_tokens IS NOT NULL OR output_tokens IS NOT NULL
 ),
 -- Agents and model wrappers repeat the usage of the calls beneath them.
 billable AS (
     SELECT
         *,
-        bool_or(is_call) OVER (PARTITION BY trace_id) AS has_calls,
-        array_agg(coalesce(parent_span_id, '')) OVER (PARTITION BY trace_id, is_call) AS wrappers
-    FROM metered
+        bool_or(is_call AND is_metered) OVER (PARTITION BY trace_id) AS has_calls,
+        bool_or(is_metered) OVER (PARTITION BY trace_id) AS has_usage,
+        array_agg(CASE WHEN is_metered THEN coalesce(parent_span_id, '') ELSE '' END)
+            OVER (PARTITION BY trace_id, is_call) AS wrappers,
+        array_agg(CASE WHEN is_metered THEN span_id ELSE '' END)
+            OVER (PARTITION BY trace_id, is_call) AS metered
+    FROM calls
+),
+-- A step that is only labelled a generation names no model, and holds the real call.
+labelled AS (
+    SELECT DISTINCT c.trace_id, c.span_id
+    FROM calls AS c
+    JOIN _spans_written AS s ON s.trace_id = c.trace_id AND s.parent_span_id = c.span_id
+    WHERE NOT c.is_metered AND c.model IS NULL
+),
+billed AS (
+    SELECT b.* FROM billable AS b
+    LEFT JOIN labelled AS l ON l.trace_id = b.trace_id AND l.span_id = b.span_id
+    WHERE NOT list_contains(wrappers, b.span_id) AND CASE
+        WHEN is_metered THEN is_call = has_calls
+        -- A call that reported no usage makes the total unknown.
+        ELSE has_calls = has_usage AND status_code <> 2 AND l.span_id IS NULL
+            AND NOT list_contains(metered, coalesce(parent_span_id, 'none'))
+    END
 ),
 bills AS (
     SELECT
         trace_id,
-        CAST(sum(input_tokens) AS BIGINT) AS input_tokens,
-        CAST(sum(output_tokens) AS BIGINT) AS output_tokens,
-        CASE WHEN count(cost_usd) = count(*) THEN sum(cost_usd) END AS cost_usd
-    FROM billable
-    WHERE is_call = has_calls AND NOT list_contains(wrappers, span_id)
+        CASE WHEN bool_and(is_metered) THEN CAST(sum(input_tokens) AS BIGINT) END AS input_tokens,
+        CASE WHEN bool_and(is_metered) THEN CAST(sum(output_tokens) AS BIGINT) END AS output_tokens,
+        CASE WHEN count(cost_usd) = count(*) THEN sum(cost_usd) END AS cost_usd,
+        count(*) AS n_model_calls
+    FROM billed
     GROUP BY trace_id
 )
 SELECT
@@ -55,7 +77,8 @@ SELECT
     CASE WHEN x.is_incomplete THEN early_inputs.input ELSE e.record_input END AS input,
     CASE WHEN NOT x.is_incomplete THEN e.record_output END AS output,
     coalesce(trajectories.trajectory, CAST([] AS VARCHAR[])) AS trajectory,
-    bills.input_tokens, bills.output_tokens, bills.cost_usd
+    bills.input_tokens, bills.output_tokens, bills.cost_usd,
+    coalesce(bills.n_model_calls, 0) AS n_model_calls
 FROM _traces AS t
 JOIN _extents AS x ON x.trace_id = t.trace_id
 LEFT JOIN _entries AS e ON e.trace_id = t.trace_id

@@ -1,55 +1,41 @@
 -- One row per conversation or LangGraph thread of an app.
-WITH turns AS (
-    SELECT
-        *,
-        row_number() OVER (PARTITION BY app, session_id ORDER BY start_time, trace_id) AS turn,
-        count(*) OVER (PARTITION BY app, session_id) AS n_turns
-    FROM records
-    WHERE session_id IS NOT NULL
-),
-steps AS (
-    SELECT
-        t.app, t.session_id, s.trace_id, s.paused, s.step,
-        max_by(s.trace_id, s.step) OVER (
-            PARTITION BY t.app, t.session_id, s.step.name
-        ) AS last_run_in
-    FROM _steps AS s
-    JOIN _traces AS t ON t.trace_id = s.trace_id
-    WHERE t.session_id IS NOT NULL
-),
--- A paused step runs again on resume, and only that run counts.
-trajectories AS (
-    SELECT
-        app, session_id,
-        list_transform(list_sort(array_agg(step)), lambda s: s.name) AS trajectory
-    FROM steps
-    WHERE NOT paused OR last_run_in = trace_id
-    GROUP BY app, session_id
-),
-totals AS (
+WITH totals AS (
     SELECT
         session_id, app,
-        max(CASE WHEN turn = n_turns THEN version END) AS version,
+        arg_max_null(version, (start_time, trace_id)) AS version,
         min(start_time) AS start_time,
         max(end_time) AS end_time,
         CASE WHEN count(duration_ms) = count(*) THEN sum(duration_ms) END AS duration_ms,
-        max(CASE WHEN turn = n_turns THEN status END) AS status,
+        arg_max(status, (start_time, trace_id)) AS status,
         count(*) AS n_records,
         list_transform(
-            list_sort(array_agg({'turn': turn, 'id': trace_id})), lambda t: t.id
+            list_sort(list({'start': start_time, 'id': trace_id})), lambda turn: turn.id
         ) AS trace_ids,
-        max(CASE WHEN turn = 1 THEN input END) AS input,
-        max(CASE WHEN turn = n_turns THEN output END) AS output,
-        CAST(sum(input_tokens) AS BIGINT) AS input_tokens,
-        CAST(sum(output_tokens) AS BIGINT) AS output_tokens,
-        CASE
-            WHEN count(cost_usd) = count(coalesce(input_tokens, output_tokens)) THEN sum(cost_usd)
-        END AS cost_usd
-    FROM turns
+        arg_min_null(input, (start_time, trace_id)) AS input,
+        arg_max_null(output, (start_time, trace_id)) AS output,
+        CAST(_total_usage(input_tokens, n_model_calls) AS BIGINT) AS input_tokens,
+        CAST(_total_usage(output_tokens, n_model_calls) AS BIGINT) AS output_tokens,
+        _total_usage(cost_usd, n_model_calls) AS cost_usd,
+        CAST(sum(n_model_calls) AS BIGINT) AS n_model_calls
+    FROM records
+    WHERE session_id IS NOT NULL
+    GROUP BY app, session_id
+),
+steps AS (
+    SELECT
+        app, session_id,
+        list_sort(list({'step': step, 'paused': paused, 'trace_id': trace_id})) AS taken
+    FROM _session_steps
     GROUP BY app, session_id
 )
-SELECT totals.*, coalesce(trajectories.trajectory, CAST([] AS VARCHAR[])) AS trajectory
+SELECT
+    totals.* EXCLUDE (n_model_calls),
+    -- A paused step runs again on resume, and only that run counts.
+    coalesce([
+        one.step.name FOR one IN taken
+        IF NOT one.paused
+            OR one.trace_id = [other.trace_id FOR other IN taken IF other.step.name = one.step.name][-1]
+    ], CAST([] AS VARCHAR[])) AS trajectory,
+    totals.n_model_calls
 FROM totals
-LEFT JOIN trajectories
-    ON trajectories.session_id = totals.session_id
-    AND trajectories.app IS NOT DISTINCT FROM totals.app
+LEFT JOIN steps ON steps.session_id = totals.session_id AND steps.app IS NOT DISTINCT FROM totals.app

@@ -8,9 +8,9 @@ from otel_agent_eval.experiments import stored
 from otel_agent_eval.experiments.comparison import Comparison, most_like
 from otel_agent_eval.experiments.report import Report
 from otel_agent_eval.model import InputError
-from otel_agent_eval.server.dashboard.index import Index, statement
 from otel_agent_eval.server.dashboard.visit import Visit
 from otel_agent_eval.store import Store
+from otel_agent_eval.store.queries import Queries
 
 MOST_RECORDS = 2000  # of a version with no experiment, since each is read and paired
 
@@ -20,23 +20,23 @@ def show(visit: Visit) -> Response:
     if baseline is None or candidate is None:
         raise InputError("choose a baseline and a candidate among the experiments")
     sides = (baseline, candidate, visit.text("app"))
-    comparison = _compared(visit.store, visit.index, visit.stamp, *sides)
+    comparison = _compared(visit.store, visit.stamp, *sides)
     cases = visit.page_of(comparison.cases)
     return visit.page("comparison", comparison=comparison, cases=cases, paging=visit.paging())
 
 
 @lru_cache(maxsize=1)  # for its other pages, as long as the store keeps its stamp
 def _compared(
-    store: Store, index: Index, stamp: str, baseline: str, candidate: str, app: str | None
+    store: Store, stamp: str, baseline: str, candidate: str, app: str | None
 ) -> Comparison:
     """The sides are chosen as `compare` chooses them."""
     new = stored.newest(stored.named(store, candidate, app))
     old = most_like(new, stored.named(store, baseline, app))
     for side in (side for side in (old, new) if side.kind == "records"):
-        (size,) = index.rows(statement("size_of_version"), app=side.app, version=side.version)
+        (size,) = Queries(store).rows("size_of_version", app=side.app, version=side.version)
         if size["n"] > MOST_RECORDS:
             raise InputError(
                 f"{side.version} has {size['n']:,} records, and this page pairs up to "
                 f"{MOST_RECORDS:,}: run `otel-agent-eval compare`"
             )
-    return Comparison(Report._of(store, old), Report._of(store, new))
+    return Comparison(Report(store, old), Report(store, new))

@@ -7,8 +7,8 @@ from otel_agent_eval.experiments import stored
 from otel_agent_eval.experiments.report import Report
 from otel_agent_eval.experiments.runs import Run
 from otel_agent_eval.server.dashboard.formats import goodness
-from otel_agent_eval.server.dashboard.index import Row
 from otel_agent_eval.server.dashboard.visit import Visit
+from otel_agent_eval.store.queries import Row
 
 _ALIKE = ("app", "kind", "dataset_hash", "dataset", "target")
 
@@ -17,7 +17,7 @@ def show_all(visit: Visit) -> Response:
     paging = visit.paging()
     experiments = visit.rows("page_of_experiments", **paging)
     ids = [each["experiment_id"] for each in experiments]
-    means = visit.rows("means_of_experiments", experiment_ids=ids) if ids else []
+    means = visit.queries.experiment_means(ids)
 
     def likeness(other: Row) -> list[bool]:
         return [other[key] == experiments[0][key] for key in _ALIKE]
@@ -32,7 +32,7 @@ def show(visit: Visit) -> Response:
     asked = visit.request.path_params["experiment_id"]
     if not visit.rows("experiment", experiment_id=asked):
         raise HTTPException(404, f"there is no experiment {asked!r:.80}")
-    report = Report._of(visit.store, stored.named(visit.store, asked)[0])
+    report = Report(visit.store, stored.named(visit.store, asked)[0])
     feedback = visit.choice("feedback", report.summaries)
 
     def merit(run: Run) -> tuple[bool, float]:

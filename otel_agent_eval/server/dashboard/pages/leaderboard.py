@@ -9,10 +9,9 @@ from typing import Any
 from starlette.responses import Response
 
 from otel_agent_eval.server.dashboard import formats
-from otel_agent_eval.server.dashboard.index import Row, statement
 from otel_agent_eval.server.dashboard.parts import charts
 from otel_agent_eval.server.dashboard.visit import Visit
-from otel_agent_eval.store import catalog
+from otel_agent_eval.store.queries import Row
 
 PERIODS = {"hour": 1, "day": 24, "week": 7 * 24, "month": 30 * 24}  # in hours
 _APPS_AT_ONCE = 3
@@ -53,11 +52,9 @@ def show(visit: Visit) -> Response:
 
 
 def _board(visit: Visit, app: str, since: datetime | None) -> dict[str, Any]:
-    scope = {"app": app, "since": since or datetime.fromtimestamp(0, UTC)}
-    every_version = visit.rows("versions", **scope)
+    every_version = visit.queries.versions(app, since)
     versions = every_version if visit.text("versions") else every_version[:_VERSIONS_AT_ONCE]
-    query = statement("standings", leaderboard=catalog.views()["leaderboard"])
-    standings = visit.index.rows(query, **scope)
+    standings = visit.queries.leaderboard(app, since)
     columns = _columns(standings)
     filters = {"app": app, "since": since and charts.in_url(since)}
     return {
@@ -72,7 +69,7 @@ def _board(visit: Visit, app: str, since: datetime | None) -> dict[str, Any]:
             for row in standings
         },
         "drawn": [version["version"] for version in versions[: charts.MOST_LINES]],
-        "charts": _trends(visit, scope, versions, columns) if versions else [],
+        "charts": _trends(visit, app, since, versions, columns) if versions else [],
     }
 
 
@@ -85,7 +82,7 @@ def _columns(standings: list[Row]) -> list[Column]:
 
 
 def _trends(
-    visit: Visit, scope: dict[str, Any], versions: list[Row], columns: list[Column]
+    visit: Visit, app: str, since: datetime | None, versions: list[Row], columns: list[Column]
 ) -> list[charts.Chart]:
     drawn = versions[: charts.MOST_LINES]
     axis = charts.TimeAxis.between(
@@ -93,8 +90,8 @@ def _trends(
         max(version["last_time"] for version in drawn),
     )
     names = [version["version"] for version in drawn]
-    scores = visit.rows("score_trends", width_ms=axis.width_ms, **scope)
-    latencies = visit.rows("latency_trends", width_ms=axis.width_ms, **scope)
+    scores = visit.queries.score_trends(app, since, axis.width_ms)
+    latencies = visit.queries.latency_trends(app, since, axis.width_ms)
     trends = [
         charts.trend(
             f"{column.feedback} · {column.judged_by}" if column.has_rivals else column.feedback,
@@ -105,11 +102,11 @@ def _trends(
             ],
             names,
             axis,
-            {"app": scope["app"], "sort": "worst", **column.filters},
+            {"app": app, "sort": "worst", **column.filters},
             formats.figure,
         )
         for column in columns
     ]
-    slowest = {"app": scope["app"], "sort": "latency"}
+    slowest = {"app": app, "sort": "latency"}
     trends.append(charts.trend("latency, p50", latencies, names, axis, slowest, formats.duration))
     return [chart for chart in trends if chart.lines]

@@ -8,8 +8,8 @@ from starlette.responses import Response
 
 from otel_agent_eval.model import InputError
 from otel_agent_eval.scoring.diagnosis import CAUSES
-from otel_agent_eval.server.dashboard.index import Row, statement
 from otel_agent_eval.server.dashboard.visit import PAGE_SIZE, Visit
+from otel_agent_eval.store.queries import RecordFilter, Row
 
 CHOICES = {
     "sort": {
@@ -32,10 +32,9 @@ PARAMETERS = (*CHOICES, *_TEXTS, "min", "max", "since", "until")
 
 def show(visit: Visit) -> Response:
     filters, paging = _filters(visit), visit.paging()
-    query = statement("page_of_records", matching=statement("matching"))
-    records = visit.index.rows(query, **filters, **paging)
+    records = visit.queries.records(filters, **paging)
     choices: dict[str, dict[str, str]] = defaultdict(dict, CHOICES)
-    for row in visit.rows("filter_choices", app=filters["app"]):
+    for row in visit.rows("filter_choices", app=filters.app):
         choices[row["filter"]][row["choice"]] = row["choice"]
     return visit.page(
         "records",
@@ -55,34 +54,27 @@ def listing(visit: Visit) -> dict[str, str]:
 
 def neighbours(visit: Visit, trace_id: str) -> Row | None:
     """Where a record stands in the list that it was opened from."""
-    query = statement("neighbours", matching=statement("matching"))
-    for place in visit.index.rows(query, trace_id=trace_id, **_filters(visit)):
-        return place | {"page": (place["position"] - 1) // PAGE_SIZE + 1}
-    return None
+    place = visit.queries.neighbours(_filters(visit), trace_id)
+    return place and place | {"page": (place["position"] - 1) // PAGE_SIZE + 1}
 
 
 def marks(visit: Visit, records: list[Row]) -> dict[str, list[Row]]:
     """The scores and ratings of these records, by trace id."""
     found = defaultdict(list)
-    trace_ids = " ".join(record["trace_id"] for record in records)
-    for row in visit.rows("marks_of_records", trace_ids=trace_ids):
+    for row in visit.queries.marks(records):
         found[row["trace_id"]].append(row)
     return found
 
 
-def _filters(visit: Visit) -> dict[str, Any]:
+def _filters(visit: Visit) -> RecordFilter:
     filters: dict[str, Any] = {
         **{name: visit.choice(name, choices) for name, choices in CHOICES.items()},
         **{name: visit.text(name) for name in _TEXTS},
         **{name: visit.number(name) for name in ("min", "max")},
         **{name: _time(visit, name) for name in ("since", "until")},
     }
-    of_scores = ("feedback", "judge", "scored", "min", "max")
-    return filters | {
-        "q": (filters["q"] or "").strip() or None,
-        "sort": filters["sort"] or "newest",
-        "by_score": any(filters[name] is not None for name in of_scores),
-    }
+    filters |= {"q": (filters["q"] or "").strip() or None, "sort": filters["sort"] or "newest"}
+    return RecordFilter(**filters)
 
 
 def _time(visit: Visit, name: str) -> datetime | None:

@@ -13,11 +13,11 @@ from starlette.responses import Response
 from otel_agent_eval.model import InputError, Trace
 from otel_agent_eval.scoring.reviews import add_review
 from otel_agent_eval.server.dashboard import formats
-from otel_agent_eval.server.dashboard.index import Row
 from otel_agent_eval.server.dashboard.pages import annotations
 from otel_agent_eval.server.dashboard.parts import payloads
 from otel_agent_eval.server.dashboard.rendering import url
 from otel_agent_eval.server.dashboard.visit import Visit
+from otel_agent_eval.store.queries import Row
 
 _RATINGS = {"good": 1.0, "bad": 0.0, "skip": None}
 _LEASE_SECONDS = 180
@@ -130,7 +130,7 @@ def _material(
 ) -> dict[str, Any]:
     """What a reviewer needs, without what would sway them: scores, causes and others' ratings."""
     trace = visit.store.trace(trace_id)
-    notes = visit.rows("annotations", trace_id=trace_id, session_id=None)
+    notes = visit.rows("annotations", trace_id=trace_id, session_id=None, app=None)
     own = (row["note"] for row in notes if (row["author"], row["feedback"]) == (author, feedback))
     runs = visit.rows("run_of_record", trace_id=trace_id)
     return {

@@ -10,14 +10,16 @@ from otel_agent_eval.server.dashboard.visit import Visit
 
 def show_all(visit: Visit) -> Response:
     paging = visit.paging()
-    sessions = visit.rows("page_of_sessions", q=visit.text("q"), **paging)
+    sessions = visit.queries.sessions(visit.text("q"), **paging)
     return visit.page("sessions", sessions=sessions, paging=paging)
 
 
 def show(visit: Visit) -> Response:
     # The id is a parameter because it may be any text, `..` and slashes included.
     session_id, paging = visit.text("id") or "", visit.paging()
-    turns = visit.rows("turns", session_id=session_id, **paging)
+    apps = annotations.apps_of_session(visit, session_id)
+    app = visit.text("app") or next(iter(apps), None)
+    turns = visit.rows("turns", session_id=session_id, app=app, **paging)
     if not turns:
         raise HTTPException(404, f"there is no session {session_id!r:.80}")
     # A simulation is one record, whose turns are spans.
@@ -27,8 +29,9 @@ def show(visit: Visit) -> Response:
         "session",
         played=played,
         session_id=session_id,
+        other_apps=[each for each in apps if each != app],
         turns=turns,
         marks=records.marks(visit, turns),
         paging=paging,
-        rating=annotations.panel(visit, session_id=session_id),
+        rating=annotations.panel(visit, session_id=session_id, app=app),
     )

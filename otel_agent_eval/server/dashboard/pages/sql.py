@@ -11,14 +11,16 @@ from starlette.responses import Response
 
 from otel_agent_eval.model import InputError
 from otel_agent_eval.server.dashboard import safety
-from otel_agent_eval.server.dashboard.index import Row, statement
 from otel_agent_eval.server.dashboard.visit import Visit
 from otel_agent_eval.store import Store
+from otel_agent_eval.store.queries import Row
 from otel_agent_eval.store.result import Result
+from otel_agent_eval.store.sandbox import Limits, query_in_sandbox
 from otel_agent_eval.tabular.writing import csv_text
 
 SECONDS, MEMORY_MB, PAGE_ROWS, CSV_ROWS = 10, 1024, 500, 100_000
 _AT_ONCE = 2
+_SCHEMA = (Path(__file__).parents[1] / "schema.sql").read_text(encoding="utf-8")
 _running = threading.BoundedSemaphore(_AT_ONCE)
 
 
@@ -63,20 +65,21 @@ def download(visit: Visit) -> Response:
 @cache
 def samples() -> dict[str, str]:
     """Each sample query, by the comment on its first line."""
-    paths = sorted((Path(__file__).parents[1] / "queries" / "samples").glob("*.sql"))
+    paths = sorted((Path(__file__).parents[1] / "samples").glob("*.sql"))
     texts = [path.read_text(encoding="utf-8").partition("\n") for path in paths]
     return {title.removeprefix("-- "): query.strip() for title, _, query in texts}
 
 
 @lru_cache(maxsize=1)
 def _schema(store: Store) -> list[Row]:
-    return store.sql(statement("schema"))
+    return store.sql(_SCHEMA)
 
 
 def _run(visit: Visit, query: str, rows: int) -> Result:
     if not _running.acquire(timeout=1):
         raise InputError(f"{_AT_ONCE} queries are running already: try again in a few seconds")
     try:
-        return visit.store._confined_query(query, seconds=SECONDS, memory_mb=MEMORY_MB, rows=rows)
+        limits = Limits(seconds=SECONDS, memory_mb=MEMORY_MB, rows=rows)
+        return query_in_sandbox(visit.store, query, limits)
     finally:
         _running.release()

@@ -1,0 +1,19 @@
+"""`verify`: checks every byte of the store."""
+
+import typer
+
+from otel_agent_eval.cli.options import DEFAULT_DATABASE, DatabaseOption, Format, FormatOption
+from otel_agent_eval.cli.printing import note, print_rows
+
+
+def command(
+    database: DatabaseOption = DEFAULT_DATABASE, format: FormatOption = Format.TABLE
+) -> None:
+    """Check each segment against its checksum. Exits with 1 if any is damaged."""
+    from otel_agent_eval.store import Store, storage_of
+
+    n_sound, damaged = storage_of(Store(database)).reader().verify()
+    print_rows([{"sound": n_sound, "damaged": len(damaged)}], format)
+    if damaged:
+        note(f"The rows of these are left out of results: {', '.join(map(str, damaged))}")
+        raise typer.Exit(1)

@@ -1,1 +1,0 @@
-FROM kept.experiments WHERE experiment_id = $experiment_id

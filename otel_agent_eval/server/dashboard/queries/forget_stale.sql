@@ -1,2 +1,0 @@
-DELETE FROM kept.records WHERE trace_id IN (FROM stale);
-DELETE FROM kept.scores WHERE trace_id IN (FROM stale)

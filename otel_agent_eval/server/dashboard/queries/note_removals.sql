@@ -1,2 +1,0 @@
-INSERT INTO changes
-SELECT segment, trace_id, external_id, -mark FROM ledger WHERE segment IN (SELECT unnest($names))

@@ -1,4 +1,0 @@
-SELECT *, count(*) OVER () AS total
-FROM kept.experiments
-ORDER BY start_time DESC, experiment_id
-LIMIT $size OFFSET $skip

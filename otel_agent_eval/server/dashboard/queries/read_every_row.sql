@@ -1,1 +1,0 @@
-SELECT max(hash(written)) FROM _@table_written AS written

@@ -1,1 +1,0 @@
-SELECT experiment_id, kind, expected FROM kept.runs WHERE trace_id = $trace_id

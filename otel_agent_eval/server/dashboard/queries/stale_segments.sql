@@ -1,1 +1,0 @@
-SELECT DISTINCT segment FROM ledger WHERE trace_id IS NULL OR trace_id IN (FROM stale)

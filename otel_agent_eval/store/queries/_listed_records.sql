@@ -1,0 +1,7 @@
+-- A missing label gets a name here, so that it can stand in a URL.
+SELECT
+    * REPLACE (_app_label(app) AS app, coalesce(nullif(version, ''), '(no version)') AS version),
+    coalesce(input_tokens + output_tokens, input_tokens, output_tokens) AS tokens,
+    lower(concat_ws(' ', trace_id, session_id, input, output)) AS words
+FROM _summaries
+WHERE status IS NOT NULL

@@ -1,0 +1,1 @@
+FROM experiments WHERE experiment_id = $experiment_id

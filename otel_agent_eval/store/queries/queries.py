@@ -1,0 +1,133 @@
+"""Lists of records and sessions, and the figures of versions and experiments."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from otel_agent_eval.store import catalog
+from otel_agent_eval.store.queries.filters import RecordFilter
+from otel_agent_eval.store.schema import tables
+from otel_agent_eval.store.store import Store, storage_of
+from otel_agent_eval.store.summaries import Snapshot
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+    from otel_agent_eval.store.reader import Reader
+
+Row = dict[str, Any]
+
+NO_APP = "(no app)"  # as `_app_label` names it
+_MEMORY_MB = 256
+_EVER = datetime.fromtimestamp(0, UTC)
+_VIEWS = ("_listed_records", "_listed_scores", "_listed_runs", "_unlike_runs")
+_IN_PERIOD = "FROM _listed_scores WHERE app = $app AND start_time >= $since"
+
+
+class Queries:
+    """All its answers are of one moment: that of the first. Make one for each request.
+
+    Queries(store).records(RecordFilter(app="shop", sort="worst"), size=50, skip=0)
+    """
+
+    def __init__(self, store: Store) -> None:
+        self._storage = storage_of(store)
+
+    @property
+    def stamp(self) -> str:
+        """Changes whenever the store does."""
+        return _stamp(self._snapshot)
+
+    def latest_stamp(self) -> str:
+        """The stamp that a new request would have. It makes no summary."""
+        return _stamp(self._reader.snapshot())
+
+    def records(self, chosen: RecordFilter, *, size: int, skip: int) -> list[Row]:
+        query = _statement("page_of_records", matching=chosen.select)
+        return self._run(query, size=size, skip=skip, **vars(chosen))
+
+    def neighbours(self, chosen: RecordFilter, trace_id: str) -> Row | None:
+        """A record's position in a list, and the records before and after it."""
+        query = _statement("neighbours", matching=chosen.select)
+        return next(iter(self._run(query, trace_id=trace_id, **vars(chosen))), None)
+
+    def marks(self, records: Sequence[Row]) -> list[Row]:
+        """The scores and ratings of these records."""
+        if not (times := sorted(record["start_time"] for record in records)):
+            return []
+        ids = " ".join(record["trace_id"] for record in records)
+        return self.rows("marks_of_records", trace_ids=ids, since=times[0], until=times[-1])
+
+    def sessions(self, q: str | None = None, *, size: int, skip: int) -> list[Row]:
+        condition = "bool_or(contains(words, lower($q)))" if q else "true"
+        sessions = catalog.views()["sessions"]
+        query = _statement("page_of_sessions", condition=condition, sessions=sessions)
+        return self._run(query, q=q, size=size, skip=skip)
+
+    def versions(self, app: str, since: datetime | None = None) -> list[Row]:
+        """Each version's counts, latency, and tokens and cost per record."""
+        return self.rows("versions", app=app, since=since or _EVER)
+
+    def leaderboard(self, app: str, since: datetime | None = None) -> list[Row]:
+        return self._means(_IN_PERIOD, with_reviews=True, app=app, since=since or _EVER)
+
+    def score_trends(self, app: str, since: datetime | None, width_ms: int) -> list[Row]:
+        """The leaderboard's means, for each `bucket` of time."""
+        scores = f"SELECT * REPLACE (epoch_ms(start_time) // $width_ms AS app) {_IN_PERIOD}"
+        means = self._means(scores, app=app, since=since or _EVER, width_ms=width_ms)
+        return [
+            row | {"bucket": row["app"], "value": row["mean"], "n": row["n_ok"]}
+            for row in means
+            if row["n_ok"]
+        ]
+
+    def latency_trends(self, app: str, since: datetime | None, width_ms: int) -> list[Row]:
+        return self.rows("latency_trends", app=app, since=since or _EVER, width_ms=width_ms)
+
+    def experiment_means(self, experiment_ids: Sequence[str]) -> list[Row]:
+        scores = """
+            SELECT s.* REPLACE (r.experiment_id AS app, '' AS version)
+            FROM _listed_scores AS s JOIN _listed_runs AS r USING (trace_id)
+            WHERE list_contains($ids, r.experiment_id)
+        """
+        means = self._means(scores, ids=list(experiment_ids)) if experiment_ids else []
+        return [row | {"experiment_id": row["app"]} for row in means]
+
+    def rows(self, name: str, /, **params: Any) -> list[Row]:
+        """Those of a file in this folder."""
+        return self._run(_statement(name), **params)
+
+    def _means(self, scores: str, *, with_reviews: bool = False, **params: Any) -> list[Row]:
+        parts = {"with_reviews": str(with_reviews), "leaderboard": catalog.views()["leaderboard"]}
+        return self._run(_statement("means", scores=scores, **parts), **params)
+
+    def _run(self, query: str, /, **params: Any) -> list[Row]:
+        used = {name: params[name] for name in re.findall(r"\$(\w+)", query)}
+
+        def fetch(cursor: "DuckDBPyConnection") -> list[Row]:
+            names = [column[0] for column in cursor.execute(query, used).description or ()]
+            return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
+
+        return self._reader.run(fetch, "always", self._snapshot, query=query)
+
+    @cached_property
+    def _reader(self) -> "Reader":
+        views = {name: _statement(name) for name in _VIEWS}
+        return self._storage.reader(_statement("macros"), views=views, memory_mb=_MEMORY_MB)
+
+    @cached_property
+    def _snapshot(self) -> Snapshot:
+        return self._reader.snapshot("always")
+
+
+def _statement(name: str, /, **parts: str) -> str:
+    """A file of this folder, with its `@part` gaps filled."""
+    return catalog.template(__package__, f"{name}.sql").substitute(parts)
+
+
+def _stamp(snapshot: Snapshot) -> str:
+    names = (path.name for table in tables() for path in snapshot[table])
+    return hashlib.sha256(" ".join(names).encode()).hexdigest()[:16]

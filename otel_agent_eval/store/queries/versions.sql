@@ -1,0 +1,27 @@
+SELECT
+    version,
+    count(*) AS n,
+    count(*) FILTER (status = 'error') AS n_failed,
+    count(*) FILTER (status = 'incomplete') AS n_incomplete,
+    min(start_time) AS first_time,
+    max(start_time) AS last_time,
+    quantile_cont(duration_ms, 0.5) FILTER (is_run) AS p50_ms,
+    quantile_cont(duration_ms, 0.99) FILTER (is_run) AS p99_ms,
+    count(*) FILTER (n_calls > 0 AND cost IS NULL) AS n_unpriced,
+    count(*) FILTER (n_calls > 0 AND used IS NULL) AS n_unmetered,
+    -- Per record. One that called no model spent nothing.
+    _total_usage(used, n_calls) / count(*) FILTER (is_run) AS tokens,
+    _total_usage(cost, n_calls) / count(*) FILTER (is_run) AS cost_usd,
+    histogram(cause) AS causes
+FROM (
+    SELECT
+        app, version, start_time, status, duration_ms, cause,
+        kind IS NULL AS is_run,
+        CASE WHEN is_run THEN n_model_calls END AS n_calls,
+        CASE WHEN n_calls = 0 THEN 0 WHEN is_run THEN tokens END AS used,
+        CASE WHEN n_calls = 0 THEN 0 WHEN is_run THEN cost_usd END AS cost
+    FROM _listed_records LEFT JOIN _unlike_runs USING (trace_id)
+)
+WHERE app = $app AND start_time >= $since
+GROUP BY version
+ORDER BY min(start_time) DESC, version

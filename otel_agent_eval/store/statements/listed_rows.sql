@@ -1,1 +1,0 @@
-SELECT * FROM read_parquet(getvariable('@{table}_segments'), hive_partitioning = false)
