@@ -3,18 +3,18 @@
     python benchmarks/judges/agreement.py LABELLED_FOLDER [--judge openai:gpt-4o] [--sets trec_dl]
 
 The figures are those of the `calibrate` command. Beside them stand controls that need no model,
-and the scores of other judges that are stored in the sets.
+and the scores of other judges that are stored in the sets. Only test groups are read (splits.py).
 """
 
 import argparse
 import re
-import resource
-import statistics
 import time
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
-from labelled import rag_trace, rows, tool_trace
+from labelled import rag_trace, tool_trace
+from splits import rows, sample
 
 from otel_agent_eval import feedback
 from otel_agent_eval.scoring import agreement
@@ -25,9 +25,13 @@ STATE_CHANGING = [
     *("book_reservation", "cancel_reservation", "send_certificate"),
     *(f"update_reservation_{part}" for part in ("baggages", "flights", "passengers")),
 ]
+TASKS = ("qa", "summary", "data2txt")
+MEMERAG = [f"memerag_{language}" for language in ("en", "de", "es", "fr", "hi")]
+BY_WORST_CLAIM = [*(f"{by}_{task}" for by in ("ragtruth", "modern") for task in TASKS), *MEMERAG]
 SETS = {
-    "ragtruth_qa": lambda judge: feedback.groundedness(judge=judge, aggregate=min),
-    "ragtruth_data2txt": lambda judge: feedback.groundedness(judge=judge, aggregate=min),
+    **dict.fromkeys(
+        BY_WORST_CLAIM, lambda judge: feedback.groundedness(judge=judge, aggregate=min)
+    ),
     "mtrag": lambda judge: feedback.groundedness(judge=judge),
     "trec_dl": lambda judge: feedback.context_relevance(judge=judge),
     "feedbackqa": lambda judge: feedback.answer_relevance(judge=judge),
@@ -79,19 +83,32 @@ def measure(name, data, judge):
     print(f"{name}: {dict(found.counts)}, {seconds:.2f} CPU s a row")
     print(f"  {judge:22} AUROC {found.auroc}, balanced accuracy {found.balanced_accuracy}")
     print(f"  {'':22} kappa {found.kappa}, best threshold {found.best_threshold:.2f}")
+    if name in (*BY_WORST_CLAIM, "mtrag"):
+        print_accusations(labelled, scores)
     if not is_path:
         print_controls(data)
+    return found.balanced_accuracy.value
 
 
-def time_the_triad(data, judge):
-    triad = [feedback.groundedness, feedback.answer_relevance, feedback.context_relevance]
-    built, seconds = [factory(judge=judge) for factory in triad], []
-    for trace in map(rag_trace, data):
-        began = time.process_time()
-        for each in built:
-            each(trace)
-        seconds.append(time.process_time() - began)
-    print(f"The triad on a ragtruth_qa record: median {statistics.median(seconds):.2f} CPU s")
+def print_accusations(labelled, scores):
+    for word, verdicts in (
+        ("unsupported", {"unsupported"}),
+        ("or unsure", {"unsupported", "unsure"}),
+    ):
+        shares = []
+        for good in (True, False):
+            own = [
+                s.details or {} for row, s in zip(labelled, scores, strict=True) if row.good == good
+            ]
+            marked = [any(c["verdict"] in verdicts for c in d.get("claims", ())) for d in own]
+            shares.append(f"{fmean(marked):.0%} of {len(own)} {'' if good else 'un'}faithful")
+        print(f"  {f'a claim {word}':22} {', '.join(shares)}")
+
+
+def test_rows(folder, name, size):
+    if not name.startswith("modern"):
+        return rows(folder, name, "test")
+    return [row for label in (1, 0) for row in sample(folder, name, "test", label=label, size=size)]
 
 
 def main():
@@ -99,12 +116,14 @@ def main():
     parser.add_argument("labelled", type=Path, help="the folder of NAME.jsonl files")
     parser.add_argument("--judge", default="local")
     parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
+    parser.add_argument("--answers", type=int, default=80, help="of each label, in a modern set")
     options = parser.parse_args()
-    if options.judge == "local" and "ragtruth_qa" in options.sets:
-        time_the_triad(rows(options.labelled, "ragtruth_qa")[:41], options.judge)
-    for name in options.sets:
-        measure(name, rows(options.labelled, name), options.judge)
-    print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024} MB")
+    accuracy = {
+        name: measure(name, test_rows(options.labelled, name, options.answers), options.judge)
+        for name in options.sets
+    }
+    if accuracy.keys() >= set(MEMERAG):
+        print(f"MEMERAG: mean balanced accuracy {fmean(accuracy[name] for name in MEMERAG):.2f}")
 
 
 if __name__ == "__main__":

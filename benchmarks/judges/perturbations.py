@@ -1,16 +1,17 @@
 """Spoils supported claims in one place each, and counts how many the judge then marks under 0.5.
 
-    python benchmarks/judges/perturbations.py ../shared/labelled
+    python benchmarks/judges/perturbations.py LABELLED_FOLDER
 
 The claims are sentences of answers that RAGTruth's annotators found fully supported. A spoilt
 claim is false by construction, or nearly always so: no person has checked them.
 """
 
 import argparse
-import json
 import random
 import re
 from pathlib import Path
+
+import splits
 
 from otel_agent_eval.judges.choosing import as_judge
 from otel_agent_eval.judges.claims import Claim, split_claims
@@ -80,8 +81,7 @@ def main():
     parser.add_argument("--claims", type=int, default=150, help="of each kind, at most")
     options = parser.parse_args()
     judge = as_judge(options.judge)
-    lines = (options.labelled / "ragtruth_qa.jsonl").read_bytes().splitlines()
-    rows = [json.loads(line) for line in lines]
+    rows = splits.rows(options.labelled, "ragtruth_qa", "test")
     print(f"{'change':40}{'claims':>7}{'spoilt < 0.5':>14}{'intact >= 0.5':>15}")
     for name, spoil in SPOILERS.items():
         cases = pairs(rows, spoil, options.claims)

@@ -9,11 +9,21 @@ from sentencex import get_sentence_boundaries
 LONGEST_STATEMENT = 600  # characters; leaves room for evidence in a 512-token window
 
 TABLE_RULE = re.compile(r"[\s|:+]*-{2,}[\s|:+-]*")
-_MARKER = re.compile(r"[ \t>]*(?:(?P<heading>#{1,6})\s+|(?P<item>[-*+]\s+|•\s*|\d{1,3}[.)]\s+))?")
+_MARKER = re.compile(
+    r"[ \t>]*(?:(?P<heading>#{1,6})\s+|(?P<item>[-*+]\s+|•\s*|\d{1,3}[.)]\s+|\[\^?\d+\]:?\s+))?"
+)
 _INLINE_ITEM = re.compile(r"(?:(?<=[.:!?]\s)|(?<=[.:!?]\s\s))\d{1,2}[.)]\s+(?=[A-Z*])")
 _LINK = re.compile(r"!?\[([^\[\]]*)\]\([^()\s]*\)")
-_DECORATION = re.compile(
-    r"\*{2,3}|`+|(?<!\w)[*_]+(?=\w)|(?<=\w)\*+(?!\w)|\s?\[\^?\d{1,2}(?:, ?\d+)*\]"
+_EMPHASIS = re.compile(r"\*{2,3}|`+|(?<!\w)[*_]+(?=\w)|(?<=\w)\*+(?!\w)")
+_SOURCE = r"(?:source|passage|doc(?:ument)?|ref(?:erence)?|context|chunk|citation|cite)s?"
+_CITATION = re.compile(
+    rf"""\s?(?: 【[^【】]{{0,80}}】
+      | \[\^?(?:[a-z]{{1,10}}[ _:-]?)?\d{{1,3}}(?:[,:;\u2013-]\ ?[a-z]{{0,10}}\d{{1,3}})*\]
+      | [(\[](?:see\ |from\ |per\ )?
+          (?: {_SOURCE}(?::|\ ?\#?\d) | pp?\.\ ?\d | page\ \d | https?://
+            | [\w/-]+\.(?:pdf|md|txt|html?|docx?)\b )
+          [^()\[\]]{{0,120}}[)\]] )""",
+    re.IGNORECASE | re.VERBOSE,
 )
 
 
@@ -24,7 +34,7 @@ class Claim:
     text: str  # without markup, so not always answer[start:end]
     start: int
     end: int
-    lead: str = ""  # for a list item, the line that introduces the list
+    lead: str = ""  # for a list item, the line or heading that introduces the list
     is_heading: bool = False
 
 
@@ -53,7 +63,7 @@ def split_claims(answer: str) -> list[Claim]:
                     item_of = lead if marker["item"] else ""
                     claims.append(Claim(text, offset + start, offset + end, item_of, heading))
             if claims and line.strip() and not marker["item"]:
-                lead = claims[-1].text if claims[-1].text.endswith(":") else ""
+                lead = claims[-1].text if heading or claims[-1].text.endswith(":") else ""
     return claims
 
 
@@ -64,6 +74,8 @@ def sentence_spans(line: str, start: int = 0) -> Iterator[tuple[int, int]]:
         cuts = []
     for end, following in [*cuts, (len(line), len(line))]:
         readable = line[start:end].encode(errors="replace").decode()  # lone surrogates
+        # The full stop in "(manual.pdf, p. 12)" ends no sentence.
+        readable = _CITATION.sub(lambda cited: cited[0].replace(".", "_"), readable)
         for sentence in get_sentence_boundaries("en", readable):
             yield from pieces(line, start + sentence["start_index"], start + sentence["end_index"])
         start = following
@@ -95,4 +107,4 @@ def _lines(text: str) -> Iterator[tuple[int, str]]:
 
 
 def _plain(markdown: str) -> str:
-    return " ".join(_DECORATION.sub("", _LINK.sub(r"\1", markdown)).split())
+    return " ".join(_CITATION.sub("", _EMPHASIS.sub("", _LINK.sub(r"\1", markdown))).split())

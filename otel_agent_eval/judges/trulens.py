@@ -14,7 +14,7 @@ from otel_agent_eval.judges import cache, openai_access, usage
 from otel_agent_eval.judges.cache import fingerprint
 from otel_agent_eval.judges.claims import Claim
 from otel_agent_eval.judges.errors import JudgeUnavailable, NoVerdict
-from otel_agent_eval.judges.local.assertions import assertion
+from otel_agent_eval.judges.local.judge import are_claims
 from otel_agent_eval.judges.verdicts import NOT_RUN, Evidence, History, Verdict, recent
 from otel_agent_eval.model import InputError
 
@@ -92,9 +92,9 @@ class TruLensJudge:
                 user_prompt=Groundedness.user_prompt.format(premise=premise, hypothesis=claim.text),
                 max_score_val=3,
             )
-            if assertion(claim)
+            if is_claim
             else Verdict(None)
-            for claim in claims
+            for claim, is_claim in zip(claims, are_claims(claims, question), strict=True)
         ]
 
     def answer_relevance(self, question: str, answer: str, history: History = ()) -> Verdict:

@@ -23,7 +23,7 @@ from otel_agent_eval.judges.openai_access import KEY_VARIABLE, URL_VARIABLE
 from otel_agent_eval.model import InputError
 
 _ON_EVERY_EXECUTOR = ("__main__", "otel_agent_eval", "py4j", "pyspark")  # __main__ goes by value
-_OPENAI_JUDGES = ("openai:", "trulens:")
+_OPENAI_JUDGES = ("openai:", "local+openai:", "trulens:")
 
 
 @dataclass(frozen=True)

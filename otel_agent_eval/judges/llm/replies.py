@@ -12,6 +12,9 @@ from otel_agent_eval.judges.errors import NoVerdict
 
 TOP_RATING = 3
 
+_JSON_CONSTANTS = {"True": "true", "False": "false", "None": "null"}
+_PYTHON_CONSTANT = re.compile(r'"(?:[^"\\]|\\.)*+"?|\b(?:True|False|None)\b', re.DOTALL)
+
 
 def _no_boolean(value: object) -> object:
     return str(value) if isinstance(value, bool) else value  # or true would pass for 1
@@ -122,8 +125,10 @@ def _json_object(text: str) -> Any:
         text = text[fence.end() :] if fence else text
     if "{" not in text:
         raise ValueError("it holds no JSON object")
+    # Small models slip into Python's constants. A quoted string is matched whole, and kept.
+    text = _PYTHON_CONSTANT.sub(lambda m: _JSON_CONSTANTS.get(m[0], m[0]), text[text.index("{") :])
     try:
-        return json.JSONDecoder(strict=False).raw_decode(text, text.index("{"))[0]
+        return json.JSONDecoder(strict=False).raw_decode(text)[0]
     except json.JSONDecodeError as error:
         raise ValueError(f"it is not valid JSON ({error})") from None
 

@@ -4,81 +4,58 @@ import re
 from statistics import fmean
 
 from otel_agent_eval.judges.claims import split_claims
-from otel_agent_eval.judges.local.assertions import assertion
-from otel_agent_eval.judges.local.displacement import displaced
-from otel_agent_eval.judges.local.grounds import Grounds
-from otel_agent_eval.judges.local.quantities import quantities, values_in
-from otel_agent_eval.judges.local.support import inference, support
-from otel_agent_eval.judges.local.words import NEGATION, all_stems, content_stems
+from otel_agent_eval.judges.local import multilingual, support
+from otel_agent_eval.judges.local.evidence import EvidenceIndex
+from otel_agent_eval.judges.local.inputs import claim_text
+from otel_agent_eval.judges.local.sentences import sentence_kinds
+from otel_agent_eval.judges.local.weights import UNSUPPORTED_BELOW
 from otel_agent_eval.judges.verdicts import Evidence, Verdict
 
+_SAID = 0.64  # the model's own even odds; support leans to "yes", to spare false alarms
 _YES_OR_NO = re.compile(
-    r"\W*(?:(yes|true|correct)|no|false|incorrect)\s*(?:[,.!:;*\u2014-]|$)", re.I
+    r"\W*(?:(yes|true|correct)|no|false|incorrect)\s*(?:[,.!:;*\u2014-]|$)", re.IGNORECASE
 )
-_CLAUSE = re.compile(r"[,;.!?](?:\s|$)|\bbut\b")
-_VERB = re.compile(r"\b(?:is|are|was|were|has|have|had|can|will|does|do|did)\b")
 
 
-def correctness(question: str | None, answer: str, reference: str) -> Verdict:
+def correctness(question: str, answer: str, reference: str, *, english: bool) -> Verdict:
+    if answer.strip(" .\n").casefold() == reference.strip(" .\n").casefold():
+        return Verdict(1.0, "the answer is the reference")
     wanted, given = _YES_OR_NO.match(reference), _YES_OR_NO.match(answer)
-    if wanted and given and bool(wanted[1]) != bool(given[1]):
-        return Verdict(0.0, "one says yes and the other no")
-    said = [text for claim in split_claims(answer) if (text := assertion(claim))]
-    if wanted and not (reference := reference[wanted.end() :].strip()):
-        if given:
+    if english and wanted and given:
+        if bool(wanted[1]) != bool(given[1]):
+            return Verdict(0.0, "one says yes and the other no")
+        if not reference[wanted.end() :].strip():
             return Verdict(1.0, "both say yes" if wanted[1] else "both say no")
-        return Verdict(
-            None, "the local judge needs a plain yes or no to compare with the reference"
-        )
-    if not said and answer.strip() != reference.strip():
+
+    said, declines = _claims(answer, english=english)
+    points, should_decline = _claims(reference, english=english)
+    if should_decline and not points and declines:
+        return Verdict(1.0, "the answer declines, as the reference does")
+    if not said:
         return Verdict(0.0, "the answer makes no claim")
-    if len(reference.split()) <= 4 and not _VERB.search(reference):
-        return _mentions(answer, reference)
-
-    points = [text for claim in split_claims(reference) if (text := assertion(claim))]
-    if not points:
-        return Verdict(None, "the reference makes no claim")
-    # A bare "59" says nothing without its question.
-    told = f"{question} {answer}" if question and len(answer.split()) <= 4 else answer
-    grounds = Grounds([Evidence(told)], question)
-    verdicts = [(support(point, grounds), point) for point in points]
-    values = [verdict.value or 0.0 for verdict, _ in verdicts]
-    if against := _contradiction(said, reference):
-        return Verdict(min(values) / 4, f'the reference contradicts "{against}"')
-    missed = next((point for verdict, point in verdicts if (verdict.value or 0) < 0.5), None)
-    if missed:
-        return Verdict(min(fmean(values), 0.49), f'the answer does not say "{missed}"')
-    return Verdict(fmean(values), "the answer says what the reference does")
-
-
-def _mentions(answer: str, phrase: str) -> Verdict:
-    """For a reference such as "59" or "Iron Maiden", which is no sentence to infer from."""
-    stems, numbers = set(content_stems(phrase)), quantities(phrase)
-
-    def holds(text: str) -> bool:
-        if not stems and not numbers:
-            return bool(re.search(rf"(?<!\w){re.escape(phrase.strip())}(?!\w)", text))
-        values = values_in(text, signed=True)
-        return stems <= all_stems(text) and all(number.is_among(values) for number in numbers)
-
-    if not holds(answer):
-        return Verdict(0.0, f'the answer does not say "{phrase}"')
-    clauses = [clause for clause in _CLAUSE.split(answer) if holds(clause)] or [answer]
-    if all(bool(NEGATION.search(clause)) != bool(NEGATION.search(phrase)) for clause in clauses):
-        return Verdict(0.0, f'the answer denies "{phrase}"')
-    return Verdict(1.0, f'the answer says "{phrase}"')
+    # A reference such as "Maya Lind" or "terms.pdf" can look like a sign-off or a source.
+    points = points or [reference.strip()]
+    judge = support.support if english else multilingual.support
+    told, expected = EvidenceIndex([Evidence(answer)]), EvidenceIndex([Evidence(reference)])
+    if not (told.facts and expected.facts):
+        return Verdict(None, "there are no words to compare")
+    verdicts = judge(points, told, question)
+    values = [verdict.value or 0.0 for verdict in verdicts]
+    if min(values) < (_SAID if english else 0.5):
+        worst = values.index(min(values))
+        reason = f'the answer does not say "{points[worst]}"'
+        return Verdict(min(fmean(values), 0.49), reason, unsure=values[worst] >= UNSUPPORTED_BELOW)
+    # An answer of several claims may give the reference and also deny it.
+    for claim, verdict in zip(said, judge(said[1:] and said, expected, question), strict=False):
+        if verdict.contradicted:
+            return Verdict(min(values) / 4, f'the reference contradicts "{claim}"')
+    unsure = any(verdict.unsure for verdict in verdicts)
+    return Verdict(fmean(values), "the answer says what the reference does", unsure=unsure)
 
 
-def _contradiction(claims: list[str], reference: str) -> str | None:
-    grounds = Grounds([Evidence(reference)], None)
-    for claim in claims if grounds.facts else ():
-        closest = grounds.bearing_on(claim)[:1]
-        fact, stems = grounds.facts[closest[0]], set(content_stems(claim))
-        # The model takes any other fact about the same subject for a contradiction.
-        same_matter = len(stems & fact.stems) >= 0.6 * len(stems)
-        entailed, contradicted = (
-            inference(grounds.premise(closest), claim) if same_matter else (1, 0)
-        )
-        if contradicted > 0.9 or (entailed < 0.5 and displaced(claim, [fact], grounds)):
-            return claim
-    return None
+def _claims(text: str, *, english: bool) -> tuple[list[str], bool]:
+    """Its claims, and whether it holds a refusal."""
+    sentences = split_claims(text)
+    kinds = sentence_kinds(sentences, english=english)
+    claims = [claim_text(s) for s, kind in zip(sentences, kinds, strict=True) if kind == "claim"]
+    return claims, "refusal" in kinds

@@ -1,75 +1,133 @@
-"""The local judge: declines what it cannot read, and hands the rest to the models."""
+"""The local judge: finds each text's language and its claims, and hands them to the models."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 
 from otel_agent_eval.judges.claims import Claim, split_claims
-from otel_agent_eval.judges.local import relevance
-from otel_agent_eval.judges.local.assertions import assertion, in_context, is_pleasantry, is_refusal
+from otel_agent_eval.judges.local import multilingual, relevance, support
 from otel_agent_eval.judges.local.correctness import correctness
-from otel_agent_eval.judges.local.grounds import Grounds
-from otel_agent_eval.judges.local.support import support
-from otel_agent_eval.judges.local.weights import ANSWER_RELEVANCE, CHUNK_RELEVANCE
-from otel_agent_eval.judges.local.words import all_stems, content_stems, is_english
+from otel_agent_eval.judges.local.evidence import EvidenceIndex
+from otel_agent_eval.judges.local.inputs import claim_text
+from otel_agent_eval.judges.local.languages import COVERED, ENGLISH, language
+from otel_agent_eval.judges.local.sentences import sentence_kinds
 from otel_agent_eval.judges.usage import is_dry_run
 from otel_agent_eval.judges.verdicts import NOT_RUN, Evidence, History, Verdict
 
 _USE_AN_LLM = 'use judge="openai:MODEL"'
+_SHORT_ANSWER = 30  # characters; too few to tell a language by, or to match a question
 
 
 @dataclass(frozen=True)
 class LocalJudge:
     name = "local"
-    version = "1"  # raise it with any change that moves a released score
+    version = "2"  # raise it with any change that moves a released score
 
     def support(
         self, claims: Sequence[Claim], evidence: Sequence[Evidence], question: str | None
     ) -> list[Verdict]:
-        if declined := _declined(" ".join(claim.text for claim in claims)):
+        answer = _with_question(" ".join(claim.text for claim in claims), question)
+        if declined := _declined(answer):
             return [declined] * len(claims)
-        if evidence and not any(is_english(piece.text) for piece in evidence):
-            return [_declined(evidence[0].text) or NOT_RUN] * len(claims)
-        grounds = Grounds(evidence, question)
-        texts = map(in_context, claims)
-        return [support(text, grounds) if text else Verdict(None) for text in texts]
+        asserts = are_claims(claims, question)
+        texts = [claim_text(claim) for claim in compress(claims, asserts)]
+        verdicts = iter(_support(texts, evidence, question or "", english=_is_english(answer)))
+        return [next(verdicts) if is_claim else Verdict(None) for is_claim in asserts]
 
     def answer_relevance(self, question: str, answer: str, history: History = ()) -> Verdict:
         if declined := _declined(question, answer):
             return declined
-        if is_pleasantry(question):
+        if answer.strip().casefold() == question.strip().casefold() and "?" in question:
+            return Verdict(0.0, "the answer repeats the question")
+        english = _is_english(question, answer)
+        sentences = split_claims(answer)
+        kinds = sentence_kinds(sentences, english=_is_english(_with_question(answer, question)))
+        asked = sentence_kinds(split_claims(question)[:4], english=_is_english(question))
+        is_small_talk = set(asked) <= {"courtesy"}
+        if "claim" not in kinds:
+            if "refusal" in kinds and not is_small_talk:
+                return Verdict(0.0, "the answer declines", refusal=True)
+            if "question" in kinds:
+                return Verdict(None, "the answer asks a question back")
+        # After an offer, "ok thanks" accepts it.
+        if is_small_talk and not (history and "claim" in kinds):
             return Verdict(None, "the input asks nothing")
-        claims = split_claims(answer)
-        if len(answer.split()) <= 2 and not all_stems(answer) & set(content_stems(question)):
-            return Verdict(None, f"the local judge cannot place so short an answer; {_USE_AN_LLM}")
-        if not any(map(assertion, claims)):
-            declines = any(is_refusal(claim.text) for claim in claims)
-            return Verdict(0.0, "the answer declines, or makes no claim", refusal=declines)
+        if "claim" not in kinds:
+            return Verdict(0.0, "the answer makes no claim", unsure=True)
         # "I could not find when the ferry leaves" would match its question very well.
-        refusals = [claim for claim in claims if is_refusal(claim.text)]
-        for claim in reversed(refusals):
-            answer = f"{answer[: claim.start]}{assertion(claim) or ''}{answer[claim.end :]}"
-        # A follow-up leans on the question before it.
-        asked = [turn["content"] for turn in history if turn["role"] == "user"][-1:]
-        readings = [question, *(f"{earlier} {question}" for earlier in asked)]
-        return Verdict(max(relevance.read(q, answer).value(ANSWER_RELEVANCE) for q in readings))
+        for sentence, kind in reversed(list(zip(sentences, kinds, strict=True))):
+            if kind in ("refusal", "courtesy", "question"):
+                answer = answer[: sentence.start] + answer[sentence.end :]
+        verdict = relevance.answer_relevance(question, answer.strip(), history, english=english)
+        if (verdict.value or 0) >= 0.5:
+            return verdict
+        if "refusal" in kinds:
+            return Verdict(0.0, "the answer declines", refusal=True)
+        if is_small_talk:
+            return Verdict(None, "the input asks nothing")
+        return replace(verdict, unsure=verdict.unsure or len(answer) < _SHORT_ANSWER)
 
     def context_relevance(self, pairs: Sequence[tuple[str, str]]) -> list[Verdict]:
         return [_declined(query, chunk) or _chunk_relevance(query, chunk) for query, chunk in pairs]
 
     def correctness(self, question: str | None, answer: str, reference: str) -> Verdict:
-        return _declined(answer, reference) or correctness(question, answer, reference)
+        texts = _with_question(answer, question), reference
+        return _declined(*texts) or correctness(
+            question or "", answer, reference, english=_is_english(*texts)
+        )
+
+
+def are_claims(sentences: Sequence[Claim], question: str | None) -> list[bool]:
+    """Which of an answer's sentences assert something. All, if the models cannot say."""
+    answer = _with_question(" ".join(sentence.text for sentence in sentences), question)
+    if _declined(answer):
+        return [True] * len(sentences)
+    return [kind == "claim" for kind in sentence_kinds(sentences, english=_is_english(answer))]
+
+
+def _support(
+    claims: Sequence[str], evidence: Sequence[Evidence], question: str, *, english: bool
+) -> list[Verdict]:
+    if not claims:
+        return []
+    index = EvidenceIndex(evidence)
+    if not index.facts:
+        return [Verdict(0.0, "there is no evidence")] * len(claims)
+    languages = [language(piece.text) for piece in evidence]
+    if COVERED.isdisjoint(languages):
+        return [_declined(evidence[0].text) or NOT_RUN] * len(claims)
+    if not english or ENGLISH not in languages:
+        return multilingual.support(claims, index, question)
+    verdicts = support.support(claims, index, question)
+    # What the English evidence lacks may be in a piece of another language.
+    if any(each != ENGLISH and each in COVERED for each in languages):
+        for n, verdict in enumerate(verdicts):
+            if (verdict.value or 0) < 0.5:
+                (other,) = multilingual.support([claims[n]], index, question)
+                if (other.value or 0) >= 0.5 and languages[other.source or 0] != ENGLISH:
+                    verdicts[n] = other
+    return verdicts
 
 
 def _chunk_relevance(query: str, chunk: str) -> Verdict:
-    if re.search(r"\d", chunk) and not content_stems(chunk):
-        return Verdict(None, f"the local judge cannot place bare numbers; {_USE_AN_LLM}")
-    return Verdict(relevance.read(query, chunk).value(CHUNK_RELEVANCE))
+    if any(map(str.isdigit, chunk)) and not any(map(str.isalpha, chunk)):
+        reason = f"the local judge cannot place bare numbers; {_USE_AN_LLM}"
+        return Verdict(None, reason, unsure=True)
+    return relevance.chunk_relevance(query, chunk, english=_is_english(query, chunk))
+
+
+def _with_question(answer: str, question: str | None) -> str:
+    return f"{question} {answer}" if question and len(answer) < _SHORT_ANSWER else answer
+
+
+def _is_english(*texts: str) -> bool:
+    return all(language(text) == ENGLISH for text in texts)
 
 
 def _declined(*texts: str) -> Verdict | None:
     if is_dry_run():
         return NOT_RUN
-    if not all(map(is_english, texts)):
-        return Verdict(None, f"the local judge reads English only; {_USE_AN_LLM}")
+    for code in (code for code in map(language, texts) if code not in COVERED):
+        reason = f'the local judge cannot read the language "{code}"; {_USE_AN_LLM}'
+        return Verdict(None, reason, unsure=True)
     return None

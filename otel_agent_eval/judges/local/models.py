@@ -2,85 +2,130 @@
 
 import os
 import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from cachetools import LRUCache
 
 from otel_agent_eval.judges.errors import JudgeUnavailable
 
 if TYPE_CHECKING:
-    from otel_agent_eval.judges.local.network import Network
+    from otel_agent_eval.judges.local.network import Floats, Network
 
 FOLDER_VARIABLE = "OTEL_AGENT_EVAL_MODELS"
 WINDOW = 512  # tokens
 _FILES = ("config.json", "tokenizer.json", "model.safetensors")
 
 _loading = threading.Lock()
+_remembering = threading.Lock()
 _cores = threading.BoundedSemaphore(os.cpu_count() or 1)
+
+
+class Tokens(NamedTuple):
+    ids: tuple[int, ...]
+    types: tuple[int, ...]  # BERT's segments, or the tags that an adapter was trained with
 
 
 @dataclass(frozen=True)
 class Model:
     repository: str
     revision: str  # pinned: the judge's parameters were fitted to these very weights
+    adapter: str | None = None  # a file of this package, merged into the weights at load
 
-    def logits(self, first: str, second: str) -> dict[str, float]:
-        """The model's output for a pair of texts, by label."""
-        return _logits(self, first, second)
+    def run(self, inputs: Sequence[Tokens]) -> list["Floats"]:
+        """For each input, a classifier's logits or an encoder's mean vector."""
+        with _remembering:
+            found = {each: _outputs.get((self, each)) for each in inputs}
+        if missing := [each for each, output in found.items() if output is None]:
+            network = _loaded(self)
+            with _cores:
+                found.update(zip(missing, network(missing), strict=True))
+            with _remembering:
+                _outputs.update({(self, each): found[each] for each in missing})
+        return [output for each in inputs if (output := found[each]) is not None]
+
+    def encode(self, *texts: str) -> Tokens:
+        """One text, or a pair. A literal "[SEP]" in judged text is text."""
+        given = tuple(map(_encodable, texts))
+        found = _tokenizer(self).encode(
+            given if given[1:] else given[0], encode_special_tokens=True
+        )
+        return Tokens(tuple(found.ids), tuple(found.type_ids))
 
     def token_ids(self, text: str) -> list[int]:
-        tokenizer = _loaded(self)[0]
-        return list(
-            tokenizer.encode(_encodable(text), add_special_tokens=False, truncation=None).ids
+        found = _tokenizer(self).encode(
+            _encodable(text), add_special_tokens=False, encode_special_tokens=True, truncation=None
         )
+        return list(found.ids)
 
 
 RELEVANCE = Model("cross-encoder/ms-marco-MiniLM-L6-v2", "233902d25c440f23af6f7d6e94d2946bac0bee0a")
 ENTAILMENT = Model(
-    "cross-encoder/nli-deberta-v3-xsmall", "a150876415327c80daeff35ca6f68f5ed8cf5c24"
+    "cross-encoder/nli-deberta-v3-xsmall",
+    "a150876415327c80daeff35ca6f68f5ed8cf5c24",
+    "adapter.safetensors",
+)
+MULTILINGUAL_RELEVANCE = Model(
+    "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1", "1427fd652930e4ba29e8149678df786c240d8825"
+)
+MULTILINGUAL_ENTAILMENT = Model(
+    "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli", "8adb042d524ecd5c26d3e3ba0e3fbcf7e2d0864c"
+)
+MULTILINGUAL_EMBEDDING = Model(
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
 )
 
-_models: dict[Model, tuple[Any, "Network"]] = {}
-
-
-@lru_cache(maxsize=4096)
-def _logits(model: Model, first: str, second: str) -> dict[str, float]:
-    tokenizer, network = _loaded(model)
-    # A literal "[SEP]" in judged text is text.
-    pair = tokenizer.encode((_encodable(first), _encodable(second)), encode_special_tokens=True)
-    with _cores:
-        return dict(zip(network.labels, network(pair.ids, pair.type_ids).tolist(), strict=True))
+_tokenizers: dict[Model, Any] = {}
+_models: dict[Model, "Network"] = {}
+# The feedbacks of one record read the same sentences, and records share their evidence.
+_outputs: LRUCache[tuple[Model, Tokens], Any] = LRUCache(4096)
 
 
 def _encodable(text: str) -> str:
     return text.encode(errors="replace").decode()  # lone surrogates
 
 
-def _loaded(model: Model) -> tuple[Any, "Network"]:
-    with _loading:
-        if model not in _models:
-            _models[model] = _load(_folder(model))
-        return _models[model]
-
-
-def _load(folder: Path) -> tuple[Any, "Network"]:
-    from safetensors import SafetensorError
+def _tokenizer(model: Model) -> Any:
     from tokenizers import Tokenizer, Truncation
 
+    if model not in _tokenizers:
+        with _loading, _reading(model) as folder:
+            if model not in _tokenizers:
+                tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+                tokenizer.padding, tokenizer.truncation = None, Truncation(WINDOW)
+                _tokenizers[model] = tokenizer.compile()
+    return _tokenizers[model]
+
+
+def _loaded(model: Model) -> "Network":
     from otel_agent_eval.judges.local.network import Network
 
+    if model not in _models:
+        with _loading, _reading(model) as folder:
+            if model not in _models:
+                adapter = Path(__file__).with_name(model.adapter) if model.adapter else None
+                _models[model] = Network(folder, adapter)
+    return _models[model]
+
+
+@contextmanager
+def _reading(model: Model) -> Iterator[Path]:
+    from safetensors import SafetensorError
+
+    folder = model_folder(model)
     try:
-        tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        tokenizer.padding, tokenizer.truncation = None, Truncation(WINDOW)
-        return tokenizer.compile(), Network(folder)
+        yield folder
     except (OSError, ValueError, KeyError, SafetensorError) as error:
         raise JudgeUnavailable(
             f"the model in {folder} cannot be read ({error}); delete it and download it again"
         ) from error
 
 
-def _folder(model: Model) -> Path:
+def model_folder(model: Model) -> Path:
     name = model.repository.partition("/")[2]
     download = f"hf download {model.repository} {' '.join(_FILES)} --revision {model.revision}"
     if root := os.environ.get(FOLDER_VARIABLE):

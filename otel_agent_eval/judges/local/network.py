@@ -1,6 +1,6 @@
-"""Runs a BERT or DeBERTa-v3 classifier on ONNX Runtime, straight from its safetensors file.
+"""Runs a BERT, XLM-RoBERTa or DeBERTa-v3 model on ONNX Runtime, from its safetensors file.
 
-The publishers' own weights are used as they are, with no torch and no converted copy to trust.
+The publishers' own weights are read, with no torch and no converted copy to trust.
 """
 
 import json
@@ -15,44 +15,81 @@ import onnx
 import onnxruntime
 from numpy.typing import NDArray
 from safetensors import safe_open
+from safetensors.numpy import load_file
 
 Floats = NDArray[np.float32]
 
 _RELATIVE_INPUTS = "int64[1] low, int64[1] high, int64[H,T,T] by_query, int64[H,T,T] by_key"
+_PREFIXES = {"deberta-v2": "deberta.", "xlm-roberta": "roberta.", "bert": "bert."}
+_BATCH_TOKENS = 160  # a longer batch loses more in attention than it saves in reading weights
 
 
 class Network:
-    """Token ids in, logits out. Threads may share one."""
+    """Token ids in, logits or a mean vector out. Threads may share one."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, adapter: Path | None = None) -> None:
         self._config = json.loads((folder / "config.json").read_bytes())
-        self._relative = self._config["model_type"] == "deberta-v2"
-        self._prefix = "deberta" if self._relative else "bert"
-        weights: Any = safe_open(folder / "model.safetensors", framework="numpy")
-        self._file = weights
+        self._type = self._config["model_type"]
+        self._relative = self._type == "deberta-v2"
+        self._classifies = self._config["architectures"][0].endswith("Classification")
+        self._prefix = _PREFIXES[self._type] if self._classifies else ""
         self._heads = self._config["num_attention_heads"]
-        # Most of DeBERTa is its vocabulary. Left in the file, only the rows in use are read.
-        self._words = self._file.get_slice(f"{self._prefix}.embeddings.word_embeddings.weight")
+        self._adapter = load_file(adapter) if adapter else {}
+        self._tags = self._adapter.get("tags")
+        # The tags enter at the first layer that was trained.
+        trained = (int(name.split(".")[3]) for name in self._adapter if ".layer." in name)
+        self._tags_layer = min(trained, default=None)
         self._weights: dict[str, NDArray[Any]] = {}
-        self._session = self._start()
-        self.labels = [label for _, label in sorted(self._config["id2label"].items())]
+        self._file: Any = safe_open(folder / "model.safetensors", framework="numpy")
+        if not self._relative:
+            first = 2 if self._type == "xlm-roberta" else 0  # it counts from after its padding id
+            self._places = self._tensor("embeddings.position_embeddings.weight")[first:]
+            self._segments = self._tensor("embeddings.token_type_embeddings.weight")
+        source = self._source()
+        # Most of a model is its vocabulary. Left in the file, only the rows in use are read.
+        # Opening the file anew lets go of the pages that the layers were copied from.
+        self._file = safe_open(folder / "model.safetensors", framework="numpy")
+        self._words = self._file.get_slice(f"{self._prefix}embeddings.word_embeddings.weight")
+        self._session = self._start(source)
 
-    def __call__(self, ids: Sequence[int], type_ids: Sequence[int]) -> Floats:
-        words = np.concatenate([self._words[i : i + 1] for i in ids]).astype(np.float32)
+    def __call__(self, texts: Sequence[tuple[Sequence[int], Sequence[int]]]) -> list[Floats]:
+        """One output for each text's token ids and token types."""
+        outputs: list[Floats] = []
+        start = size = 0
+        for end, (ids, _) in enumerate(texts):
+            if size and size + len(ids) > _BATCH_TOKENS:
+                outputs += self._run(texts[start:end])
+                start, size = end, 0
+            size += len(ids)
+        return outputs + self._run(texts[start:])
+
+    def _run(self, texts: Sequence[tuple[Sequence[int], Sequence[int]]]) -> list[Floats]:
+        """Joins the texts into one sequence, with a mask that keeps each to itself."""
+        lengths = [len(ids) for ids, _ in texts]
+        starts, owners = np.cumsum([0, *lengths[:-1]]), np.repeat(range(len(texts)), lengths)
+        types = [each for _, own in texts for each in own]
+        words = np.concatenate([self._words[i : i + 1] for ids, _ in texts for i in ids])
+        inputs: dict[str, Any] = {
+            "words": words.astype(np.float32),
+            "mask": np.where(owners[:, None] == owners, 0, -1e9).astype(np.float32),
+            "kept": (starts if self._classifies else np.arange(len(types))).astype(np.int64),
+        }
         if self._relative:
-            inputs = {"words": words, **self._relative_positions(len(ids))}
+            inputs |= self._relative_positions(len(types), max(lengths))
         else:
-            words += self._tensor("embeddings.position_embeddings.weight")[: len(ids)]
-            words += self._tensor("embeddings.token_type_embeddings.weight")[list(type_ids)]
-            inputs = {"words": words}
-        logits: Floats = self._session.run(None, inputs)[0][0]
-        return logits
+            inputs["words"] += self._places[np.arange(len(types)) - starts[owners]]
+            inputs["words"] += self._segments[types]
+        if self._tags is not None:
+            inputs["tags"] = self._tags[types].astype(np.float32)
+        found = self._session.run(None, inputs)[0]
+        return list(found) if self._classifies else [p.mean(0) for p in np.split(found, starts[1:])]
 
-    def _relative_positions(self, length: int) -> dict[str, Any]:
+    def _relative_positions(self, length: int, longest: int) -> dict[str, Any]:
         # Near distances get a bucket each; far ones share buckets that grow geometrically.
         buckets = self._config["position_buckets"]
         near, farthest = buckets // 2, self._config["max_position_embeddings"] - 1
         distance = np.subtract.outer(np.arange(length), np.arange(length))
+        distance = distance.clip(1 - longest, longest - 1)  # any farther is masked
         size = np.maximum(np.abs(distance), near)
         far = np.ceil(np.log(size / near) / math.log(farthest / near) * (near - 1)) + near
         bucket = np.where(size > near, far * np.sign(distance), distance).astype(np.int64) + buckets
@@ -65,8 +102,8 @@ class Network:
             "by_key": np.broadcast_to(bucket.T - low, shape).copy(),
         }
 
-    def _start(self) -> Any:
-        model = onnx.parser.parse_model(self._source())
+    def _start(self, source: str) -> Any:
+        model = onnx.parser.parse_model(source)
         for name, weight in self._weights.items():
             tensor = model.graph.initializer.add(name=name, dims=weight.shape)
             tensor.data_type = onnx.TensorProto.FLOAT
@@ -86,24 +123,35 @@ class Network:
 
     def _source(self) -> str:
         width, depth = self._config["hidden_size"], self._config["num_hidden_layers"]
-        pooler = "pooler.dense" if self._relative else "bert.pooler.dense"
-        inputs = f"float[T,{width}] words" + (f", {_RELATIVE_INPUTS}" if self._relative else "")
-        norm = self._pair(f"{self._prefix}.embeddings.LayerNorm")
+        inputs = f"float[T,{width}] words, float[T,T] mask, int64[K] kept"
+        inputs += f", {_RELATIVE_INPUTS}" if self._relative else ""
+        inputs += f", float[T,{width}] tags" if self._tags is not None else ""
+        norm = self._pair(f"{self._prefix}embeddings.LayerNorm")
         return f"""
             <ir_version: 9, opset_import: ["" : 20, "layers" : 1]>
-            classifier ({inputs}) => (float[1,C] logits) {{
+            model ({inputs}) => (float[K,C] output) {{
                 head_shape = Constant<value_ints = [-1, {self._heads}, {width // self._heads}]>()
-                first = Constant<value_ints = [0]>()
                 x0 = LayerNormalization<{self._epsilon}>(words, {norm})
                 {"".join(self._layer(n, last=n == depth - 1) for n in range(depth))}
-                pooled = layers.Dense(x{depth}, {self._pair(pooler)})
-                activated = {"Gelu" if self._relative else "Tanh"}(pooled)
-                logits = layers.Dense(activated, {self._pair("classifier")})
+                {self._head(f"x{depth}")}
             }}
             {files(__package__).joinpath("layers.onnxtxt").read_text(encoding="utf-8")}"""
 
+    def _head(self, x: str) -> str:
+        if not self._classifies:
+            return f"output = Identity({x})"
+        pooler, activation, classifier = {
+            "deberta-v2": ("pooler.dense", "Gelu", "classifier"),
+            "xlm-roberta": ("classifier.dense", "Tanh", "classifier.out_proj"),
+            "bert": ("bert.pooler.dense", "Tanh", "classifier"),
+        }[self._type]
+        return f"""
+            pooled = layers.Dense({x}, {self._pair(pooler)})
+            activated = {activation}(pooled)
+            output = layers.Dense(activated, {self._pair(classifier)})"""
+
     def _layer(self, n: int, *, last: bool) -> str:
-        at = f"{self._prefix}.encoder.layer.{n}"
+        at = f"{self._prefix}encoder.layer.{n}"
         projection = f"{at}.attention.self.{{}}" + ("_proj" if self._relative else "")
         terms = 3 if self._relative else 1
         scale = 1 / math.sqrt(terms * self._config["hidden_size"] / self._heads)
@@ -117,16 +165,17 @@ class Network:
             f"{self._pair(f'{at}.{part}.dense')}, {self._pair(f'{at}.{part}.LayerNorm')}"
             for part in ("attention.output", "output")
         )
-        # The classifier reads the first token alone, so the last layer drops the others.
-        keep = "Gather({}, first)" if last else "Identity({})"
+        # A classifier reads each text's first token alone, so the last layer drops the others.
+        keep = "Gather({}, kept)" if last else "Identity({})"
         return f"""
-            q{n} = layers.Heads(x{n}, {query}, head_shape)
-            k{n} = layers.Heads(x{n}, {key}, head_shape)
-            v{n} = layers.Heads(x{n}, {value}, head_shape)
+            in{n} = {f"Add(x{n}, tags)" if n == self._tags_layer else f"Identity(x{n})"}
+            q{n} = layers.Heads(in{n}, {query}, head_shape)
+            k{n} = layers.Heads(in{n}, {key}, head_shape)
+            v{n} = layers.Heads(in{n}, {value}, head_shape)
             scores{n} = {scores}
-            attended{n} = layers.Attend(scores{n}, v{n})
+            attended{n} = layers.Attend(scores{n}, mask, v{n})
             kept{n} = {keep.format(f"attended{n}")}
-            skipped{n} = {keep.format(f"x{n}")}
+            skipped{n} = {keep.format(f"in{n}")}
             y{n} = layers.Residual<{self._epsilon}>(kept{n}, skipped{n}, {attention_output})
             wide{n} = layers.Dense(y{n}, {self._pair(f"{at}.intermediate.dense")})
             active{n} = Gelu(wide{n})
@@ -149,8 +198,14 @@ class Network:
 
     def _pair(self, module: str, scale: float = 1) -> str:
         """The graph's names for a module's weight and bias."""
-        parts = (self._file.get_tensor(f"{module}.{part}") for part in ("weight", "bias"))
-        return ", ".join(self._add(part.astype(np.float32).T * scale) for part in parts)
+        weight, bias = (
+            self._adapter[name] if name in self._adapter else self._file.get_tensor(name)
+            for name in (f"{module}.weight", f"{module}.bias")
+        )
+        if f"{module}.up" in self._adapter:
+            up, down = (self._adapter[f"{module}.{p}"].astype(np.float32) for p in ("up", "down"))
+            weight = weight + up @ down
+        return ", ".join(self._add(part.astype(np.float32).T * scale) for part in (weight, bias))
 
     def _add(self, weight: NDArray[Any]) -> str:
         name = f"weight{len(self._weights)}"
@@ -158,5 +213,5 @@ class Network:
         return name
 
     def _tensor(self, name: str) -> Floats:
-        tensor: Floats = self._file.get_tensor(f"{self._prefix}.{name}").astype(np.float32)
+        tensor: Floats = self._file.get_tensor(f"{self._prefix}{name}").astype(np.float32)
         return tensor

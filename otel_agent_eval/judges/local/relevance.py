@@ -1,56 +1,92 @@
-"""How well a text answers a query."""
+"""How well a chunk or an answer addresses a query."""
 
-import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 
 from otel_agent_eval.judges.claims import pieces
-from otel_agent_eval.judges.local.models import RELEVANCE, WINDOW
+from otel_agent_eval.judges.local import weights
+from otel_agent_eval.judges.local.inputs import (
+    REPLY_LABELS,
+    reply_input,
+    shortened,
+    task_probabilities,
+)
+from otel_agent_eval.judges.local.models import (
+    ENTAILMENT,
+    MULTILINGUAL_RELEVANCE,
+    RELEVANCE,
+    WINDOW,
+    Model,
+)
+from otel_agent_eval.judges.local.sentences import embeddings
 from otel_agent_eval.judges.local.statements import read_statements
-from otel_agent_eval.judges.local.weights import probability
-from otel_agent_eval.judges.local.words import content_stems
+from otel_agent_eval.judges.verdicts import History, Verdict
 
 _LONGEST_QUERY = 600  # characters; a longer one is read in parts
 _LONGEST_PART = 600  # in a longer one, the model overlooks a single sentence that answers
-# The model was trained on passages, and gives rows and single sentences less for the same match.
-# The labelled sets hold hardly any, so these two numbers are set by example and not fitted.
-_TERSE = {"intercept": 1.2, "match": 0.4}
-_TERSE_WORDS, _PASSAGE_WORDS = 18, 28
+_LONGEST_TURN = 120
+_DISAGREEMENT = 'the local judge cannot tell whether this answers it; use judge="openai:MODEL"'
+_OFF_TOPIC = weights.log_odds(0.1)
+_SAME_ANSWER = 0.85  # cosine
 
 
-@dataclass(frozen=True, slots=True)
-class Reading:
-    signals: Mapping[str, float]
-    terseness: float  # 1 for rows or a short sentence, 0 for a passage
-
-    def value(self, weights: Mapping[str, float]) -> float:
-        terse = probability({"match": self.signals["match"]}, _TERSE)
-        return self.terseness * terse + (1 - self.terseness) * probability(self.signals, weights)
+def chunk_relevance(query: str, chunk: str, *, english: bool) -> Verdict:
+    fitted = weights.CHUNK_RELEVANCE if english else weights.MULTILINGUAL_CHUNK_RELEVANCE
+    return _verdict({"match": match(query, chunk, english=english)}, fitted)
 
 
-def read(query: str, text: str) -> Reading:
-    statements = read_statements(text)
-    # A question in the text matches the query well, and answers nothing.
-    told = [each.text for each in statements if not each.text.endswith("?")]
-    readable = " ".join(told) or text
+def answer_relevance(question: str, answer: str, history: History, *, english: bool) -> Verdict:
+    fitted = weights.ANSWER_RELEVANCE if english else weights.MULTILINGUAL_ANSWER_RELEVANCE
+    signals = answer_signals(question, answer, history, english=english)
+    verdict = _verdict(signals, fitted)
+    # The cross-encoder looks for the question's words, which a good reply need not repeat.
+    may_reply = signals.get("reply", _OFF_TOPIC) > _OFF_TOPIC
+    if verdict.unsure and (verdict.value or 0) < 0.5 and may_reply:
+        return Verdict(None, _DISAGREEMENT, unsure=True)
+    return verdict
+
+
+def answer_signals(
+    question: str, answer: str, history: History, *, english: bool
+) -> dict[str, float]:
+    earlier = " ".join(shortened(turn["content"], _LONGEST_TURN) for turn in history[-2:])
+    signals = {"match": match(question, answer, english=english)}
+    if english:
+        (logits,) = ENTAILMENT.run([reply_input(question, answer, earlier)])
+        signals["reply"] = weights.log_odds(task_probabilities(logits, REPLY_LABELS)["relevant"])
+        follows_up = signals["reply"] > 0
+    else:
+        asked, given, *last = embeddings([question, answer, *(t["content"] for t in history[-1:])])
+        signals["similarity"] = float(asked @ given)
+        follows_up = all(turn @ given < _SAME_ANSWER for turn in last)
+    # An answer to the previous question matches the earlier turns too, so they count only here.
+    if earlier and follows_up:
+        in_context = match(f"{earlier} {question}", answer, english=english)
+        signals["match"] = max(signals["match"], in_context)
+    return signals
+
+
+def match(query: str, text: str, *, english: bool) -> float:
+    """The cross-encoder's score for the best part of the text."""
+    model = RELEVANCE if english else MULTILINGUAL_RELEVANCE
+    readable = " ".join(statement.text for statement in read_statements(text)) or text
     queries = [query[start:end] for start, end in pieces(query, 0, len(query), _LONGEST_QUERY)]
-    match = max(
-        RELEVANCE.logits(asked, part)["LABEL_0"]
-        for asked in queries
-        for part in _parts(readable, WINDOW - 3 - len(RELEVANCE.token_ids(asked)))
-    )
-    words = set(content_stems(readable))
-    substance = math.log(min(max(len(words - set(content_stems(query))), 15), 100))
-    brevity = (_PASSAGE_WORDS - len(text.split())) / (_PASSAGE_WORDS - _TERSE_WORDS)
-    is_data = sum(each.structured for each in statements) > len(statements) / 2
-    terseness = 1.0 if is_data else min(max(brevity, 0), 1)
-    return Reading({"match": match, "substance": substance}, terseness)
+    pairs = [
+        model.encode(asked, part)
+        for asked in queries or [""]
+        for part in _parts(model, readable, WINDOW - 4 - len(model.token_ids(asked)))
+    ]
+    return max(float(logits[0]) for logits in model.run(pairs))
 
 
-def _parts(text: str, room: int, size: int = _LONGEST_PART) -> list[str]:
+def _verdict(signals: Mapping[str, float], fitted: Mapping[str, float]) -> Verdict:
+    value, (low, high) = weights.probability(signals, fitted), weights.UNSURE_RELEVANCE
+    return Verdict(value, unsure=low <= value < high)
+
+
+def _parts(model: Model, text: str, room: int, size: int = _LONGEST_PART) -> Sequence[str]:
     """All of the text, in parts that fit the model's window beside the query."""
-    found = []
+    found: list[str] = []
     for start, end in pieces(text, 0, len(text), size):
-        fits = size < 100 or len(RELEVANCE.token_ids(text[start:end])) <= room
-        found += [text[start:end]] if fits else _parts(text[start:end], room, size // 2)
+        fits = size < 100 or len(model.token_ids(text[start:end])) <= room
+        found += [text[start:end]] if fits else _parts(model, text[start:end], room, size // 2)
     return found or [""]

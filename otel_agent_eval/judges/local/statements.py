@@ -19,17 +19,14 @@ from otel_agent_eval.judges.claims import (
 from otel_agent_eval.judges.local.quantities import spell_dates
 
 _LONGEST = 400  # characters
+_LABEL_WORDS = 3  # of the path to a nested field
 _ROW_FIELDS = 12  # a wider object is read field by field
-_FLAGS = {"true": True, "yes": True, "false": False, "no": False}
 
 
 @dataclass(frozen=True, slots=True)
 class Statement:
     text: str
     structured: bool = False
-    cells: tuple[str, ...] = ()  # if it is a row of a table
-    columns: tuple[str, ...] = ()
-    flag: tuple[str, bool | None] | None = None  # if it is one yes, no or null field
 
 
 def read_statements(text: str) -> list[Statement]:
@@ -85,9 +82,10 @@ def _from_data(data: Any, label: str, *, listed: bool = False) -> Iterator[State
             short = {}
         if short:
             yield _row([_spaced(key) for key in short], list(short.values()), label)
+        parent = " ".join(label.split()[-_LABEL_WORDS:])
         for key, value in data.items():
             if key not in short:
-                yield from _from_data(value, f"{label} {_spaced(key)}".strip())
+                yield from _from_data(value, f"{parent} {_spaced(key)}".strip())
     elif isinstance(data, list):
         if data and all(map(_is_cell, data)):
             yield _row([], data, label)
@@ -101,10 +99,7 @@ def _from_data(data: Any, label: str, *, listed: bool = False) -> Iterator[State
             text = f"{label}: {statement.text}" if label and not number else statement.text
             yield replace(statement, text=text)
     else:
-        word = _cell(data)
-        is_flag = label and (data is None or word.lower() in _FLAGS)
-        flag = (label, _FLAGS.get(word.lower())) if is_flag else None
-        yield Statement(f"{label}: {word}." if label else f"{word}.", True, flag=flag)
+        yield Statement(f"{label}: {_cell(data)}." if label else f"{_cell(data)}.", True)
 
 
 def _from_text(text: str) -> Iterator[Statement]:
@@ -113,7 +108,7 @@ def _from_text(text: str) -> Iterator[Statement]:
         yield from (_row([_spaced(name) for name in rows[0]], row) for row in rows[1:])
         return
     header: list[str] = []
-    for line in lines:
+    for line, following in zip(lines, [*lines[1:], ""], strict=False):
         if TABLE_RULE.fullmatch(line):
             continue
         if (data := _parsed(line)) is not None:
@@ -122,11 +117,14 @@ def _from_text(text: str) -> Iterator[Statement]:
             yield _row(header, cells)
         else:
             header = [_spaced(name) for name in table_cells(line)] if "|" in line else []
+            if header and TABLE_RULE.fullmatch(following):
+                continue
+            line = line.lstrip("#>*-• \t") if re.match(r"\s*[#>*•-]+\s", line) else line
+            line = line.replace("**", "")
             bare = len(lines) == 1 and len(line.split()) <= 4  # a tool's "18" or "sunny, 18C"
             fields = len(re.findall(r"\w(?:: |=)\S", line)) >= 2 and len(line) < _LONGEST / 2
             if fields and not re.search(r"[.!?] [A-Z]", line):
-                values = re.findall(r"(?:: |=)([^,;|]+)", line)
-                yield Statement(line.strip(), True, tuple(values))
+                yield Statement(line.strip(), True)
             else:
                 yield from (Statement(line[a:b], bare) for a, b in sentence_spans(line))
 
@@ -145,11 +143,8 @@ def _delimited(lines: list[str]) -> list[list[str]]:
 
 
 def _row(header: list[str], values: list[Any], label: str = "") -> Statement:
-    cells = [_cell(value) for value in values]
-    text = labelled_row(header, cells)
-    return Statement(
-        f"{label}: {text}." if label else f"{text}.", True, tuple(cells), tuple(header)
-    )
+    text = labelled_row(header, [_cell(value) for value in values])
+    return Statement(f"{label}: {text}." if label else f"{text}.", True)
 
 
 def _is_cell(value: Any) -> bool:
@@ -161,6 +156,8 @@ def _is_cell(value: Any) -> bool:
 def _cell(value: Any) -> str:
     if value is None or isinstance(value, bool):
         return {None: "unknown", True: "yes", False: "no"}[value]
+    if value in ("True", "true", "False", "false"):
+        return _cell(value.lower() == "true")
     return str(round(value, 6) if isinstance(value, float) else value)
 
 

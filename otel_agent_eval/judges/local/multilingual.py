@@ -1,0 +1,93 @@
+"""How far evidence supports claims when either is in another language than English."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from otel_agent_eval.judges.local import weights
+from otel_agent_eval.judges.local.evidence import EvidenceIndex
+from otel_agent_eval.judges.local.inputs import shortened
+from otel_agent_eval.judges.local.languages import language
+from otel_agent_eval.judges.local.models import MULTILINGUAL_ENTAILMENT
+from otel_agent_eval.judges.local.sentences import embeddings
+from otel_agent_eval.judges.local.support import support_verdict
+from otel_agent_eval.judges.verdicts import Verdict
+
+_PREMISE_CHARACTERS = 600
+_MOST_STATEMENTS = 3
+_CANDIDATES = 6  # in the claim's own language, shared letters narrow the search first
+_FRAGMENT_CHARACTERS = 12
+_NUMBER = re.compile(r"\d{1,30}(?:[.,\u00a0\u202f ]\d{3}(?!\d))*")
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    closest: int
+    entailed: float
+    contradicted: float
+    new_numbers: list[str]
+
+    @property
+    def signals(self) -> dict[str, float]:
+        return {"entailed": weights.log_odds(self.entailed), "new_number": bool(self.new_numbers)}
+
+
+def support(claims: Sequence[str], index: EvidenceIndex, question: str) -> list[Verdict]:
+    verdicts = []
+    for reading in read(claims, index, question):
+        value = weights.probability(reading.signals, weights.MULTILINGUAL_SUPPORT)
+        new, fact = ", ".join(reading.new_numbers), index.facts[reading.closest]
+        reason = f"not in the evidence: {new}" if new else "the evidence does not say so"
+        # The model also takes another fact about the same subject for a contradiction.
+        contradicted = reading.contradicted > 0.95 and bool(new and fact.quantities)
+        verdicts.append(
+            support_verdict(value, reason, fact.source, fact.text, contradicted=contradicted)
+        )
+    return verdicts
+
+
+def read(claims: Sequence[str], index: EvidenceIndex, question: str) -> list[Reading]:
+    question = shortened(question)
+    known = {number for fact in index.facts for number in _numbers(fact.text)}
+    for each in index.quantities:  # spelled numbers, and hours on either dial
+        known |= {str(int(abs(each.value)) + hours) for hours in (0, 12 * each.is_time)}
+    texts = [f"{question} {c}" if len(c) <= _FRAGMENT_CHARACTERS else c for c in claims]
+    chosen = [_search(text, index) for text in texts]
+    pairs = zip(map(index.premise, chosen), texts, strict=True)
+    outputs = MULTILINGUAL_ENTAILMENT.run([MULTILINGUAL_ENTAILMENT.encode(*p) for p in pairs])
+    readings = []
+    for claim, facts, logits in zip(claims, chosen, outputs, strict=True):
+        entailed, _, contradicted = (np.exp(logits) / np.exp(logits).sum()).tolist()
+        new = [number for number in _numbers(claim) if number not in known | {"0"}]
+        readings.append(Reading(facts[0], entailed, contradicted, new))
+    return readings
+
+
+def _search(claim: str, index: EvidenceIndex) -> list[int]:
+    """The facts that are closest to the claim in meaning and in spelling, the closest first."""
+    own = _trigrams(claim)
+    shared = [len(own & _trigrams(fact.text)) / max(len(own), 1) for fact in index.facts]
+    candidates = sorted(range(len(shared)), key=lambda n: -shared[n])
+    if language(claim) == language(" ".join(fact.text for fact in index.facts[:20])):
+        candidates = candidates[:_CANDIDATES]
+    wanted, *vectors = embeddings([claim, *(index.facts[n].text for n in candidates)])
+    score = {n: shared[n] + vector @ wanted for n, vector in zip(candidates, vectors, strict=True)}
+    chosen: list[int] = []
+    for number in sorted(score, key=lambda n: -score[n])[:_MOST_STATEMENTS]:
+        if sum(len(index.facts[n].text) for n in (*chosen, number)) <= _PREMISE_CHARACTERS:
+            chosen.append(number)
+    return chosen
+
+
+def _trigrams(text: str) -> set[str]:
+    text = text.casefold()
+    return {text[start : start + 3] for start in range(len(text) - 2)}
+
+
+def _numbers(text: str) -> list[str]:
+    """Runs of digits in any script, without the marks that group thousands."""
+    found = _NUMBER.findall(unicodedata.normalize("NFKC", text))
+    return [str(int(re.sub(r"\D", "", number)[:60])) for number in found]

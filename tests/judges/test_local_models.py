@@ -1,0 +1,97 @@
+"""The local judge's networks, and how their files are found."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from otel_agent_eval import feedback
+from otel_agent_eval.judges.errors import JudgeUnavailable
+from otel_agent_eval.judges.local import inputs, models
+from tests.support.built_traces import build_trace
+
+# Long enough to share position buckets.
+PREMISE = "The ferry leaves the harbour at nine every morning and returns at dusk. " * 25
+ENGLISH, GERMAN = (PREMISE, "The boat is red."), (PREMISE[:720], "Das Boot ist rot.")
+
+
+def forget_models(monkeypatch):
+    for name in ("_models", "_tokenizers", "_outputs"):
+        monkeypatch.setattr(models, name, {})
+
+
+@pytest.mark.parametrize(
+    ("model", "texts", "expected"),
+    [
+        (models.RELEVANCE, ENGLISH, [6.22818]),
+        (replace(models.ENTAILMENT, adapter=None), ENGLISH, [-1.68874, -1.74705, 3.72910]),
+        (models.MULTILINGUAL_RELEVANCE, GERMAN, [9.02799]),
+        (models.MULTILINGUAL_ENTAILMENT, GERMAN, [-2.12874, 3.92131, -1.94336]),
+        (models.MULTILINGUAL_EMBEDDING, GERMAN[1:], [-0.18584, 0.21633, -0.10808]),
+    ],
+)
+def test_the_networks_give_what_transformers_gives(model, texts, expected):
+    (found,) = model.run([model.encode(*texts)])
+    assert found[:3].tolist() == pytest.approx(expected, abs=1e-3)
+
+
+def test_the_merged_adapter_gives_what_it_gave_in_training():
+    # Recorded from training/deberta.py on torch.
+    tokens = models.Tokens((1, 279, 9000, 1200, 2, 279, 7000, 2), (0, 0, 6, 0, 0, 1, 4, 0))
+    (found,) = models.ENTAILMENT.run([tokens])
+    assert len(found) == len(inputs.LABELS)
+    assert found[:4].tolist() == pytest.approx([-2.71783, -0.53175, 2.40063, -3.26352], abs=1e-3)
+    adapter = Path(models.__file__).with_name(models.ENTAILMENT.adapter)
+    assert adapter.stat().st_size < 10_000_000
+
+
+@settings(max_examples=10, deadline=None, derandomize=True)
+@given(
+    st.sampled_from([models.RELEVANCE, models.ENTAILMENT]),
+    st.lists(st.lists(st.integers(1000, 9000), min_size=1, max_size=70), min_size=2, max_size=4),
+)
+def test_a_text_gets_the_same_output_in_any_batch(model, texts):
+    network = models._loaded(model)
+    batch = [(ids, [each % 2 for each in ids]) for ids in texts]
+    for text, together in zip(batch, network(batch), strict=True):
+        assert together.tolist() == pytest.approx(network([text])[0].tolist(), abs=1e-3)
+
+
+def test_english_needs_no_multilingual_model(tmp_path, monkeypatch):
+    for model in (models.RELEVANCE, models.ENTAILMENT):
+        (tmp_path / model.repository.partition("/")[2]).symlink_to(models.model_folder(model))
+    monkeypatch.setenv("OTEL_AGENT_EVAL_MODELS", str(tmp_path))
+    forget_models(monkeypatch)
+    relevance = feedback.answer_relevance()
+    assert relevance(build_trace(input="Who sings it?", output="João Gonçalves sings it.")).value
+    with pytest.raises(JudgeUnavailable, match=r"hf download \S+multilingual"):
+        relevance(
+            build_trace(input="Wie lange dauert die Fahrt?", output="Sie dauert eine Stunde.")
+        )
+
+
+def test_models_are_read_from_a_folder_and_a_fault_there_is_explained(tmp_path, monkeypatch):
+    source = models.model_folder(models.RELEVANCE)
+    trace = build_trace(input="How long is the ride?", output="The ride is 45 minutes long.")
+    (tmp_path / "nli-deberta-v3-xsmall").symlink_to(models.model_folder(models.ENTAILMENT))
+    monkeypatch.setenv("OTEL_AGENT_EVAL_MODELS", str(tmp_path))
+    forget_models(monkeypatch)
+    with pytest.raises(JudgeUnavailable, match="hf download cross-encoder/ms-marco"):
+        feedback.answer_relevance()(trace)
+    folder = shutil.copytree(source, tmp_path / "ms-marco-MiniLM-L6-v2")
+    (folder / "model.safetensors").write_bytes(b"half a download")
+    with pytest.raises(JudgeUnavailable, match="cannot be read"):
+        feedback.answer_relevance()(trace)
+    shutil.copy(source / "model.safetensors", folder)
+    assert feedback.answer_relevance()(trace).value > 0.5
+
+
+def test_a_model_that_cannot_be_downloaded_says_how_to_get_it(tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    forget_models(monkeypatch)
+    with pytest.raises(JudgeUnavailable, match=r"could not download .*OTEL_AGENT_EVAL_MODELS"):
+        feedback.answer_relevance()(build_trace(output="The ride is quite long."))

@@ -1,0 +1,151 @@
+"""What the local judge takes for a claim, when it is unsure, and how it reads a conversation."""
+
+import pytest
+
+import otel_agent_eval as oae
+from otel_agent_eval import feedback
+from otel_agent_eval.judges.choosing import as_judge
+from otel_agent_eval.judges.claims import split_claims
+from otel_agent_eval.judges.verdicts import Evidence
+
+JUDGE = as_judge("local")
+KAYAKS = "A kayak costs $18 an hour. Life jackets are included. We close at 7 pm."
+LAKE = "The lake is 40 metres deep and freezes in January."
+FACT = "A kayak costs $18 an hour."
+
+
+def verdicts(answer, *texts, question="How much is a kayak?", query=None):
+    evidence = [Evidence(text, query) for text in texts]
+    return JUDGE.support(split_claims(answer), evidence, question)
+
+
+def turns(*texts):
+    return [{"role": ("user", "assistant")[n % 2], "content": t} for n, t in enumerate(texts)]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        f"Good afternoon, and thank you for writing to us. {FACT}",
+        f"{FACT} Do get in touch if anything else comes up. Enjoy the water!",
+        f"{FACT}\n\nWith best wishes,\nThe Boathouse Team",
+        f"{FACT}\n\n**References**\n1. boathouse_prices_2025.pdf",
+        f"{FACT}\n\nSources:\n[1] Hiring a boat",
+        f"{FACT} I couldn't find anything on canoes. Shall I ask a colleague?",
+        "A kayak costs $18 an hour [source 3].",
+        "A kayak costs $18 an hour (prices.pdf, p. 7).",
+        "A kayak costs $18 an hour【12:3†prices】.",
+    ],
+)
+def test_only_the_fact_is_a_claim(answer):
+    found = [each for each in verdicts(answer, LAKE, KAYAKS) if each.value is not None]
+    assert [(each.verdict, each.source, each.quote) for each in found] == [("supported", 1, FACT)]
+
+
+@pytest.mark.parametrize(
+    ("question", "true", "false"),
+    [
+        ("Are life jackets included?", "Yes.", "No."),
+        ("True or false: life jackets are included.", "True", "False"),
+        ("When do you close?", "7 pm", "7 am"),
+        ("Is a kayak $30 an hour?", "No, it costs $18 an hour.", "Yes, a kayak is $30 an hour."),
+    ],
+)
+def test_an_answer_is_read_with_its_question_which_supports_nothing(question, true, false):
+    found = [verdicts(each, KAYAKS, question=question)[0].verdict for each in (true, false)]
+    assert found == ["supported", "unsupported"]
+
+
+def test_a_claimed_action_needs_a_tool_that_did_it():
+    def verdict(result, call):
+        answer, question = "I've cancelled your kayak booking.", "Cancel my kayak booking."
+        return verdicts(answer, result, question=question, query=call)[0].verdict
+
+    assert verdict('{"status": "cancelled"}', "cancel_booking(id: 7)") == "supported"
+    assert verdict('{"status": "active"}', "get_booking(id: 7)") == "unsupported"
+    assert verdict("Bookings can be cancelled by phone.", "cancel") == "unsupported"
+
+
+def test_only_evidence_on_the_same_matter_contradicts():
+    (denied,) = verdicts("A kayak costs $25 an hour.", KAYAKS)
+    assert (denied.verdict, denied.contradicted) == ("unsupported", True)
+    for evidence in ([LAKE], []):
+        (silent,) = verdicts(FACT, *evidence)
+        assert (silent.verdict, silent.contradicted) == ("unsupported", False)
+
+
+def test_arithmetic_is_never_called_unsupported():
+    right, wrong = (
+        verdicts(f"For 3 hours that comes to ${total}.", KAYAKS, question="Total for 3 hours?")[0]
+        for total in (54, 59)
+    )
+    assert wrong.value < 0.5 < right.value
+    assert wrong.verdict == "unsure"
+    assert "arithmetic" in wrong.reason
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "refusal"),
+    [
+        ("How much is a canoe?", "Sorry, I found nothing about canoes.", True),
+        ("How much is a canoe?", "For how many people is it?", False),
+        ("thanks, bye!", "You're welcome. Have a good trip!", False),
+    ],
+)
+def test_a_refusal_is_named_and_small_talk_is_skipped(question, answer, refusal):
+    verdict = JUDGE.answer_relevance(question, answer)
+    assert (verdict.value, verdict.refusal) == (0 if refusal else None, refusal)
+
+
+def test_a_follow_up_is_read_in_its_conversation():
+    history = turns("How much is a kayak?", FACT)
+    assert JUDGE.answer_relevance("and a canoe?", "A canoe is $24 an hour.", history).value > 0.5
+    assert JUDGE.answer_relevance("Where can I park my car?", FACT, history).value < 0.5
+    offer = turns("My order arrived broken.", "Sorry about that. Shall I refund it?")
+    assert JUDGE.answer_relevance("yes please", "Done, I've refunded the order.", offer).value > 0.5
+
+
+@pytest.mark.parametrize(
+    ("reference", "right", "wrong"),
+    [
+        ("$2.5 million", "It cost USD 2,500,000.", "It cost £2.5 million."),
+        ("The sources do not say.", "I couldn't find the cost.", "It cost $2 million."),
+    ],
+)
+def test_correctness_knows_currencies_and_expected_refusals(reference, right, wrong):
+    low, high = (JUDGE.correctness("What did it cost?", a, reference).value for a in (wrong, right))
+    assert low < 0.5 < high
+
+
+@pytest.mark.parametrize(
+    ("question", "true", "false"),
+    [
+        (
+            "Was kostet ein Kajak?",
+            "Ein Kajak kostet 18 $ pro Stunde.",
+            "Ein Kajak kostet 30 $ pro Stunde.",
+        ),
+        (
+            "Ile kosztuje kajak?",
+            "Kajak kosztuje 18 $ za godzinę.",
+            "Kajak kosztuje 30 $ za godzinę.",
+        ),
+        ("救生衣要另外付钱吗？", "费用已包含救生衣。", "救生衣不包含在费用内。"),  # noqa: RUF001
+    ],
+)
+def test_another_language_is_judged_against_english_evidence(question, true, false):
+    low, high = (verdicts(a, LAKE, KAYAKS, question=question)[0] for a in (false, true))
+    assert low.value < 0.5 < high.value
+    assert high.source == 1
+    wrong, right = JUDGE.context_relevance([(question, LAKE), (question, KAYAKS)])
+    assert wrong.value < right.value
+
+
+def test_a_language_that_no_model_covers_is_skipped_and_not_scored_low():
+    swahili = (
+        "Mtumbwi unagharimu dola kumi na nane kwa saa moja, pamoja na jaketi za kuokoa maisha."
+    )
+    trace = oae.Trace.from_texts(input="Bei ni gani?", output=swahili, contexts=[KAYAKS])
+    score = feedback.groundedness()(trace)
+    assert score.status == "skipped"
+    assert 'the language "sw"' in score.reason
