@@ -50,6 +50,7 @@ def test_json_has_a_row_for_each_span_and_the_diagnosis_in_the_first(show):
         "span_id": rows[-1]["span_id"],
         "span_name": "document_researcher",
         "reason": "document_researcher failed: ConnectionError: the document index is down",
+        "judge": None,
     }
     assert len(rows[0]["scores"]) == 4
 

@@ -190,5 +190,5 @@ def test_what_cannot_work_is_refused():
         oae.simulate(counting, user="gpt-4o")
     with pytest.raises(oae.InputError, match="input is the persona"):
         oae.evaluate(oae.simulate(counting, user=counting), [oae.Case({"name": "Sam"})])
-    with pytest.raises(oae.InputError, match="local judge cannot tell"):
+    with pytest.raises(oae.InputError, match="needs an LLM as its judge"):
         feedback.goal_met()

@@ -16,7 +16,11 @@ from tests.support.built_traces import build_trace, retrieval
 from tests.support.judge_server import Reply
 from tests.support.scripted_model import ScriptedModel, calls
 
-TRACE = build_trace(retrieval("search", "fare", ["It is free."]), output="It is free. It is red.")
+TRACE = build_trace(
+    retrieval("search", "fare", ["It is free."]),
+    input="Is it dear?",
+    output="It is free. It is red.",
+)
 GOOD = {"reasoning": "on point", "rating": 3}
 
 

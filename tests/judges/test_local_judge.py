@@ -129,7 +129,7 @@ def test_evidence_far_past_the_models_window_is_read():
     assert claim["evidence"] == "The crossing takes 45 minutes."
     trace = build_trace(retrieval("search", "How long does the crossing take?", [chunk, filler]))
     found, absent = feedback.context_relevance()(trace).details["chunks"]
-    assert found["relevance"] > 10 * absent["relevance"]
+    assert absent["relevance"] < 0.5 < found["relevance"]
 
 
 def test_foreign_names_do_not_make_a_text_foreign():

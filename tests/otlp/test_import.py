@@ -132,7 +132,7 @@ def test_what_came_before_a_cut_is_kept_and_so_is_the_next_file(cli, store, file
     done = cli("import", file, RECORDINGS / "langsmith.pb.gz")
 
     assert (done.code, "cut short" in done.err) == (2, True)
-    assert len(store.sql("FROM records")) == 2
+    assert len(store.sql("SELECT DISTINCT trace_id FROM spans")) == 2
 
 
 @pytest.mark.parametrize(

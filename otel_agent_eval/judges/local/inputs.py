@@ -4,7 +4,6 @@ Each token has a tag beside it. For a claim's word, the tag says where else that
 the model knows of all the evidence though it reads only a few statements.
 """
 
-import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from otel_agent_eval.judges.claims import Claim
 from otel_agent_eval.judges.local.evidence import EvidenceIndex
 from otel_agent_eval.judges.local.models import ENTAILMENT, WINDOW, Tokens
 from otel_agent_eval.judges.local.quantities import Quantity, quantities, respelled, spell_dates
+from otel_agent_eval.judges.local.weights import softmax
 from otel_agent_eval.judges.local.words import all_stems, content_stems
 
 # The model's outputs, by task.
@@ -119,8 +119,8 @@ def reply_input(question: str, answer: str, earlier: str = "") -> Tokens:
 
 def task_probabilities(logits: Iterable[float], labels: Sequence[str]) -> dict[str, float]:
     """The softmax over one task's share of the model's outputs."""
-    odds = {label: math.exp(logit) for label, logit in zip(LABELS, logits, strict=True)}
-    return {label: odds[label] / sum(odds[each] for each in labels) for label in labels}
+    found = dict(zip(LABELS, logits, strict=True))
+    return dict(zip(labels, softmax(found[label] for label in labels), strict=True))
 
 
 def shortened(text: str, size: int = _LONGEST_QUESTION) -> str:

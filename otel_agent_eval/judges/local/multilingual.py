@@ -5,8 +5,6 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from otel_agent_eval.judges.local import weights
 from otel_agent_eval.judges.local.evidence import EvidenceIndex
 from otel_agent_eval.judges.local.inputs import shortened
@@ -60,7 +58,7 @@ def read(claims: Sequence[str], index: EvidenceIndex, question: str) -> list[Rea
     outputs = MULTILINGUAL_ENTAILMENT.run([MULTILINGUAL_ENTAILMENT.encode(*p) for p in pairs])
     readings = []
     for claim, facts, logits in zip(claims, chosen, outputs, strict=True):
-        entailed, _, contradicted = (np.exp(logits) / np.exp(logits).sum()).tolist()
+        entailed, _, contradicted = weights.softmax(logits)
         new = [number for number in _numbers(claim) if number not in known | {"0"}]
         readings.append(Reading(facts[0], entailed, contradicted, new))
     return readings

@@ -31,13 +31,13 @@ _SAME_ANSWER = 0.85  # cosine
 
 def chunk_relevance(query: str, chunk: str, *, english: bool) -> Verdict:
     fitted = weights.CHUNK_RELEVANCE if english else weights.MULTILINGUAL_CHUNK_RELEVANCE
-    return _verdict({"match": match(query, chunk, english=english)}, fitted)
+    return _verdict({"match": match(query, chunk, english=english)}, fitted, weights.UNSURE_CHUNK)
 
 
 def answer_relevance(question: str, answer: str, history: History, *, english: bool) -> Verdict:
     fitted = weights.ANSWER_RELEVANCE if english else weights.MULTILINGUAL_ANSWER_RELEVANCE
     signals = answer_signals(question, answer, history, english=english)
-    verdict = _verdict(signals, fitted)
+    verdict = _verdict(signals, fitted, weights.UNSURE_ANSWER)
     # The cross-encoder looks for the question's words, which a good reply need not repeat.
     may_reply = signals.get("reply", _OFF_TOPIC) > _OFF_TOPIC
     if verdict.unsure and (verdict.value or 0) < 0.5 and may_reply:
@@ -78,8 +78,10 @@ def match(query: str, text: str, *, english: bool) -> float:
     return max(float(logits[0]) for logits in model.run(pairs))
 
 
-def _verdict(signals: Mapping[str, float], fitted: Mapping[str, float]) -> Verdict:
-    value, (low, high) = weights.probability(signals, fitted), weights.UNSURE_RELEVANCE
+def _verdict(
+    signals: Mapping[str, float], fitted: Mapping[str, float], unsure: tuple[float, float]
+) -> Verdict:
+    value, (low, high) = weights.probability(signals, fitted), unsure
     return Verdict(value, unsure=low <= value < high)
 
 

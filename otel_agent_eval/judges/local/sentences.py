@@ -4,9 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING
 
 from otel_agent_eval.judges.claims import Claim
 from otel_agent_eval.judges.local.inputs import (
@@ -16,6 +14,10 @@ from otel_agent_eval.judges.local.inputs import (
     task_probabilities,
 )
 from otel_agent_eval.judges.local.models import ENTAILMENT, MULTILINGUAL_EMBEDDING
+from otel_agent_eval.judges.local.weights import softmax
+
+if TYPE_CHECKING:
+    from otel_agent_eval.judges.local.network import Floats
 
 MULTILINGUAL_WEIGHTS = Path(__file__).with_name("multilingual_sentences.npy")
 _LEAST_CLAIM = 0.35  # under a half, since a claim that is passed over is never checked
@@ -56,17 +58,19 @@ def _most_likely(probabilities: dict[str, float]) -> str:
 def _multilingual_kinds(texts: Sequence[str]) -> list[str]:
     weights = _multilingual_weights()
     scores = [vector @ weights[:-1] + weights[-1] for vector in embeddings(texts)]
-    shares = (np.exp(each) / np.exp(each).sum() for each in scores)
+    shares = map(softmax, scores)
     return [_most_likely(dict(zip(SENTENCE_LABELS, each, strict=True))) for each in shares]
 
 
-def embeddings(texts: Sequence[str]) -> list[NDArray[np.float32]]:
+def embeddings(texts: Sequence[str]) -> list["Floats"]:
     """Unit vectors that lie close for texts of like meaning, in any covered language."""
     vectors = MULTILINGUAL_EMBEDDING.run([MULTILINGUAL_EMBEDDING.encode(text) for text in texts])
-    return [vector / np.linalg.norm(vector) for vector in vectors]
+    return [vector / (vector @ vector) ** 0.5 for vector in vectors]
 
 
 @cache
-def _multilingual_weights() -> NDArray[np.float32]:
-    weights: NDArray[np.float32] = np.load(MULTILINGUAL_WEIGHTS)
+def _multilingual_weights() -> "Floats":
+    import numpy as np
+
+    weights: Floats = np.load(MULTILINGUAL_WEIGHTS)
     return weights

@@ -72,7 +72,7 @@ def _verdict(reading: Reading, index: EvidenceIndex, question: str) -> Verdict:
     new = [n for n in claimed if not n.spelled and not any(map(n.equals, known))]
     own = [number for number in claimed if number not in new]
     shows_its_sum = len(own) > 1 and all(is_computed(number, own) for number in new)
-    if new and (shows_its_sum or found["calculated"] > _LIKELY_SUM):
+    if new and (shows_its_sum or found["calculated"] > max(_LIKELY_SUM, found["contradicted"])):
         operands = [*own, *asked, *nearby]
         if all(is_computed(number, operands) for number in new):
             return Verdict(_CHECKED_SUM, None, source, quote, unsure=True)

@@ -1,7 +1,7 @@
 """The local judge's fitted numbers, as `python -m training.fit` prints them."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 SUPPORT = {"intercept": 0.57, "supported": 0.6}
 MULTILINGUAL_SUPPORT = {"intercept": -0.18, "entailed": 0.45, "new_number": -2.87}
@@ -13,12 +13,18 @@ UNSUPPORTED_BELOW = 0.4
 
 # A verdict with a value in its range is unsure.
 UNSURE_SUPPORT = (UNSUPPORTED_BELOW, 0.5)
-UNSURE_RELEVANCE = (0.3, 0.6)
+UNSURE_CHUNK = (0.4, 0.6)
+UNSURE_ANSWER = (0.3, 0.6)
 
 
 def probability(signals: Mapping[str, float], weights: Mapping[str, float]) -> float:
     logit = weights["intercept"] + sum(weights[name] * value for name, value in signals.items())
     return 1 / (1 + math.exp(-logit))
+
+
+def softmax(logits: Iterable[float]) -> list[float]:
+    odds = [math.exp(logit) for logit in logits]
+    return [each / sum(odds) for each in odds]
 
 
 def log_odds(probability: float) -> float:

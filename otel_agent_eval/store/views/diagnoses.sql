@@ -166,12 +166,9 @@ misses AS (
         ON wrapper.trace_id = s.trace_id AND wrapper.span_id = s.parent_span_id
     QUALIFY bool_and(s.missed) OVER (PARTITION BY s.trace_id, coalesce(s.node, s.name))
 ),
--- A failure passes up through its parents. It began in the span with no failed child.
-failures AS (
+failed_runs AS (
     SELECT
         *,
-        array_agg(CASE WHEN failed THEN parent_span_id END) OVER (PARTITION BY trace_id) AS relays,
-        array_agg(CASE WHEN failed THEN span_id END) OVER (PARTITION BY trace_id) AS fallen,
         -- A retry has the same arguments. A model call may fall back on another model.
         max(CASE WHEN NOT (failed OR cancelled) THEN start_ns END) OVER (
             PARTITION BY
@@ -186,6 +183,16 @@ failures AS (
         ) AS run_failed
     FROM steps
     WHERE trace_id IN (SELECT trace_id FROM steps WHERE failed)
+),
+-- A failure passes up through its parents. It began in the span with no failed child.
+failed_steps AS (SELECT * FROM failed_runs WHERE failed),
+failures AS (
+    SELECT f.*, parent.span_id IS NOT NULL AS parent_failed
+    FROM failed_steps AS f
+    LEFT JOIN failed_steps AS parent
+        ON parent.trace_id = f.trace_id AND parent.span_id = f.parent_span_id
+    ANTI JOIN failed_steps AS child
+        ON child.trace_id = f.trace_id AND child.parent_span_id = f.span_id
 ),
 calls AS (SELECT * FROM steps WHERE request IS NOT NULL AND NOT (failed OR cancelled)),
 same_calls AS (
@@ -278,12 +285,11 @@ findings AS (
         CASE
             WHEN message LIKE '%Recursion limit of%' OR (made_good AND run_failed) THEN 3
             WHEN made_good THEN NULL
-            WHEN is_entry OR parent_span_id IS NULL OR list_contains(fallen, parent_span_id) THEN 0
+            WHEN is_entry OR parent_span_id IS NULL OR parent_failed THEN 0
             WHEN is_agent_work OR run_failed THEN 1 -- not a cache miss that the server got over
         END AS priority,
         CAST(end_ns AS DOUBLE) AS place, CAST(NULL AS VARCHAR) AS judge
     FROM failures
-    WHERE failed AND NOT coalesce(list_contains(relays, span_id), false)
     UNION ALL
     -- A step that was cancelled did not fail. It is named only if the whole run was.
     SELECT
