@@ -65,7 +65,7 @@ def _multilingual_kinds(texts: Sequence[str]) -> list[str]:
 def embeddings(texts: Sequence[str]) -> list["Floats"]:
     """Unit vectors that lie close for texts of like meaning, in any covered language."""
     vectors = MULTILINGUAL_EMBEDDING.run([MULTILINGUAL_EMBEDDING.encode(text) for text in texts])
-    return [vector / (vector @ vector) ** 0.5 for vector in vectors]
+    return [(vector / (vector @ vector) ** 0.5).astype("float32") for vector in vectors]
 
 
 @cache

@@ -79,7 +79,7 @@ def _verdict(reading: Reading, index: EvidenceIndex, question: str) -> Verdict:
         reason = f"cannot check the arithmetic that gives {new[0].text}"
         return Verdict(_UNCHECKED_SUM, reason, source, quote, unsure=True)
 
-    contradicted = found["contradicted"] > SURE_CONTRADICTION
+    contradicted = found["contradicted"] > SURE_CONTRADICTION * (1 - found["calculated"])
     missing = [word.strip(".,;:!()") for word, tag in given.words if tag >= Tag.NEW_WORD]
     if contradicted:
         reason = "the evidence contradicts it"
