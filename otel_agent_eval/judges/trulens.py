@@ -14,7 +14,7 @@ from otel_agent_eval.judges import cache, openai_access, usage
 from otel_agent_eval.judges.cache import fingerprint
 from otel_agent_eval.judges.claims import Claim
 from otel_agent_eval.judges.errors import JudgeUnavailable, NoVerdict
-from otel_agent_eval.judges.local.judge import are_claims
+from otel_agent_eval.judges.local.judge import LocalJudge, are_claims
 from otel_agent_eval.judges.verdicts import NOT_RUN, Evidence, History, Verdict, recent
 from otel_agent_eval.model import InputError
 
@@ -72,7 +72,7 @@ class TruLensJudge:
         elif not hasattr(source, "generate_score_and_reasons"):
             raise InputError(f"{label(source)} is no LLM provider, so it cannot judge the triad")
         self.name = f"trulens:{source}" if isinstance(source, str) else label(source)
-        self.version = installed_version()
+        self.version = f"{installed_version()}+{LocalJudge.version}"  # which finds its claims
 
     def support(
         self, claims: Sequence[Claim], evidence: Sequence[Evidence], question: str | None

@@ -80,7 +80,7 @@ class Fare(BaseModel):
         (
             {},
             {"messages": [("user", "Q"), ("ai", "Route: faq")], "final_answer": "A"},
-            "Route: faq",
+            "A",
         ),
         ({}, {"answer": AIMessage("A")}, "A"),
         ("Q", 42, "42"),

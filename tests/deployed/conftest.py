@@ -1,6 +1,13 @@
 import pytest
 
 import otel_agent_eval as oae
+from otel_agent_eval.instrumentation import tool_calls
+
+
+@pytest.fixture(autouse=True)
+def _no_earlier_sub_agents():
+    """Scripted calls share their ids, so one test's reply would be known in the next."""
+    tool_calls._sub_agent_replies.clear()
 
 
 @pytest.fixture(params=["live", "stored"])

@@ -395,7 +395,9 @@ def test_an_attached_document_is_evidence(traced, block, reply, verdict):
     assert (trace.input, verdicts(trace)) == (QUESTION, [(verdict, "prompt")])
 
 
-@pytest.mark.parametrize(("reply", "verdict"), [(BIKES, "supported"), (WRONG, "unsupported")])
+@pytest.mark.parametrize(
+    ("reply", "verdict"), [(BIKES, "supported"), ("Bikes cannot be returned.", "unsupported")]
+)
 def test_a_text_that_the_user_pasted_is_evidence(traced, reply, verdict):
     terms = f"{PHONE} {BIKES} {HELMETS} Refunds go to the card that paid. Sale items are final."
 

@@ -189,7 +189,7 @@ class Draft(MessagesState, total=False):
 @pytest.mark.parametrize("key", ["draft_reply", "messages"])
 @pytest.mark.parametrize(
     ("reply", "verdict"),
-    [(BIKES, "supported"), (WRONG, "unsupported"), ("We open at nine.", "unsure")],
+    [(BIKES, "supported"), (WRONG, "unsupported"), ("The shop has a cafe.", "unsure")],
 )
 def test_a_draft_is_judged_once_it_is_approved(traced, key, reply, verdict):
     def write(state):

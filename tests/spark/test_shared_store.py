@@ -12,7 +12,10 @@ TRACES = range(1, 61)
 def test_two_receivers_that_split_and_repeat_traces_give_the_store_of_one(tmp_path):
     database = tmp_path / "shared/traces.duckdb"
     # Each gets one child of every trace, and both get its root, as after a sender's retry.
-    shares = [[[raw(t, child, parent=1), raw(t, 1)] for t in TRACES] for child in (2, 3)]
+    agent = {"gen_ai.operation.name": "invoke_agent"}
+    shares = [
+        [[raw(t, child, parent=1), raw(t, 1, attributes=agent)] for t in TRACES] for child in (2, 3)
+    ]
 
     def send(server, batches):
         return {server.post(as_protobuf(*batch)).status for batch in batches}

@@ -80,7 +80,7 @@ class LocalJudge:
 def are_claims(sentences: Sequence[Claim], question: str | None) -> list[bool]:
     """Which of an answer's sentences assert something. All, if the models cannot say."""
     answer = _with_question(" ".join(sentence.text for sentence in sentences), question)
-    if _declined(answer):
+    if language(answer) not in COVERED:
         return [True] * len(sentences)
     return [kind == "claim" for kind in sentence_kinds(sentences, english=_is_english(answer))]
 
