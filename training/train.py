@@ -13,7 +13,7 @@ from statistics import fmean
 from typing import Any
 
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import save_file
 from torch.nn.utils.rnn import pad_sequence
 
 from training.deberta import FIRST_TRAINED_LAYER, Classifier
@@ -62,9 +62,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("examples", type=Path)
     parser.add_argument("adapter", type=Path)
-    parser.add_argument("--start", type=Path, help="an adapter to go on from")
     parser.add_argument("--rate", type=float, default=1e-3)
-    parser.add_argument("--final-rate", type=float, default=0.0)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     torch.set_num_threads(1)
@@ -74,8 +72,6 @@ def main() -> None:
     examples = data["examples"]
     Random(options.seed).shuffle(examples)
     model = Classifier(Path(data["model"]), data["tags"], data["labels"])
-    for name, value in (load_file(options.start) if options.start else {}).items():
-        model.trained[name].data.copy_(value)
     tags = model.trained["tags"]
     others = [each for each in model.parameters() if each is not tags]
     optimizer = torch.optim.AdamW(
@@ -85,8 +81,7 @@ def main() -> None:
     )
     steps, began, recent = len(examples) // _EXAMPLES_A_STEP, time.monotonic(), defaultdict(list)
     for step in range(steps):
-        left = min(1.5 * (1 - step / steps), 1)
-        rate = options.final_rate + (options.rate - options.final_rate) * left
+        rate = options.rate * min(1.5 * (1 - step / steps), 1)
         for settings in optimizer.param_groups:
             settings["lr"] = settings["boost"] * rate * min((step + 1) / _WARM_UP, 1)
         for group in passes(examples[step * _EXAMPLES_A_STEP : (step + 1) * _EXAMPLES_A_STEP]):

@@ -54,6 +54,8 @@ class Labels:
 
 def truth(row, setting):
     """The kind of run, its cause and the name of the span at fault."""
+    if row["grounded"] is None and row["answer_relevant"] != 0:
+        return "no claim", None, None
     if row["grounded"] != 0 and row["answer_relevant"] != 0:
         return "correct", None, None
     if not any(row["context_relevant"]):
@@ -65,6 +67,13 @@ def truth(row, setting):
     if row["grounded"] == 0:
         return "invention", "unsupported_answer", "writer"
     return "off-topic answer", "off_topic_answer", "writer"
+
+
+def cause_of_refusal(row):
+    """No label tells a refusal from small talk, so a row with no claim may have this or none."""
+    if not any(row["context_relevant"]):
+        return "off_topic_retrieval", "index"
+    return ("false_refusal", "writer") if row["correct"] == 0 else (None, None)
 
 
 def measure(judge, played, folder, show_misses):
@@ -81,7 +90,11 @@ def measure(judge, played, folder, show_misses):
     for row, setting, trace in played:
         kind, *wanted = truth(row, setting)
         got = found.get(trace.trace_id, (None, None))
-        group = "correct" if kind == "correct" else "all faults"
+        if kind == "no claim" and got == cause_of_refusal(row):
+            wanted = got
+        group = kind if kind in ("correct", "no claim") else "all faults"
+        if kind in ("correct", "no claim"):
+            counts["correct or no claim, and no cause"][got[0] is None] += 1
         language = "English" if row["language"] == "en" else "other languages"
         for key in {kind, group, f"{group}, {setting}", f"{group}, {language}"}:
             counts[key][got == tuple(wanted)] += 1

@@ -1,6 +1,5 @@
-"""Reads the labelled sets, and puts a row through a real graph to get its trace."""
+"""Puts a labelled row through a real graph to get its trace."""
 
-import json
 from typing import Any, TypedDict
 
 from langchain_core.messages import AIMessage
@@ -29,10 +28,6 @@ def answer(state):
 
 
 RAG = StateGraph(State).add_sequence([research, answer]).add_edge(START, "research").compile()
-
-
-def rows(folder, name):
-    return [json.loads(line) for line in (folder / f"{name}.jsonl").read_bytes().splitlines()]
 
 
 def rag_trace(row):

@@ -26,9 +26,9 @@ def split_of(name: str, group: str) -> str:
     return "fit" if name in ("trec_dl", "feedbackqa") and bucket < 6 else "test"
 
 
-def rows(folder: Path, name: str, split: str) -> list[Row]:
+def rows(folder: Path, name: str, split: str | None = None) -> list[Row]:
     found = map(json.loads, (folder / f"{name}.jsonl").read_bytes().splitlines())
-    return [row for row in found if split_of(name, row.get("group") or "") == split]
+    return [row for row in found if split in (None, split_of(name, row.get("group") or ""))]
 
 
 def sample(folder: Path, name: str, split: str, *, label: int, size: int) -> list[Row]:

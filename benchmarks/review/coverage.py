@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy
 
-from benchmarks.judges.labelled import rows
+from benchmarks.judges.splits import rows
 from tests.support.simulated_reviews import JUDGES, SKIP, coverage, leaderboard, worth
 
 SIZES = (10, 30, 100)

@@ -254,6 +254,7 @@ def test_a_sentence_that_no_model_wrote_is_blamed_on_its_node(traced):
         ([SEARCH, BREAD], [BREAD, BIKES], "off_topic_answer"),
         ([SEARCH, "I'm sorry, I could not find that."], [BIKES], "false_refusal"),
         ([SEARCH, "I'm sorry, I could not find that."], [BREAD], "off_topic_retrieval"),
+        (["I'm sorry, I can't help with that."], [BIKES], None),
         ([WRONG], [BIKES], "skipped_search"),
     ],
 )

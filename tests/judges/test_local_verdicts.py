@@ -84,6 +84,18 @@ def test_arithmetic_is_never_called_unsupported():
     assert "arithmetic" in wrong.reason
 
 
+def test_a_total_that_the_evidence_holds_by_chance_is_not_accused():
+    prices = "| Boat | Hour |\n|---|---|\n| Kayak | $18 |\n| Canoe | $24 |\n| Dinghy | $42 |"
+    answer = "That comes to $42: $18 for the kayak and $24 for the canoe."
+    assert verdicts(answer, prices, question="One of each, total?")[0].verdict != "unsupported"
+
+
+def test_a_chunk_on_the_topic_without_the_answer_passes_but_is_unsure():
+    chunks = (FACT, "Kayaks are stored in the shed by the jetty over winter.", LAKE)
+    found = JUDGE.context_relevance([("How much is a kayak?", chunk) for chunk in chunks])
+    assert [(v.value >= 0.5, v.unsure) for v in found] == [(1, 0), (1, 1), (0, 0)]
+
+
 @pytest.mark.parametrize(
     ("question", "answer", "refusal"),
     [

@@ -16,6 +16,8 @@ from otel_agent_eval.judges.verdicts import NOT_RUN, Evidence, History, Verdict
 
 _USE_AN_LLM = 'use judge="openai:MODEL"'
 _SHORT_ANSWER = 30  # characters; too few to tell a language by, or to match a question
+_REFUSAL = Verdict(0.0, "the answer declines", refusal=True)
+_ASKS_NOTHING = Verdict(None, "the input asks nothing")
 
 
 @dataclass(frozen=True)
@@ -42,29 +44,24 @@ class LocalJudge:
         english = _is_english(question, answer)
         sentences = split_claims(answer)
         kinds = sentence_kinds(sentences, english=_is_english(_with_question(answer, question)))
-        asked = sentence_kinds(split_claims(question)[:4], english=_is_english(question))
-        is_small_talk = set(asked) <= {"courtesy"}
         if "claim" not in kinds:
-            if "refusal" in kinds and not is_small_talk:
-                return Verdict(0.0, "the answer declines", refusal=True)
-            if "question" in kinds:
-                return Verdict(None, "the answer asks a question back")
-        # After an offer, "ok thanks" accepts it.
-        if is_small_talk and not (history and "claim" in kinds):
-            return Verdict(None, "the input asks nothing")
-        if "claim" not in kinds:
-            return Verdict(0.0, "the answer makes no claim", unsure=True)
+            return _without_claim(kinds, is_small_talk=_is_small_talk(question))
         # "I could not find when the ferry leaves" would match its question very well.
         for sentence, kind in reversed(list(zip(sentences, kinds, strict=True))):
             if kind in ("refusal", "courtesy", "question"):
                 answer = answer[: sentence.start] + answer[sentence.end :]
-        verdict = relevance.answer_relevance(question, answer.strip(), history, english=english)
-        if (verdict.value or 0) >= 0.5:
+        answer = answer.strip()
+        verdict = relevance.answer_relevance(question, answer, history, english=english)
+        if relevance.matches_clearly(question, answer, english=english):
+            return verdict
+        passes = (verdict.value or 0) >= 0.5
+        # After an offer, "ok thanks" accepts it.
+        if not (history and passes) and _is_small_talk(question):
+            return _ASKS_NOTHING
+        if passes:
             return verdict
         if "refusal" in kinds:
-            return Verdict(0.0, "the answer declines", refusal=True)
-        if is_small_talk:
-            return Verdict(None, "the input asks nothing")
+            return _REFUSAL
         return replace(verdict, unsure=verdict.unsure or len(answer) < _SHORT_ANSWER)
 
     def context_relevance(self, pairs: Sequence[tuple[str, str]]) -> list[Verdict]:
@@ -83,6 +80,21 @@ def are_claims(sentences: Sequence[Claim], question: str | None) -> list[bool]:
     if language(answer) not in COVERED:
         return [True] * len(sentences)
     return [kind == "claim" for kind in sentence_kinds(sentences, english=_is_english(answer))]
+
+
+def _is_small_talk(question: str) -> bool:
+    kinds = sentence_kinds(split_claims(question)[:4], english=_is_english(question))
+    return set(kinds) <= {"courtesy"}
+
+
+def _without_claim(kinds: Sequence[str], *, is_small_talk: bool) -> Verdict:
+    if "refusal" in kinds and not is_small_talk:
+        return _REFUSAL
+    if "question" in kinds:
+        return Verdict(None, "the answer asks a question back")
+    return (
+        _ASKS_NOTHING if is_small_talk else Verdict(0.0, "the answer makes no claim", unsure=True)
+    )
 
 
 def _support(

@@ -21,7 +21,7 @@ Floats = NDArray[np.float32]
 
 _RELATIVE_INPUTS = "int64[1] low, int64[1] high, int64[H,T,T] by_query, int64[H,T,T] by_key"
 _PREFIXES = {"deberta-v2": "deberta.", "xlm-roberta": "roberta.", "bert": "bert."}
-_BATCH_TOKENS = 160  # a longer batch loses more in attention than it saves in reading weights
+_BATCH_TOKENS = 100  # a longer batch loses more in attention than it saves in reading weights
 
 
 class Network:

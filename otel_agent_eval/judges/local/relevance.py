@@ -1,6 +1,6 @@
 """How well a chunk or an answer addresses a query."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from otel_agent_eval.judges.claims import pieces
 from otel_agent_eval.judges.local import weights
@@ -27,22 +27,33 @@ _LONGEST_TURN = 120
 _DISAGREEMENT = 'the local judge cannot tell whether this answers it; use judge="openai:MODEL"'
 _OFF_TOPIC = weights.log_odds(0.1)
 _SAME_ANSWER = 0.85  # cosine
+_CLEAR_MATCH = (
+    0  # the cross-encoder's own boundary; under it, a text on the topic may be a near miss
+)
+_SURE_MISS = 0.4  # a chunk's value
+_USUAL_REPLY = 2.5  # the median log odds of a reply that matches clearly
 
 
 def chunk_relevance(query: str, chunk: str, *, english: bool) -> Verdict:
     fitted = weights.CHUNK_RELEVANCE if english else weights.MULTILINGUAL_CHUNK_RELEVANCE
-    return _verdict({"match": match(query, chunk, english=english)}, fitted, weights.UNSURE_CHUNK)
+    found = match(query, chunk, english=english)
+    value = weights.probability({"match": found}, fitted)
+    return Verdict(value, unsure=value >= _SURE_MISS and found < _CLEAR_MATCH)
+
+
+def matches_clearly(query: str, text: str, *, english: bool) -> bool:
+    return match(query, text, english=english) >= _CLEAR_MATCH
 
 
 def answer_relevance(question: str, answer: str, history: History, *, english: bool) -> Verdict:
     fitted = weights.ANSWER_RELEVANCE if english else weights.MULTILINGUAL_ANSWER_RELEVANCE
     signals = answer_signals(question, answer, history, english=english)
-    verdict = _verdict(signals, fitted, weights.UNSURE_ANSWER)
+    value, (low, high) = weights.probability(signals, fitted), weights.UNSURE_ANSWER
     # The cross-encoder looks for the question's words, which a good reply need not repeat.
     may_reply = signals.get("reply", _OFF_TOPIC) > _OFF_TOPIC
-    if verdict.unsure and (verdict.value or 0) < 0.5 and may_reply:
+    if low <= value < 0.5 and may_reply:
         return Verdict(None, _DISAGREEMENT, unsure=True)
-    return verdict
+    return Verdict(value, unsure=low <= value < high)
 
 
 def answer_signals(
@@ -50,6 +61,8 @@ def answer_signals(
 ) -> dict[str, float]:
     earlier = " ".join(shortened(turn["content"], _LONGEST_TURN) for turn in history[-2:])
     signals = {"match": match(question, answer, english=english)}
+    if english and signals["match"] >= _CLEAR_MATCH:  # the second model could not overturn it
+        return signals | {"reply": _USUAL_REPLY}
     if english:
         (logits,) = ENTAILMENT.run([reply_input(question, answer, earlier)])
         signals["reply"] = weights.log_odds(task_probabilities(logits, REPLY_LABELS)["relevant"])
@@ -76,13 +89,6 @@ def match(query: str, text: str, *, english: bool) -> float:
         for part in _parts(model, readable, WINDOW - 4 - len(model.token_ids(asked)))
     ]
     return max(float(logits[0]) for logits in model.run(pairs))
-
-
-def _verdict(
-    signals: Mapping[str, float], fitted: Mapping[str, float], unsure: tuple[float, float]
-) -> Verdict:
-    value, (low, high) = weights.probability(signals, fitted), unsure
-    return Verdict(value, unsure=low <= value < high)
 
 
 def _parts(model: Model, text: str, room: int, size: int = _LONGEST_PART) -> Sequence[str]:

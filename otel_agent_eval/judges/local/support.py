@@ -13,7 +13,7 @@ from otel_agent_eval.judges.local.inputs import (
     task_probabilities,
 )
 from otel_agent_eval.judges.local.models import ENTAILMENT
-from otel_agent_eval.judges.local.quantities import is_computed, mismatch, quantities
+from otel_agent_eval.judges.local.quantities import Quantity, is_computed, mismatch, quantities
 from otel_agent_eval.judges.verdicts import Verdict
 
 SURE_CONTRADICTION, _LIKELY_SUM = 0.8, 0.25  # the model's probabilities
@@ -80,6 +80,9 @@ def _verdict(reading: Reading, index: EvidenceIndex, question: str) -> Verdict:
         return Verdict(_UNCHECKED_SUM, reason, source, quote, unsure=True)
 
     contradicted = found["contradicted"] > SURE_CONTRADICTION * (1 - found["calculated"])
+    if value < _UNCHECKED_SUM and not (new or contradicted) and (total := _total(claimed)):
+        reason = f"cannot check the arithmetic that gives {total.text}"
+        return Verdict(_UNCHECKED_SUM, reason, source, quote, unsure=True)
     missing = [word.strip(".,;:!()") for word, tag in given.words if tag >= Tag.NEW_WORD]
     if contradicted:
         reason = "the evidence contradicts it"
@@ -88,3 +91,11 @@ def _verdict(reading: Reading, index: EvidenceIndex, question: str) -> Verdict:
     else:
         reason = "the evidence does not say so"
     return support_verdict(value, reason, source, quote, contradicted=contradicted)
+
+
+def _total(numbers: Sequence[Quantity]) -> Quantity | None:
+    """A number that follows from two others of its claim. It may be in the evidence by chance."""
+    for number in numbers if len(numbers) > 2 else ():
+        if is_computed(number, [other for other in numbers if not other.equals(number)]):
+            return number
+    return None

@@ -13,7 +13,6 @@ UNSUPPORTED_BELOW = 0.4
 
 # A verdict with a value in its range is unsure.
 UNSURE_SUPPORT = (UNSUPPORTED_BELOW, 0.5)
-UNSURE_CHUNK = (0.4, 0.6)
 UNSURE_ANSWER = (0.3, 0.6)
 
 

@@ -92,10 +92,12 @@ answer_faults AS (
     UNION ALL
     SELECT
         trace_id, judge, written_by, NULL, false, value,
-        CASE WHEN refusal AND was_answerable THEN 'false_refusal' ELSE 'off_topic_answer' END,
+        -- To decline may be right, so a refusal has no cause of its own unless there was an answer.
         CASE
-            WHEN refusal AND was_answerable
-            THEN 'it declined, although a retrieved chunk had the answer'
+            WHEN refusal IS NOT true THEN 'off_topic_answer' WHEN was_answerable THEN 'false_refusal'
+        END,
+        CASE
+            WHEN refusal THEN 'it declined, although a retrieved chunk had the answer'
             ELSE 'the answer misses the question' || coalesce(': ' || reason, '')
         END
     FROM judged
@@ -133,7 +135,7 @@ writers AS (
 spoiled AS (
     SELECT
         trace_id,
-        bool_or(cause = 'off_topic_answer') AS is_unanswered,
+        bool_or(cause = 'off_topic_answer' OR cause IS NULL) AS is_unanswered,
         bool_or(cause = 'unsupported_answer') AND NOT bool_or(contradicted) AS is_invented
     FROM (
         SELECT trace_id, cause, contradicted FROM answer_faults
@@ -336,7 +338,7 @@ findings AS (
         f.trace_id, coalesce(f.written_by, w.span_id), f.cause, f.reason,
         CASE f.cause
             WHEN 'false_refusal' THEN 7 WHEN 'skipped_search' THEN 8 WHEN 'unsupported_answer' THEN 9
-            ELSE 10
+            WHEN 'off_topic_answer' THEN 10
         END,
         f.place, f.judge
     FROM answer_faults AS f
