@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, Self
 
 from filelock import FileLock, Timeout
@@ -29,6 +30,13 @@ _REST_PER_SEARCH = 20  # so that looking for work takes at most a twentieth of t
 _TURN_SECONDS = 5.0  # spent on a backlog before looking for newer records
 _RETRY_SECONDS = 30.0
 _CLOSE_SECONDS = 10.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoringState:
+    sampling: float
+    pending: int  # records, as of the last search
+    problem: str | None  # why it has stopped, until a retry succeeds
 
 
 class OnlineScorer:
@@ -60,11 +68,16 @@ class OnlineScorer:
         job = fingerprint(app, sorted((each.name, each.judge or "") for each in self._feedbacks))
         self._lock_file = Layout(self._store.path).root / f"scoring-{job[:12]}.lock"
         self._search_seconds = 0.0
+        self._pending = 0
         self._problem: str | None = None
         self._closed = threading.Event()
         self._thread = threading.Thread(
             target=self._run, name="otel_agent_eval.online", daemon=True
         )
+
+    @property
+    def state(self) -> ScoringState:
+        return ScoringState(sampling=self._sampling, pending=self._pending, problem=self._problem)
 
     def start(self) -> Self:
         if self._feedbacks and self._sampling:
@@ -108,9 +121,11 @@ class OnlineScorer:
             return True
         with suppress(Timeout), FileLock(self._lock_file, timeout=wait):
             todo = self._search()
+            self._pending = len(todo)
             while todo and time.monotonic() < deadline and not is_stopped():
                 size = 1 if _is_exiting() else 4 * self._concurrency
                 self._score(dict(todo.popitem() for _ in range(min(size, len(todo)))))
+                self._pending = len(todo)
             return not todo
         return False
 

@@ -44,7 +44,11 @@ class Access:
 
 
 def unauthorized() -> Refusal:
-    return Refusal(401, "send the server's token, as the header `Authorization: Bearer TOKEN`")
+    return Refusal(
+        401,
+        "send the server's token, as the header `Authorization: Bearer TOKEN`. "
+        "In a browser, the token is the password, under any user name",
+    )
 
 
 def presents(authorization: str | None, token: str) -> bool:

@@ -6,6 +6,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse
 from starlette.routing import BaseRoute, Route
 
+from otel_agent_eval.scoring.online import OnlineScorer
 from otel_agent_eval.server import otlp_http
 from otel_agent_eval.server.access import HEALTH_PATH, Access
 from otel_agent_eval.server.dashboard import routing
@@ -13,11 +14,14 @@ from otel_agent_eval.server.receiver import Receiver
 from otel_agent_eval.store import Store
 
 
-def create_app(store: Store, receiver: Receiver, token: str | None) -> Starlette:
+def create_app(
+    store: Store, receiver: Receiver, token: str | None, scorer: OnlineScorer | None = None
+) -> Starlette:
     routes: list[BaseRoute] = [*otlp_http.routes(receiver), Route(HEALTH_PATH, _health)]
     routes += routing.routes(store)
     app = Starlette(routes=routes, middleware=[Middleware(Access, token=token)])
-    app.state.store = store
+    app.add_exception_handler(404, routing.not_found)
+    app.state.store, app.state.scorer = store, scorer
     return app
 
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import uvicorn
 
 from otel_agent_eval.model import InputError
+from otel_agent_eval.scoring.online import OnlineScorer
 from otel_agent_eval.server import TOKEN_VARIABLE, otlp_grpc
 from otel_agent_eval.server.access import is_loopback
 from otel_agent_eval.server.app import create_app
@@ -35,8 +36,12 @@ def serve(
     *,
     announce: Callable[[str, str], None],
     beside: Callable[[], AbstractContextManager[object]] = nullcontext,
+    scorer: OnlineScorer | None = None,
 ) -> None:
-    """`announce` is given the HTTP and gRPC addresses once both answer. `beside` runs as long."""
+    """`announce` is given the HTTP and gRPC addresses once both answer. `beside` runs as long.
+
+    The dashboard shows the state of `scorer`.
+    """
     if not where.token and not is_loopback(where.host):
         raise InputError(
             f"--host {where.host} is open to other machines, so it needs a token: "
@@ -49,7 +54,7 @@ def serve(
         receiver = stack.enter_context(Receiver(store.path))
         stack.enter_context(beside())
         config = uvicorn.Config(
-            create_app(store, receiver, where.token),
+            create_app(store, receiver, where.token, scorer),
             log_config=None,
             access_log=False,
             server_header=False,

@@ -60,7 +60,7 @@ def server(tmp_path_factory):
     [
         ({}, [4, 3, 2, 1]),
         ({"sort": "oldest"}, [1, 2, 3, 4]),
-        ({"sort": "worst", "feedback": "groundedness"}, [2, 3, 1, 4]),
+        ({"sort": "worst", "feedback": "groundedness"}, [4, 2, 3, 1]),
         ({"sort": "best", "feedback": "groundedness"}, [1, 3, 2, 4]),
         ({"sort": "worst", "feedback": "waste"}, [2, 1, 3]),
         ({"sort": "latency"}, [1, 3, 2, 4]),

@@ -54,17 +54,17 @@ def command(
     if send_scores is not None:
         _send_scores_to(send_scores)
 
+    scorer = OnlineScorer(store.path, feedbacks, feedback_sampling) if feedbacks else None
+
     def scoring() -> AbstractContextManager[object]:
-        if not feedbacks:
-            return nullcontext()
-        return closing(OnlineScorer(store.path, feedbacks, feedback_sampling).start())
+        return closing(scorer.start()) if scorer else nullcontext()
 
     def announce(url: str, grpc_address: str) -> None:
         print(f"Store:      {store.path}\nDashboard:  {url}")
         print(f"OTLP/HTTP:  {url}/v1/traces\nOTLP/gRPC:  {grpc_address}", flush=True)
 
     where = Listening(host=host, port=port, grpc_port=grpc_port, token=(token or "").strip())
-    serve(store, where, announce=announce, beside=scoring)
+    serve(store, where, announce=announce, beside=scoring, scorer=scorer)
 
 
 def _send_scores_to(url: str) -> None:

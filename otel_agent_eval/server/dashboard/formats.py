@@ -19,6 +19,8 @@ def figure(value: float | None) -> str:
     if abs(value) >= 100:
         return f"{value:,.0f}" if abs(value) < 1e9 else f"{value:.2e}"
     value = round(value, 12) + 0.0  # a sum of floats is a hair off, and -0.0 is 0
+    if 0 < abs(value) < 0.01:  # which is not 0
+        return f"{value:.1g}"
     # Rounding must not carry a score over the pass mark, or make it perfect.
     if 0.495 <= value < 0.5 or 0.995 <= value < 1:
         return f"{int(value * 1000) / 1000:.3f}"
@@ -57,9 +59,9 @@ def tone(value: float | None, higher_is_better: bool = True) -> str:
 
 
 def goodness(score: Score) -> float:
-    """Puts unlike feedbacks in one order, as queries/matching.sql does. No value comes last."""
+    """Orders unlike feedbacks as queries/filters.py does: failed first, skipped last."""
     if score.value is None:
-        return math.inf
+        return -math.inf if score.status == "error" else math.inf
     return score.value if score.higher_is_better else 1 - score.value
 
 

@@ -1,6 +1,9 @@
 """The dashboard's addresses, and what is done around every page."""
 
-from collections.abc import Callable
+import asyncio
+import threading
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
@@ -35,17 +38,19 @@ def routes(store: Store) -> list[BaseRoute]:
     queue = review.Queue()
 
     def route(path: str, page: Page, method: str = "GET", *, stamped: bool = True) -> Route:
-        def answer(request: Request, form: dict[str, str]) -> Response:
+        def answer(request: Request, form: dict[str, str], abandoned: threading.Event) -> Response:
             queries = Queries(store)
-            return page(Visit(request, store, queries, queries.stamp if stamped else "", form))
+            stamp = queries.stamp if stamped else ""
+            return page(Visit(request, store, queries, stamp, form, abandoned))
 
         async def endpoint(request: Request) -> Response:
             try:
                 form = await safety.read_form(request) if method == "POST" else {}
-                # Off the event loop, which the receiver needs.
-                response = await run_in_threadpool(answer, request, form)
+                async with _watching_for_disconnect(request) as abandoned:
+                    # Off the event loop, which the receiver needs.
+                    response = await run_in_threadpool(answer, request, form, abandoned)
             except (HTTPException, InputError, OSError) as error:
-                response = _problem(Visit(request, store, Queries(store), "", {}), error)
+                response = _problem(request, error)
             response.headers.update(safety.HEADERS)
             return response
 
@@ -69,14 +74,44 @@ def routes(store: Store) -> list[BaseRoute]:
         route("/golden/{name}.jsonl", golden.download, stamped=False),
         route("/sql", sql.show, stamped=False),
         route("/sql.csv", sql.download, stamped=False),
-        route(
-            "/stamp", lambda visit: PlainTextResponse(visit.queries.latest_stamp()), stamped=False
-        ),
+        route("/stamp", _latest_stamp, stamped=False),
         Mount("/static", StaticFiles(directory=STATIC)),
     ]
 
 
-def _problem(visit: Visit, error: HTTPException | InputError | OSError) -> Response:
+async def not_found(request: Request, error: Exception) -> Response:
+    """A page with the navigation on it, unless the address is one that programs use."""
+    path = request.url.path
+    if request.method != "GET" or path.startswith(("/v1/", "/api/")):
+        return PlainTextResponse("Not Found", 404)
+    response = _problem(request, HTTPException(404, f"there is no page at {path!r:.80}"))
+    response.headers.update(safety.HEADERS)
+    return response
+
+
+def _latest_stamp(visit: Visit) -> Response:
+    return PlainTextResponse(visit.with_scoring(visit.queries.latest_stamp()))
+
+
+@asynccontextmanager
+async def _watching_for_disconnect(request: Request) -> AsyncIterator[threading.Event]:
+    abandoned = threading.Event()
+
+    async def watch() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+        abandoned.set()
+
+    watching = asyncio.create_task(watch())
+    try:
+        yield abandoned
+    finally:
+        watching.cancel()
+
+
+def _problem(request: Request, error: HTTPException | InputError | OSError) -> Response:
+    store = request.app.state.store
+    visit = Visit(request, store, Queries(store), "", {})
     if isinstance(error, HTTPException):
         return visit.page("problem", error.status_code, message=error.detail)
     if isinstance(error, OSError):  # such as a full disk

@@ -1,14 +1,17 @@
 """One request, as a page sees it."""
 
 import math
+import shlex
+import threading
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
 from otel_agent_eval.model import InputError
+from otel_agent_eval.scoring.online import ScoringState
 from otel_agent_eval.server.dashboard.rendering import render
 from otel_agent_eval.store import Store
 from otel_agent_eval.store.queries import Queries, Row
@@ -25,6 +28,17 @@ class Visit:
     queries: Queries
     stamp: str
     form: Mapping[str, str]
+    abandoned: threading.Event = field(default_factory=threading.Event)  # set if the client leaves
+
+    @property
+    def scoring(self) -> ScoringState | None:
+        """That of `serve --feedback`."""
+        scorer = self.request.app.state.scorer
+        return scorer.state if scorer else None
+
+    def with_scoring(self, stamp: str) -> str:
+        """A page is also out of date once scoring has stopped or resumed."""
+        return f"stopped-{stamp}" if stamp and self.scoring and self.scoring.problem else stamp
 
     def rows(self, query: str, /, **params: Any) -> list[Row]:
         """The rows of a file in store/queries/."""
@@ -35,7 +49,9 @@ class Visit:
             "given": {name: value for name, value in self.request.query_params.items() if value},
             "path": self.request.url.path,
             "database": self.store.path.name,
-            "stamp": self.stamp,
+            "database_argument": shlex.quote(str(self.store.path)),
+            "scoring": self.scoring,
+            "stamp": self.with_scoring(self.stamp),
         }
         return HTMLResponse(render(template, **shared | context), status)
 

@@ -1,4 +1,4 @@
-"""Which records a list holds, and in what order."""
+"""Which records or sessions a list holds, and in what order."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,27 +11,35 @@ _OF_RECORD = {
     "cause": "(coalesce(cause, 'none') = $cause OR ($cause = 'any' AND cause IS NOT NULL))",
     "since": "start_time >= $since",
     "until": "start_time < $until",
-    "q": "contains(words, lower($q))",
+    "q": "regexp_matches(words, _phrase($q))",
+    "timed": "(duration_ms IS NOT NULL AND trace_id NOT IN (SELECT trace_id FROM _unlike_runs)) "
+    "= ($timed = 'yes')",
 }
+# No wasted call is as good as a score of 1, and must not hide a score of 0.1.
+_GOODNESS = "if(s.higher_is_better, s.value, 1 - s.value)"
 _OF_SCORE = {
     "feedback": "s.feedback = $feedback",
     "judge": "_judged_by(s.judge, s.judge_version) = $judge",
     "scored": "($scored = 'no' OR s.status = $scored)",
-    "min": "s.value >= $min",
-    "max": "s.value <= $max",
+    "min": f"if($feedback IS NULL, {_GOODNESS}, s.value) >= $min",
+    "max": f"if($feedback IS NULL, {_GOODNESS}, s.value) <= $max",
 }
 _RATINGS = {
     "good": f"trace_id IN ({_RATED} >= 0.5)",
     "bad": f"trace_id IN ({_RATED} < 0.5)",
     "no": f"trace_id NOT IN ({_RATED} IS NOT NULL)",
 }
-# No wasted call is as good as a score of 1, and must not hide a score of 0.1.
-_GOODNESS = "list_min([if(s.higher_is_better, s.value, 1 - s.value) FOR s IN chosen])"
+# A crash is worse than a failed score, and that is worse than any value.
+_MERIT = (
+    "CASE WHEN status = 'error' THEN -2e307 "
+    "WHEN list_contains([s.status FOR s IN chosen], 'error') THEN -1e307 "
+    f"ELSE list_min([{_GOODNESS} FOR s IN chosen]) END"
+)
 _PLACES = {
     "newest": "0",
     "oldest": "epoch_us(start_time)",
-    "worst": _GOODNESS,
-    "best": f"-{_GOODNESS}",
+    "worst": _MERIT,
+    "best": f"-({_MERIT})",
     "latency": "-duration_ms",
     "tokens": "-tokens",
     "cost": "-cost_usd",
@@ -55,6 +63,7 @@ class RecordFilter:
     min: float | None = None
     max: float | None = None
     rated: str | None = None
+    timed: str | None = None
     sort: str = "newest"
 
     @property
@@ -74,3 +83,39 @@ class RecordFilter:
 
     def _given(self, conditions: dict[str, str]) -> list[str]:
         return [sql for name, sql in conditions.items() if getattr(self, name) is not None]
+
+
+_OF_KIND = {
+    "conversations": "coalesce(kind, 'simulation') = 'simulation'",
+    "live": "kind IS NULL",
+    "simulation": "kind = 'simulation'",
+    "experiment": "kind <> 'simulation'",
+    "all": "true",
+}
+_SESSION_ORDERS = {
+    "newest": "last_time DESC",
+    "oldest": "last_time",
+    "turns": "n_turns DESC, last_time DESC",
+    "trouble": "n_failed DESC, n_diagnosed DESC, last_time DESC",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class SessionFilter:
+    """The parameters of `/sessions`. A session passes each of them if one of its turns does."""
+
+    q: str | None = None
+    app: str | None = None
+    version: str | None = None
+    kind: str = "all"
+    sort: str = "newest"
+
+    @property
+    def condition(self) -> str:
+        """On the turns of one session. Its parameters are the fields."""
+        given = [_OF_RECORD[name] for name in ("q", "app", "version") if getattr(self, name)]
+        return " AND ".join(f"bool_or({each})" for each in (_OF_KIND[self.kind], *given))
+
+    @property
+    def order(self) -> str:
+        return _SESSION_ORDERS[self.sort]

@@ -1,6 +1,6 @@
 -- Chooses a page of sessions, and gives the `sessions` view only their records.
 WITH turns AS NOT MATERIALIZED (
-    FROM _listed_records LEFT JOIN _unlike_runs USING (trace_id)
+    FROM _listed_records LEFT JOIN (SELECT trace_id, kind, n_turns FROM _listed_runs) USING (trace_id)
     WHERE session_id IS NOT NULL AND kind IS DISTINCT FROM 'step'
 ),
 page AS MATERIALIZED (
@@ -15,7 +15,7 @@ page AS MATERIALIZED (
     FROM turns
     GROUP BY app, session_id
     HAVING @condition
-    ORDER BY last_time DESC, session_id, app
+    ORDER BY @order, session_id, app
     LIMIT $size OFFSET $skip
 ),
 records AS (
@@ -31,4 +31,4 @@ FROM page
 JOIN (
 @sessions
 ) AS s USING (app, session_id)
-ORDER BY last_time DESC, session_id, app
+ORDER BY @order, session_id, app

@@ -2,13 +2,13 @@
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from otel_agent_eval.store import catalog
-from otel_agent_eval.store.queries.filters import RecordFilter
+from otel_agent_eval.store.queries.filters import RecordFilter, SessionFilter
 from otel_agent_eval.store.schema import tables
 from otel_agent_eval.store.store import Store, storage_of
 from otel_agent_eval.store.summaries import Snapshot
@@ -61,11 +61,11 @@ class Queries:
         ids = " ".join(record["trace_id"] for record in records)
         return self.rows("marks_of_records", trace_ids=ids, since=times[0], until=times[-1])
 
-    def sessions(self, q: str | None = None, *, size: int, skip: int) -> list[Row]:
-        condition = "bool_or(contains(words, lower($q)))" if q else "true"
-        sessions = catalog.views()["sessions"]
-        query = _statement("page_of_sessions", condition=condition, sessions=sessions)
-        return self._run(query, q=q, size=size, skip=skip)
+    def sessions(self, chosen: SessionFilter | None = None, *, size: int, skip: int) -> list[Row]:
+        chosen = chosen or SessionFilter()
+        parts = {"condition": chosen.condition, "order": chosen.order}
+        query = _statement("page_of_sessions", sessions=catalog.views()["sessions"], **parts)
+        return self._run(query, size=size, skip=skip, **vars(chosen))
 
     def versions(self, app: str, since: datetime | None = None) -> list[Row]:
         """Each version's counts, latency, and tokens and cost per record."""
@@ -129,5 +129,10 @@ def _statement(name: str, /, **parts: str) -> str:
 
 
 def _stamp(snapshot: Snapshot) -> str:
-    names = (path.name for table in tables() for path in snapshot[table])
-    return hashlib.sha256(" ".join(names).encode()).hexdigest()[:16]
+    """The annotations have a part of their own, since a page that saves one shows them anew."""
+
+    def digest(names: Iterable[str]) -> str:
+        files = " ".join(path.name for name in names for path in snapshot[name])
+        return hashlib.sha256(files.encode()).hexdigest()[:16]
+
+    return f"{digest(name for name in tables() if name != 'annotations')}.{digest(['annotations'])}"

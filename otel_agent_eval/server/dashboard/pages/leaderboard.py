@@ -1,6 +1,5 @@
 """Each app's versions against its feedbacks, with the causes of their trouble and their trends."""
 
-import shlex
 from collections import Counter
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -39,7 +38,6 @@ def show(visit: Visit) -> Response:
         return visit.page(
             "welcome",
             endpoint=str(visit.request.base_url).rstrip("/"),
-            database_argument=shlex.quote(str(visit.store.path)),
             needs_token="authorization" in visit.request.headers,
         )
     period = visit.choice("period", PERIODS)
@@ -88,6 +86,7 @@ def _trends(
     axis = charts.TimeAxis.between(
         min(version["first_time"] for version in drawn),
         max(version["last_time"] for version in drawn),
+        since,
     )
     names = [version["version"] for version in drawn]
     scores = visit.queries.score_trends(app, since, axis.width_ms)
@@ -102,11 +101,11 @@ def _trends(
             ],
             names,
             axis,
-            {"app": app, "sort": "worst", **column.filters},
+            {"app": app, "sort": "worst", "scored": "ok", **column.filters},
             formats.figure,
         )
         for column in columns
     ]
-    slowest = {"app": app, "sort": "latency"}
+    slowest = {"app": app, "sort": "latency", "timed": "yes"}
     trends.append(charts.trend("latency, p50", latencies, names, axis, slowest, formats.duration))
     return [chart for chart in trends if chart.lines]

@@ -25,6 +25,7 @@ CHOICES = {
     "cause": {"any": "Some cause found", "none": "No cause found", **CAUSES},
     "scored": {"ok": "Scored", "skipped": "Skipped", "error": "Scoring failed", "no": "Not scored"},
     "rated": {"good": "Rated good", "bad": "Rated bad", "no": "Not rated"},
+    "timed": {"yes": "Counted in latency", "no": "Left out of latency"},
 }
 _TEXTS = ("app", "version", "feedback", "judge", "q")
 PARAMETERS = (*CHOICES, *_TEXTS, "min", "max", "since", "until")
@@ -33,18 +34,23 @@ PARAMETERS = (*CHOICES, *_TEXTS, "min", "max", "since", "until")
 def show(visit: Visit) -> Response:
     filters, paging = _filters(visit), visit.paging()
     records = visit.queries.records(filters, **paging)
-    choices: dict[str, dict[str, str]] = defaultdict(dict, CHOICES)
-    for row in visit.rows("filter_choices", app=filters.app):
-        choices[row["filter"]][row["choice"]] = row["choice"]
     return visit.page(
         "records",
         records=records,
         marks=marks(visit, records),
-        choices=choices,
+        choices=CHOICES | stored_choices(visit, filters.app),
         filters=filters,
         listing=listing(visit),
         paging=paging,
     )
+
+
+def stored_choices(visit: Visit, app: str | None) -> dict[str, dict[str, str]]:
+    """By filter, the values that the store holds."""
+    choices: dict[str, dict[str, str]] = defaultdict(dict)
+    for row in visit.rows("filter_choices", app=app):
+        choices[row["filter"]][row["choice"]] = row["choice"]
+    return choices
 
 
 def listing(visit: Visit) -> dict[str, str]:

@@ -6,12 +6,39 @@ from starlette.responses import Response
 from otel_agent_eval.feedback.turns import turns_of
 from otel_agent_eval.server.dashboard.pages import annotations, records
 from otel_agent_eval.server.dashboard.visit import Visit
+from otel_agent_eval.store.queries import SessionFilter
+
+CHOICES = {
+    "kind": {
+        "conversations": "Real and simulated",
+        "live": "Real",
+        "simulation": "Simulated",
+        "experiment": "Experiments' cases",
+        "all": "All",
+    },
+    "sort": {
+        "newest": "Newest first",
+        "oldest": "Oldest first",
+        "turns": "Most turns first",
+        "trouble": "Most trouble first",
+    },
+}
 
 
 def show_all(visit: Visit) -> Response:
+    given = {name: visit.choice(name, choices) for name, choices in CHOICES.items()}
+    given |= {name: visit.text(name) for name in ("app", "version")}
+    given["q"] = (visit.text("q") or "").strip()
+    given["kind"] = given["kind"] or "conversations"  # each case of an experiment has a session
+    filters = SessionFilter(**{name: value for name, value in given.items() if value})
     paging = visit.paging()
-    sessions = visit.queries.sessions(visit.text("q"), **paging)
-    return visit.page("sessions", sessions=sessions, paging=paging)
+    return visit.page(
+        "sessions",
+        sessions=visit.queries.sessions(filters, **paging),
+        choices=CHOICES | records.stored_choices(visit, filters.app),
+        filters=filters,
+        paging=paging,
+    )
 
 
 def show(visit: Visit) -> Response:

@@ -26,14 +26,15 @@ class TimeAxis:
     width_ms: int
     first: int
     last: int
+    since: datetime | None  # where the period begins, which may be inside the first bucket
 
     @classmethod
-    def between(cls, start: datetime, end: datetime) -> Self:
+    def between(cls, start: datetime, end: datetime, since: datetime | None) -> Self:
         least = (end - start).total_seconds() / _MOST_BUCKETS
         days = math.ceil(least / _DAY_SECONDS) * _DAY_SECONDS
         seconds = next((width for width in _BUCKET_SECONDS if width >= least), days)
         first, last = (int(time.timestamp() // seconds) for time in (start, end))
-        return cls(seconds * 1000, first, last)
+        return cls(seconds * 1000, first, last, since)
 
     def time(self, bucket: int) -> datetime:
         return datetime.fromtimestamp(bucket * self.width_ms // 1000, UTC)
@@ -85,7 +86,8 @@ def trend(
     lines: dict[int, list[Point]] = {}
     for row in rows:
         bucket, version = row["bucket"], row["version"]
-        since, until = in_url(axis.time(bucket)), in_url(axis.time(bucket + 1))
+        start = axis.time(bucket)
+        since, until = in_url(max(start, axis.since or start)), in_url(axis.time(bucket + 1))
         records = counted(row["n"], "record")
         label = f"{version}, {axis.label(bucket)}: {written(row['value'])} over {records}"
         href = url("/records", filters, version=version, since=since, until=until)
