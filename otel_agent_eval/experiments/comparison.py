@@ -47,10 +47,17 @@ class CaseChange:
     crashed: bool  # more often than in the baseline
     parting: Parting | None = None  # looked for only in a regression
     skipped: list[str] = field(default_factory=list)  # the feedbacks that skipped it more often
+    errored: list[str] = field(default_factory=list)  # those that failed on it more often
+    recovered: list[str] = field(default_factory=list)  # those that failed on it less often
+    fixed: bool = False  # it crashed less often than in the baseline
 
     @property
     def is_regression(self) -> bool:
-        return bool(self.crashed or self.worse or self.skipped)
+        return bool(self.crashed or self.errored or self.worse or self.skipped)
+
+    @property
+    def is_improvement(self) -> bool:
+        return not self.is_regression and bool(self.fixed or self.recovered or self.better)
 
 
 def compare(
@@ -144,9 +151,17 @@ class Comparison(Presentable):
 
     @cached_property
     def cases(self) -> list[CaseChange]:
-        """Every paired case: new crashes and skips first, then the largest losses."""
+        """Every paired case: new crashes, errors and skips first, then the largest losses."""
         changes = [self._change(case_id) for case_id in self._pairs]
-        changes.sort(key=lambda c: (not c.crashed, not c.skipped, -self._loss(c), not c.better))
+        changes.sort(
+            key=lambda c: (
+                not c.crashed,
+                not c.errored,
+                not c.skipped,
+                -self._loss(c),
+                not c.is_improvement,
+            )
+        )
         worse = [case for case in changes if case.is_regression]
         partings = dict(self._partings(worse))
         return [replace(case, parting=partings.get(case.case_id)) for case in changes]
@@ -210,10 +225,15 @@ class Comparison(Presentable):
         gains = {name: self._signs[name] * change(*pair) for name, pair in values.items()}
         worse = [name for name, gain in gains.items() if gain < 0]
         skipped = [k for k, pairs in self._skips.items() if change(*pairs.get(case_id, (0, 0))) > 0]
+        errors = {k: _error_rate(after, k) - _error_rate(before, k) for k in after[0].scores}
+        errored = [name for name, rise in errors.items() if rise > 0]
+        has_ended = _failure_rate(after) < 1
 
-        def merit(run: Run) -> tuple[bool, bool, float]:
+        def merit(run: Run) -> tuple[bool, bool, bool, float]:
             scored = (self._signs[name] * (_value(run, name) or 0) for name in worse)
-            return run.status == "ok", not any(_is_skipped(run, k) for k in skipped), sum(scored)
+            is_judged = not any(_error_rate([run], name) for name in errored)
+            is_scored = not any(_is_skipped(run, name) for name in skipped)
+            return run.status == "ok", is_judged, is_scored, sum(scored)
 
         return CaseChange(
             case_id=case_id,
@@ -225,6 +245,9 @@ class Comparison(Presentable):
             better=[name for name, gain in gains.items() if gain > 0],
             crashed=_failure_rate(after) > _failure_rate(before),
             skipped=skipped,
+            errored=errored,
+            recovered=[name for name, rise in errors.items() if rise < 0 and has_ended],
+            fixed=_failure_rate(after) < _failure_rate(before),
         )
 
     def _loss(self, case: CaseChange) -> float:
@@ -249,7 +272,8 @@ class Comparison(Presentable):
             yield f"both sides are {new.label}"
         if old.kind != new.kind:
             yield f"the baseline is of the kind {old.kind}, and the candidate of {new.kind}"
-        if old.dataset_hash != new.dataset_hash:
+        # A version that was only traced has no dataset.
+        if "records" not in (old.kind, new.kind) and old.dataset_hash != new.dataset_hash:
             edited = sum(a[0].case != b[0].case for a, b in self._pairs.values())
             yield (
                 f"the datasets differ ({old.dataset_hash} and {new.dataset_hash})"
@@ -308,6 +332,12 @@ def _is_skipped(run: Run, name: str) -> float | None:
     if score.status == "error" or score.reason == stored.NOT_SCORED:
         return None
     return float(score.status == "skipped")
+
+
+def _error_rate(runs: list[Run], name: str) -> float:
+    """The share of the runs that ended on which this feedback failed."""
+    scores = [run.scores[name] for run in runs if run.status == "ok" and name in run.scores]
+    return fmean(score.status == "error" for score in scores) if scores else 0
 
 
 def _failure_rate(runs: list[Run]) -> float:

@@ -47,7 +47,7 @@ def score_all(
         if unavailable:
             raise unavailable[0]
         try:
-            found = context.copy().run(feedback, row.trace, expected=row.expected)
+            found = context.copy().run(feedback, row.trace, expected=row.expected, case=row.case)
         except JudgeUnavailable as error:
             unavailable.append(error)
             raise

@@ -34,6 +34,7 @@ class Labelled:
     good: bool
     group: str  # rows of one group are not independent
     expected: Any = None
+    case: Any = None  # of the experiment that made the record
 
 
 def from_file(

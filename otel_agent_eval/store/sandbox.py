@@ -5,19 +5,31 @@ inside a single function call.
 """
 
 import pickle
+import re
 import subprocess
 import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from otel_agent_eval.model import InputError
 from otel_agent_eval.store.files.layout import Layout
 from otel_agent_eval.store.result import Result, distinct_names
 from otel_agent_eval.store.store import Store, storage_of
 
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
 _START_SECONDS = 20.0  # for the process to load, on a busy machine
-_RESULT_BYTES = 16 * 2**20
+_POLL_SECONDS = 0.1
+_TOKEN = re.compile(rb'"?\w+|.', re.DOTALL)
+# A SELECT can write a file through a COPY in its WITH, or through SQL that it is given as text.
+_MAY_WRITE = {(b"(", b"copy"), (b"query", b"("), (b"json_execute_serialized_sql", b"(")}
+_EXPLAIN = re.compile(rb"explain\s+(?:analy[sz]e\s)?", re.IGNORECASE)
 _PROCESS_OVERHEAD_BYTES = 3 * 2**30  # mostly address space that allocators reserve and never use
 
 
@@ -26,20 +38,22 @@ class Limits:
     seconds: float = 10.0
     memory_mb: int = 1024
     rows: int = 1000
+    result_mb: int = 16
 
 
-def query_in_sandbox(store: Store, query: str, limits: Limits) -> Result:
-    """Runs one SELECT of someone else's, which can reach no file outside the store."""
+def query_in_sandbox(
+    store: Store, query: str, limits: Limits, stop: threading.Event | None = None
+) -> Result:
+    """Runs one SELECT of someone else's, which can reach no file outside the store.
+
+    Raises InputError if it fails, passes a limit, or is given up through `stop`.
+    """
     storage_of(store).reader().snapshot("if large")  # the sandbox itself writes nothing
     command = [sys.executable, "-P", "-m", __name__]
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as child:
-        try:
-            request = pickle.dumps((store.path, query, vars(limits)))
-            reply, _ = child.communicate(request, timeout=limits.seconds + _START_SECONDS)
-        except subprocess.TimeoutExpired:
-            child.kill()
-            raise InputError(_too_slow(limits)) from None
+        request = pickle.dumps((store.path, query, vars(limits)))
+        reply = _await_reply(child, request, limits, stop or threading.Event())
     if child.returncode:
         raise InputError(f"the query needed more than {limits.memory_mb} MB, or crashed DuckDB")
     outcome: Result | InputError = pickle.loads(reply)
@@ -48,13 +62,51 @@ def query_in_sandbox(store: Store, query: str, limits: Limits) -> Result:
     return outcome
 
 
+def _await_reply(
+    child: "subprocess.Popen[bytes]", request: bytes, limits: Limits, stop: threading.Event
+) -> bytes:
+    deadline = time.monotonic() + limits.seconds + _START_SECONDS
+    with ThreadPoolExecutor(1) as pool:
+        talk = pool.submit(child.communicate, request)
+        while wait([talk], _POLL_SECONDS).not_done:
+            if stop.is_set() or time.monotonic() > deadline:
+                child.kill()
+                raise InputError("the query was stopped" if stop.is_set() else _too_slow(limits))
+        return talk.result()[0]
+
+
+def _only_reads(cursor: "DuckDBPyConnection", query: str) -> bool:
+    """Whether it is one SELECT, or the EXPLAIN of one."""
+    import duckdb
+
+    kinds = [statement.type.name for statement in cursor.extract_statements(query)]
+    text = query.encode()  # a token's place is counted in bytes
+    starts = [start for start, kind in duckdb.tokenize(query) if kind.name != "comment"]
+    tokens = (_TOKEN.findall(text[start : start + 40])[0].lower() for start in starts)
+    if not kinds or not _MAY_WRITE.isdisjoint(pairwise(token.strip(b'"') for token in tokens)):
+        return False
+    if kinds == ["SELECT"]:
+        return True
+    while starts and text[starts[-1]] == ord(";"):
+        text = text[: starts.pop()]
+    if any(text[start] == ord(";") for start in starts):
+        return False
+    if explain := _EXPLAIN.match(text, starts[0]):  # EXPLAIN ANALYZE runs its statement
+        text = text[explain.end() :]
+    # DuckDB makes several statements of a PIVOT. It only reads if it can stand as a subquery.
+    try:
+        cursor.extract_statements(f"FROM (\n{text.decode()}\n)")
+    except duckdb.ParserException:
+        return False
+    return True
+
+
 def _too_slow(limits: Limits) -> str:
     return f"the query took more than {limits.seconds:g} s: run it with `otel-agent-eval sql`"
 
 
 def _answer(database: Path, query: str, limits: Limits) -> Result:
     import os
-    import threading
 
     import duckdb
 
@@ -73,16 +125,15 @@ def _answer(database: Path, query: str, limits: Limits) -> Result:
         os._exit(0)
 
     def fetch(cursor: duckdb.DuckDBPyConnection) -> Result:
-        statements = cursor.extract_statements(query)
-        if len(statements) != 1 or statements[0].type != duckdb.StatementType.SELECT:
-            raise InputError("only one SELECT statement can run here")
-        cursor.execute(statements[0])
+        if not _only_reads(cursor, query):
+            raise InputError("only one SELECT statement, PIVOT or EXPLAIN can run here")
+        cursor.execute(query)
         names = distinct_names([column[0] for column in cursor.description or ()])
         rows: list[tuple[Any, ...]] = []
         size = 0
         while (row := cursor.fetchone()) is not None:
             size += len(pickle.dumps(row))
-            if len(rows) == limits.rows or size > _RESULT_BYTES:
+            if len(rows) == limits.rows or size > limits.result_mb * 2**20:
                 return Result(names, rows, truncated=True)
             rows.append(row)
         return Result(names, rows)

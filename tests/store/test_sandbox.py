@@ -42,3 +42,37 @@ def test_a_slow_query_is_stopped(store):
 def test_a_greedy_query_is_stopped(store):
     with pytest.raises(InputError, match="Memory"):
         confined(store, "SELECT len(list(range)) FROM range(100000000)", memory_mb=50)
+
+
+@pytest.mark.parametrize(
+    ("query", "found"),
+    [
+        ("PIVOT (SELECT app, name FROM spans) ON name", "step 2"),
+        ("-- größe; ü\nFROM (PIVOT (SELECT 'é;' AS a, name FROM spans) ON name);", "step 2"),
+        ("/* why? */ explain SELECT count(*) FROM records", "physical_plan"),
+        ("EXPLAIN ANALYZE SELECT count(*) FROM spans", "analyzed_plan"),
+    ],
+)
+def test_a_pivot_and_a_plan_are_given(store, query, found):
+    assert found in str(confined(store, query))
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "EXPLAIN ANALYZE COPY spans TO '{target}'",
+        "EXPLAIN (ANALYZE) COPY spans TO '{target}'",
+        "COPY (PIVOT spans ON name) TO '{target}'",
+        "WITH p AS (PIVOT spans ON name) INSERT INTO spans FROM p",
+        "WITH w AS ( /* */ copy spans TO '{target}') FROM w",
+        "FROM json_execute_serialized_sql(json_serialize_sql("
+        "'WITH w AS (COPY spans TO ''{target}'') FROM w'))",
+        "SELECT 'üüüü'; COPY spans TO '{target}'; SELECT 1",
+        "CREATE TABLE üüüü AS SELECT 1; SELECT 1",
+    ],
+)
+def test_no_statement_that_writes_hides_in_one_that_reads(store, tmp_path, query):
+    target = tmp_path / "traces.duckdb.files" / "out.csv"
+    with pytest.raises(InputError, match="only one SELECT"):
+        confined(store, query.format(target=target))
+    assert not target.exists()

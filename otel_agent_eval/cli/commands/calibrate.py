@@ -1,5 +1,6 @@
 """`calibrate`: how well a judge agrees with people."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -44,6 +45,7 @@ def command(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Measure a judge against a labelled file or stored annotations."""
+    from otel_agent_eval.experiments.stored import cases_of
     from otel_agent_eval.scoring import labels
     from otel_agent_eval.scoring.calibration import calibrate, score_all
     from otel_agent_eval.scoring.named import feedbacks_named
@@ -54,6 +56,9 @@ def command(
     results = []
     for each in feedbacks:
         rows = in_file or labels.from_annotations(store, each.name, good_from=good_from)
+        if store.exists():  # an experiment's record is judged against its case
+            cases = cases_of(store, {row.trace.trace_id for row in rows})
+            rows = [replace(row, case=cases.get(row.trace.trace_id)) for row in rows]
         with progress_bar() as bar:
             advance = partial(bar.advance, bar.add_task(each.name, total=len(rows)))
             scores = score_all(each, rows, concurrency=concurrency, on_scored=advance)

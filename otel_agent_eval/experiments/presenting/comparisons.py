@@ -70,6 +70,7 @@ def data(comparison: "Comparison") -> dict[str, Any]:
                 "baseline_trace_id": case.baseline.trace_id,
                 "candidate_trace_id": case.candidate.trace_id,
                 "crashed": case.crashed,
+                "errored": case.errored,
                 "skipped": case.skipped,
                 "worse": {name: case.values[name] for name in case.worse},
                 "parting": case.parting and asdict(case.parting),
@@ -87,4 +88,5 @@ def _difference_row(each: Difference) -> list[Any]:
 def _what_changed(case: "CaseChange") -> str:
     crash = [one_line(case.candidate.error, 80)] if case.crashed else []
     losses = [f"{name} {interval(*case.values[name])}" for name in case.worse]
-    return ", ".join([*crash, *(f"{name} skipped" for name in case.skipped), *losses])
+    errors = [f"{name} failed" for name in case.errored]
+    return ", ".join([*crash, *errors, *(f"{name} skipped" for name in case.skipped), *losses])
