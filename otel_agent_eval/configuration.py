@@ -2,9 +2,10 @@
 
 import atexit
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from uuid import UUID
 
 from opentelemetry import trace
 from opentelemetry.sdk.resources import Resource
@@ -21,7 +22,11 @@ from otel_agent_eval.conventions.sdk import from_sdk
 from otel_agent_eval.instrumentation.delivery import Destination
 from otel_agent_eval.instrumentation.exporting import endpoint_destination, exporter_destination
 from otel_agent_eval.instrumentation.pipeline import pipeline
-from otel_agent_eval.instrumentation.settings import DEFAULT_MAX_PAYLOAD, Settings
+from otel_agent_eval.instrumentation.settings import (
+    DEFAULT_MAX_PAYLOAD,
+    Settings,
+    checked_attribution,
+)
 from otel_agent_eval.model import InputError
 
 if TYPE_CHECKING:
@@ -37,6 +42,10 @@ def configure(
     *,
     app: str | None = None,
     version: str | None = None,
+    environment: str | None = None,
+    user_id: str | int | UUID | None = None,
+    tags: Sequence[str] | None = None,
+    metadata: Mapping[str, Any] | None = None,
     database: str | os.PathLike[str] | None = None,
     endpoint: str | None = None,
     exporters: Iterable[SpanExporter] | None = None,
@@ -55,6 +64,8 @@ def configure(
 
     Spans go to each of `database`, `endpoint` (OTLP) and `exporters` that is given. With none,
     they go to OTEL_EXPORTER_OTLP_ENDPOINT if that is set, and otherwise to traces.duckdb.
+    `environment`, `user_id`, `tags` and `metadata` label every record. `record()` and a graph's
+    config can add to them.
     `input` and `output` say where a record's text is: a key of the state, or a function of it.
     `run_name` names the graph or function that they come from, if a request runs several.
     `mask` rewrites each captured text, after the built-in masking of secrets.
@@ -66,6 +77,7 @@ def configure(
     settings = Settings(
         app=app,
         version=version,
+        attribution=checked_attribution(user_id, environment, tags, metadata),
         input=input,
         output=output,
         run_name=run_name,

@@ -19,6 +19,8 @@ QUERY_TEXT = "otel_agent_eval.query_text"
 RETRIEVED_CONTEXT = "otel_agent_eval.retrieved_context"
 MAIN_RUN = "otel_agent_eval.main_run"  # on another run: the name that `run_name=` gave
 SUB_AGENT_REPLIES = "otel_agent_eval.sub_agent_replies"  # on a model call: ids of tool results
+TAGS = "otel_agent_eval.tags"
+METADATA = "otel_agent_eval.metadata"
 CAPTURE_ERRORS = "otel_agent_eval.capture_errors"
 
 OPERATION = "gen_ai.operation.name"
@@ -46,6 +48,8 @@ TOOL_ARGUMENTS = "gen_ai.tool.call.arguments"
 TOOL_RESULT = "gen_ai.tool.call.result"
 ERROR_TYPE = "error.type"
 
+USER_ID = "user.id"
+ENVIRONMENT = "deployment.environment.name"
 SERVICE_NAME = "service.name"
 SERVICE_VERSION = "service.version"
 

@@ -7,7 +7,7 @@ from dataclasses import fields
 from operator import attrgetter
 from typing import Any
 
-from otel_agent_eval.conventions import evaluations, keys, native
+from otel_agent_eval.conventions import attribution, evaluations, keys, native
 from otel_agent_eval.conventions.dialects import (
     genai,
     langsmith,
@@ -45,7 +45,8 @@ def read_span(raw: RawSpan) -> Span:
         values["version"] = text(raw.resource.get(keys.SERVICE_VERSION))
     if not values.get("session_id"):
         values["session_id"] = text(first(raw.attributes, keys.SESSION_ID, "session.id"))
-    return Span(**values)
+    is_native, is_entry = native.recognises(raw), values.get("is_entry", False)
+    return Span(**values, **attribution.read(raw, is_native=is_native, is_entry=is_entry))
 
 
 def read_batch(raws: Iterable[RawSpan]) -> tuple[list[Span], list[Evaluation]]:

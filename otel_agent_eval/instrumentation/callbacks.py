@@ -1,8 +1,11 @@
 """Turns LangChain's callbacks into spans for graphs, nodes, tools, retrievers and models."""
 
 import functools
+import sys
 import time
+import traceback
 from collections.abc import Callable, Mapping, Sequence
+from itertools import islice
 from typing import Any
 from uuid import UUID
 
@@ -11,7 +14,7 @@ from langchain_core.tracers.base import BaseTracer
 from langchain_core.tracers.context import register_configure_hook
 from opentelemetry import trace
 
-from otel_agent_eval.conventions import keys
+from otel_agent_eval.conventions import attribution, keys
 from otel_agent_eval.conventions.problems import warn_once
 from otel_agent_eval.conventions.record_text import texts_of
 from otel_agent_eval.conventions.suppression import SUPPRESSION_KEY
@@ -28,6 +31,7 @@ from otel_agent_eval.instrumentation.runs import Run, open_runs, place
 from otel_agent_eval.instrumentation.steps import Step, settings_under
 
 _HIDDEN = "langsmith:hidden"
+_FRAMES_TO_GRAPH = 12
 _NO_METADATA: Mapping[str, Any] = {}
 
 
@@ -252,6 +256,10 @@ def _start(
         if session is not None:
             step.attributes[keys.SESSION_ID] = str(session)
             step.entry.attributes.setdefault(keys.SESSION_ID, str(session))
+    # Inside a graph, tags and metadata are said of one step, such as a model that is not streamed.
+    if step.entry is step or (parent is None and keys.NODE not in step.attributes):
+        given = {"user_id": _configurable_user(), **(metadata or {})}
+        step.attribute_to(attribution.from_config(tags or (), given))
     if tags and parent and keys.IS_NODE in parent.step.attributes and _is_edge(tags, parent):
         step.attributes[keys.SPAN_TYPE] = "routing"
     ambient = trace.get_current_span(current)
@@ -261,6 +269,17 @@ def _start(
     if attach or is_mirror(ambient):
         run.attach(current)
     return run
+
+
+def _configurable_user() -> Any:
+    """LangGraph's memory is keyed by `configurable["user_id"]`, which only LangSmith is told of.
+
+    So it is read from the graph's own frame, a few calls up.
+    """
+    for frame, _ in islice(traceback.walk_stack(sys._getframe()), _FRAMES_TO_GRAPH):
+        if frame.f_code.co_qualname in ("Pregel.stream", "Pregel.astream"):
+            return (frame.f_locals.get("config") or {}).get("configurable", {}).get("user_id")
+    return None
 
 
 def _start_model(

@@ -2,15 +2,17 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any
+from uuid import UUID
 
 from otel_agent_eval.conventions.reading import read_span
 from otel_agent_eval.conventions.record_text import Picker
 from otel_agent_eval.conventions.redaction import configured_redactor
 from otel_agent_eval.conventions.sdk import from_sdk
 from otel_agent_eval.instrumentation.pipeline import Capture, captures, pipeline
-from otel_agent_eval.instrumentation.settings import Settings
+from otel_agent_eval.instrumentation.settings import Settings, checked_attribution
 from otel_agent_eval.model import Span, Trace
 
 
@@ -51,6 +53,10 @@ def record(
     app: str | None = None,
     version: str | None = None,
     session_id: str | None = None,
+    user_id: str | int | UUID | None = None,
+    environment: str | None = None,
+    tags: Sequence[str] | None = None,
+    metadata: Mapping[str, Any] | None = None,
     input: Picker | None = None,
     output: Picker | None = None,
     run_name: str | None = None,
@@ -62,19 +68,21 @@ def record(
     recording.trace.output
 
     It needs no `configure()`. If there was one, the spans also go to its destinations, and the
-    options here take the place of its own.
+    options here take the place of its own. `tags` and `metadata` are added to its own.
     """
     from otel_agent_eval.instrumentation.callbacks import listen  # LangChain is slow to import
 
+    outer = pipeline.recording_settings() or pipeline.configured or Settings()
     options = {
         "app": app,
         "version": version,
         "session_id": session_id,
+        "attribution": outer.attribution
+        | checked_attribution(user_id, environment, tags, metadata),
         "input": input,
         "output": output,
         "run_name": run_name,
     }
-    outer = pipeline.recording_settings() or pipeline.configured or Settings()
     given = {name: value for name, value in options.items() if value is not None}
     capture = Capture(dataclasses.replace(outer, **given))  # type: ignore[arg-type]
     listen()

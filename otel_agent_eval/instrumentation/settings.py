@@ -1,7 +1,10 @@
 """What is written on spans, as `configure` and `record` set it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from uuid import UUID
 
+from otel_agent_eval.conventions.attribution import Attribution, from_config
 from otel_agent_eval.conventions.record_text import Picker
 
 DEFAULT_MAX_PAYLOAD = 100_000
@@ -13,6 +16,7 @@ class Settings:
     app: str | None = None
     version: str | None = None
     session_id: str | None = None
+    attribution: Attribution = field(default_factory=Attribution)
     run_name: str | None = None
     input: Picker | None = None
     output: Picker | None = None
@@ -32,6 +36,23 @@ class Settings:
                 f"max_payload= is a number of characters, at least {_SMALLEST_PAYLOAD}, "
                 f"not {self.max_payload!r}"
             )
+
+
+def checked_attribution(
+    user_id: object, environment: object, tags: object, metadata: object
+) -> Attribution:
+    """From the arguments of `configure` or `record`. Raises TypeError."""
+    if isinstance(user_id, bool) or not isinstance(user_id, str | int | UUID | None):
+        raise TypeError(f"user_id= must be a string, a whole number or a UUID, not {user_id!r}")
+    if not isinstance(environment, str | None):
+        raise TypeError(f"environment= must be a string, not {environment!r}")
+    tags = () if tags is None else tags
+    if not (isinstance(tags, list | tuple | set) and all(isinstance(tag, str) for tag in tags)):
+        raise TypeError(f'tags= is a list of strings, such as ["beta"], not {tags!r:.60}')
+    if not isinstance(metadata, Mapping | None):
+        raise TypeError(f'metadata= is a dict, such as {{"plan": "gold"}}, not {metadata!r:.60}')
+    named = from_config((), {"user_id": user_id, "environment": environment})
+    return from_config((), metadata or {}) | replace(named, tags=tuple(tags))
 
 
 def check_picker(option: str, picker: object) -> None:

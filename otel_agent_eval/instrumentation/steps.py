@@ -13,6 +13,8 @@ from opentelemetry.trace import Status, StatusCode, Tracer
 from opentelemetry.trace.propagation import _SPAN_KEY
 
 from otel_agent_eval.conventions import keys
+from otel_agent_eval.conventions.attribution import Attribution
+from otel_agent_eval.conventions.capping import cut_json, cut_text, cut_texts
 from otel_agent_eval.conventions.payloads import fields_of, to_json, to_text
 from otel_agent_eval.conventions.problems import warn_once
 from otel_agent_eval.conventions.record_text import (
@@ -25,7 +27,6 @@ from otel_agent_eval.conventions.record_text import (
     written_keys,
 )
 from otel_agent_eval.conventions.secrets import MASK, is_secret_name
-from otel_agent_eval.instrumentation.capping import cut_json, cut_text, cut_texts
 from otel_agent_eval.instrumentation.mirrors import past_mirrors
 from otel_agent_eval.instrumentation.pipeline import pipeline
 from otel_agent_eval.instrumentation.settings import Settings
@@ -47,6 +48,8 @@ class Step:
     """Attributes gather in a dict and reach the span in one call, which is far cheaper."""
 
     __slots__ = (
+        "_announced",
+        "_attribution",
         "_given",
         "_is_announced",
         "_last_update",
@@ -71,6 +74,8 @@ class Step:
         self.name = name
         self.run_id: UUID | None = None
         self.settings = settings
+        self._attribution = settings.attribution
+        self._announced: Attribution | None = None
         self._given: Any = None
         self._last_update: Any = None
         self._left_over: dict[str, Any] | None = None
@@ -83,6 +88,7 @@ class Step:
                 if key in parent.attributes:
                     self.attributes[key] = parent.attributes[key]
             if name == settings.run_name and keys.MAIN_RUN in self.entry.attributes:
+                self._attribution = self.entry._attribution
                 self.entry, self.attributes[keys.IS_ENTRY] = self, True
         else:
             self.entry = self
@@ -99,6 +105,12 @@ class Step:
         values = outer.copy()
         values[_SPAN_KEY], values[_STEP_KEY] = self.span, self
         return values
+
+    def attribute_to(self, given: Attribution) -> None:
+        """Adds what a graph's config says to what is known of the record."""
+        self.entry._attribution |= given
+        if self.entry is not self and (user_id := given.attributes.get(keys.USER_ID)):
+            self.attributes[keys.USER_ID] = user_id  # one function may serve several users
 
     def set_payload(self, key: str, value: Any) -> None:
         if not self.captures or value is None:
@@ -221,8 +233,13 @@ class Step:
             self.span.end()
 
     def _announce(self) -> None:
-        """The first step to end carries the question, in case the run itself never does."""
+        """The first steps to end carry the question and its user, in case the run never ends."""
         entry = self.entry
+        if entry is self or entry._announced is not entry._attribution:
+            entry._announced = entry._attribution
+            for key, value in entry._attribution.attributes.items():
+                if self.captures or key != keys.METADATA:
+                    self.attributes.setdefault(key, value)
         if not entry._is_announced and keys.RECORD_INPUT in entry.attributes:
             entry._is_announced = True
             self.attributes[keys.RECORD_INPUT] = entry.attributes[keys.RECORD_INPUT]

@@ -67,6 +67,10 @@ class Span(RawSpan):
     app: str | None = None
     version: str | None = None
     session_id: str | None = None
+    user_id: str | None = None
+    environment: str | None = None
+    tags: list[str] | None = None
+    metadata: Mapping[str, Any] | None = None
 
     node: str | None = None  # the graph node that this span is, or ran inside
     is_node: bool = False

@@ -151,6 +151,24 @@ class Trace:
         return self._label("session_id")
 
     @property
+    def user_id(self) -> str | None:
+        return (self.entry and self.entry.user_id) or self._label("user_id")
+
+    @property
+    def environment(self) -> str | None:
+        return (self.entry and self.entry.environment) or self._label("environment")
+
+    @property
+    def tags(self) -> list[str]:
+        """The caller's own, without those that LangGraph adds."""
+        return list((self.entry and self.entry.tags) or self._label("tags") or ())
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """The caller's own, without what has a property of its own, such as `user_id`."""
+        return dict((self.entry and self.entry.metadata) or self._label("metadata") or ())
+
+    @property
     def status(self) -> Literal["ok", "error", "incomplete"]:
         """How the run as a whole ended. A step that the agent recovered from is no failure.
 
@@ -208,7 +226,7 @@ class Trace:
             yield parent
             span = parent
 
-    def _label(self, name: str) -> str | None:
+    def _label(self, name: str) -> Any:
         labels = (getattr(span, name) for span in (*self._entries, *self.spans))
         return next((label for label in labels if label is not None), None)
 

@@ -27,7 +27,9 @@ def add_review(
     the queue as it is.
     """
     key = {"trace_id": trace_id, "feedback": feedback, "author": author}
-    annotated = store.query(f"SELECT rating, note FROM annotations {_OWN}", key).rows
+    annotated = store.query(
+        f"SELECT rating, note FROM annotations {_OWN} AND source = 'reviewer'", key
+    ).rows
     old_rating, old_note = annotated[0] if annotated else (None, None)
     stays = rating is None and not store.sql(f"FROM reviews {_OWN} AND rating IS NOT NULL", key)
     # The annotation goes first: after a crash between the two, the queue only asks again.

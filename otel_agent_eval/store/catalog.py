@@ -37,6 +37,10 @@ _RECORD = {
     "output_tokens": "BIGINT",
     "cost_usd": "DOUBLE",
     "n_model_calls": "BIGINT",
+    "user_id": "VARCHAR",
+    "environment": "VARCHAR",
+    "tags": "VARCHAR[]",
+    "metadata": "VARCHAR",
 }
 _DIAGNOSIS = dict.fromkeys(("cause", "span_id", "span_name", "reason", "judge"), "VARCHAR")
 _ARRIVAL = {

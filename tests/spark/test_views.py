@@ -34,10 +34,12 @@ def random_span(draw, trace, number):
         "is_node": [True, False],
         "cost_usd": [None, 0.25, 0.5],
         "retrieved_context": [None, [], ["one", "two"]],
+        "tags": [None, None, ["a"], ["b", "a"]],
+        "metadata": [None, None, {"plan": "gold"}],
         "tool_args": [None, {"n": 1}],
         **dict.fromkeys(["input_tokens", "output_tokens"], count),
         **dict.fromkeys(["app", "version", "session_id", "node", "tool_name"], label),
-        **dict.fromkeys(["record_input", "record_output"], label),
+        **dict.fromkeys(["record_input", "record_output", "user_id", "environment"], label),
     }
     return span(trace, number, **{name: draw.choice(among) for name, among in choices.items()})
 

@@ -1,4 +1,5 @@
 import itertools
+import json
 
 import pytest
 from hypothesis import given, settings
@@ -12,6 +13,7 @@ from tests.support.stored_spans import record, span, trace_id
 RECORD_FIELDS = (
     *("app", "version", "session_id", "status", "input", "output", "trajectory"),
     *("duration_ms", "input_tokens", "output_tokens", "cost_usd"),
+    *("user_id", "environment", "tags", "metadata"),
 )
 label = st.sampled_from([None, "a", "b"])
 count = st.sampled_from([None, None, 0, 7])
@@ -28,10 +30,12 @@ span_fields = st.fixed_dictionaries(
         "name": st.sampled_from(["a", "b"]),
         "input_tokens": count,
         "output_tokens": count,
+        "tags": st.sampled_from([None, None, ["a"], ["b", "a"]]),
+        "metadata": st.sampled_from([None, None, {"plan": "gold"}, {"seats": 2}]),
         "cost_usd": st.sampled_from([None, 0.25, 0.5]),
     }
     | dict.fromkeys(["app", "version", "session_id", "node", "tool_name"], label)
-    | dict.fromkeys(["record_input", "record_output"], label)
+    | dict.fromkeys(["record_input", "record_output", "user_id", "environment"], label)
 )
 deliveries = st.sets(st.integers(0, 2), min_size=1)  # the batches that carry a span
 traces = st.lists(st.tuples(span_fields, deliveries), min_size=1, max_size=6)
@@ -56,6 +60,7 @@ def test_the_records_view_agrees_with_trace_however_spans_are_batched(tmp_path):
             store.add_spans(s for spans in sent for s, batches in spans if batch in batches)
 
         rows = store.sql(f"SELECT {', '.join(RECORD_FIELDS)} FROM records ORDER BY trace_id")
+        rows = [row | {"metadata": json.loads(row["metadata"])} for row in rows]
         expected = [Trace(s for s, _ in spans) for spans in sent]
         records = [t for t in expected if any(map(is_agent_work, t.spans))]
         assert rows == [{name: getattr(t, name) for name in RECORD_FIELDS} for t in records]

@@ -61,11 +61,15 @@ TABLE = Table(
         "events": "json",
         "links": "json",
         "resource": "json",
+        "user_id": "text",
+        "environment": "text",
+        "tags": "text[]",
+        "metadata": "json",
     },
 )
 
 FIELDS = tuple(field.name for field in fields(Span))
-_LABELS = ("app", "version", "session_id")
+_labels = attrgetter("app", "version", "session_id", "user_id", "environment", "tags", "metadata")
 
 
 def to_arrow(spans: Iterable[Span]) -> RecordBatch:
@@ -81,13 +85,14 @@ def to_arrow(spans: Iterable[Span]) -> RecordBatch:
 
 
 def from_row(row: Mapping[str, Any]) -> Span:
-    arguments = row["tool_args"]
+    arguments, metadata = row["tool_args"], row["metadata"]
     decoded = {
         "attributes": json_text.loads(row["attributes"]),
         "resource": json_text.loads(row["resource"]),
         "events": tuple(Event(**event) for event in json_text.loads(row["events"])),
         "links": tuple(Link(**link) for link in json_text.loads(row["links"])),
         "tool_args": None if arguments is None else json_text.loads(arguments),
+        "metadata": None if metadata is None else json_text.loads(metadata),
         "truncated": tuple(row["truncated"]),
     }
     return Span(**{name: row[name] for name in FIELDS} | decoded)
@@ -96,17 +101,14 @@ def from_row(row: Mapping[str, Any]) -> Span:
 def _heads(ordered: list[Span]) -> list[bool]:
     """Marks the few spans that can give a trace its start time or a label.
 
-    They are the entries and, in this batch, the first span and the first with each label. The
-    `_traces` view reads only these.
+    They include the entries and, in this batch, the first span and the first with each label.
+    The `_traces` view reads only these.
     """
-    lacking: dict[str, tuple[str, ...]] = {}
+    # A span that lacks just what an earlier one of its trace lacks can give nothing new.
+    seen: set[tuple[Any, ...]] = set()
     heads = []
     for span in ordered:
-        before = lacking.get(span.trace_id)
-        if before == ():
-            heads.append(span.is_entry)
-            continue
-        after = tuple(name for name in before or _LABELS if getattr(span, name) is None)
-        lacking[span.trace_id] = after
-        heads.append(span.is_entry or after != before)
+        lacking = (span.trace_id, *[label is None for label in _labels(span)])
+        heads.append(span.is_entry or lacking not in seen)
+        seen.add(lacking)
     return heads

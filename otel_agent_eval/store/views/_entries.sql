@@ -3,6 +3,7 @@ WITH entries AS (
     SELECT
         trace_id, span_id, parent_span_id, name, span_type, session_id, start_ns, end_ns, paused,
         status_code = 2 AS failed, record_input, record_output,
+        user_id, environment, tags, metadata,
         min(span_id) OVER (PARTITION BY trace_id) <> max(span_id) OVER (PARTITION BY trace_id)
             AS has_rivals
     FROM _spans_written
@@ -52,4 +53,6 @@ ranked AS (
     FROM continued AS e
     LEFT JOIN measured AS m ON m.trace_id = e.trace_id AND m.span_id = e.span_id
 )
-SELECT trace_id, span_id, failed, record_input, record_output FROM ranked WHERE place = 1
+SELECT trace_id, span_id, failed, record_input, record_output, user_id, environment, tags, metadata
+FROM ranked
+WHERE place = 1

@@ -1,6 +1,8 @@
 -- A row with neither a rating nor a note withdraws the one before it.
 SELECT
-    trace_id, session_id, app, feedback, rating, note, author,
-    to_timestamp(written_ns / 1000000000) AS annotated_at
-FROM _annotations
-WHERE rating IS NOT NULL OR note IS NOT NULL
+    a.trace_id, a.session_id, coalesce(a.app, r.app) AS app, a.feedback, a.rating, a.note, a.author,
+    to_timestamp(a.written_ns / 1000000000) AS annotated_at,
+    a.source
+FROM _latest_annotations AS a
+LEFT JOIN records AS r ON r.trace_id = a.trace_id
+WHERE a.rating IS NOT NULL OR a.note IS NOT NULL

@@ -78,7 +78,11 @@ SELECT
     CASE WHEN NOT x.is_incomplete THEN e.record_output END AS output,
     coalesce(trajectories.trajectory, CAST([] AS VARCHAR[])) AS trajectory,
     bills.input_tokens, bills.output_tokens, bills.cost_usd,
-    coalesce(bills.n_model_calls, 0) AS n_model_calls
+    coalesce(bills.n_model_calls, 0) AS n_model_calls,
+    coalesce(CASE WHEN NOT x.is_incomplete THEN e.user_id END, t.user_id) AS user_id,
+    coalesce(CASE WHEN NOT x.is_incomplete THEN e.environment END, t.environment) AS environment,
+    coalesce(CASE WHEN NOT x.is_incomplete THEN e.tags END, t.tags, CAST([] AS VARCHAR[])) AS tags,
+    coalesce(CASE WHEN NOT x.is_incomplete THEN e.metadata END, t.metadata, '{}') AS metadata
 FROM _traces AS t
 JOIN _extents AS x ON x.trace_id = t.trace_id
 LEFT JOIN _entries AS e ON e.trace_id = t.trace_id
