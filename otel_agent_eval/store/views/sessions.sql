@@ -23,19 +23,22 @@ WITH totals AS (
 ),
 steps AS (
     SELECT
-        app, session_id,
+        app, session_id, bool_or(paused) AS has_paused,
         list_sort(list({'step': step, 'paused': paused, 'trace_id': trace_id})) AS taken
     FROM _session_steps
     GROUP BY app, session_id
 )
 SELECT
     totals.* EXCLUDE (n_model_calls),
-    -- A paused step runs again on resume, and only that run counts.
-    coalesce([
-        one.step.name FOR one IN taken
-        IF NOT one.paused
-            OR one.trace_id = [other.trace_id FOR other IN taken IF other.step.name = one.step.name][-1]
-    ], CAST([] AS VARCHAR[])) AS trajectory,
+    -- A paused step runs again on resume, and only that run counts. Looking for it is slow.
+    CASE
+        WHEN has_paused THEN [
+            one.step.name FOR one IN taken
+            IF NOT one.paused OR one.trace_id
+                = [other.trace_id FOR other IN taken IF other.step.name = one.step.name][-1]
+        ]
+        ELSE coalesce([one.step.name FOR one IN taken], CAST([] AS VARCHAR[]))
+    END AS trajectory,
     totals.n_model_calls
 FROM totals
 LEFT JOIN steps ON steps.session_id = totals.session_id AND steps.app IS NOT DISTINCT FROM totals.app
