@@ -21,6 +21,8 @@ MAIN_RUN = "otel_agent_eval.main_run"  # on another run: the name that `run_name
 SUB_AGENT_REPLIES = "otel_agent_eval.sub_agent_replies"  # on a model call: ids of tool results
 TAGS = "otel_agent_eval.tags"
 METADATA = "otel_agent_eval.metadata"
+RESULT_TYPES = "otel_agent_eval.result_types"  # of a tool or a retrieval: see result_types.py
+MASKED = "otel_agent_eval.masked"  # the keys whose values `mask=` changed
 CAPTURE_ERRORS = "otel_agent_eval.capture_errors"
 
 OPERATION = "gen_ai.operation.name"
@@ -38,6 +40,7 @@ OUTPUT_TOKENS = "gen_ai.usage.output_tokens"
 CACHE_READ_TOKENS = "gen_ai.usage.cache_read.input_tokens"
 CACHE_WRITE_TOKENS = "gen_ai.usage.cache_creation.input_tokens"
 RETRIEVAL_QUERY = "gen_ai.retrieval.query.text"
+RETRIEVAL_DOCUMENTS = "gen_ai.retrieval.documents"
 TEMPERATURE = "gen_ai.request.temperature"
 MAX_TOKENS = "gen_ai.request.max_tokens"
 FINISH_REASONS = "gen_ai.response.finish_reasons"
@@ -56,3 +59,4 @@ SERVICE_VERSION = "service.version"
 NEXT_NODES = "otel_agent_eval.next_nodes"
 TURN = "otel_agent_eval.turn"
 STOP_REASON = "otel_agent_eval.stop_reason"
+REPLAYED = "otel_agent_eval.replayed"  # the id of the recorded span that this one repeats

@@ -75,7 +75,7 @@ def _describe_reply(run: Run, result: LLMResult) -> None:
 
 def _describe_documents(run: Run, documents: Sequence[Any]) -> None:
     if run.step.captures and keys.RETRIEVED_CONTEXT not in run.step.attributes:
-        run.step.set_chunks(texts_of(list(documents)))
+        run.step.set_chunks(texts_of(list(documents)), list(documents))
     _describe_chain_output(run, documents)
 
 

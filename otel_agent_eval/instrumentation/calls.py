@@ -53,6 +53,10 @@ class Call:
             _warn(self._labels, problem)
 
     @property
+    def step(self) -> Step:
+        return self._step
+
+    @property
     def retrieves(self) -> bool:
         return self._labels.retrieves
 
@@ -75,7 +79,7 @@ def _begin(
     current = current_context()
     if current.get(SUPPRESSION_KEY):
         return None
-    run = _current_run(current)
+    run = current_run(current)
     above, within = place(run, current)
     if (settings := settings_under(above)) is None:
         return None
@@ -94,7 +98,7 @@ def _begin(
     return Call(labels, step, Context(step.values_within(current)), args, kwargs)
 
 
-def _current_run(current: Context) -> Run | None:
+def current_run(current: Context) -> Run | None:
     """LangChain names the run in its config, but sets none for a retriever or a model."""
     if not open_runs:
         return None

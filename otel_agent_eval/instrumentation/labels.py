@@ -40,6 +40,7 @@ class Labels:
         says_retrieval = query_text is not None or retrieved_context is not None
         self._span_type = span_type or ("retrieval" if says_retrieval else None)
         self.retrieves = self._span_type == "retrieval" or retrieved_context is not None
+        self.is_tool = self._span_type == "tool"
         self._query_text = query_text
         self._retrieved_context = retrieved_context
         self._attributes = attributes
@@ -49,7 +50,7 @@ class Labels:
         parameters = parameters[self._skipped :]
         self._positional = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
         self._rest = next((p.name for p in parameters if p.kind == p.VAR_POSITIONAL), "args")
-        self._defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
+        self.defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
         names = [parameter.name for parameter in parameters]
         takes_state = bool(parameters) and parameters[0].annotation not in (str, "str")
         if isinstance(query_text, str) and query_text not in names and not takes_state:
@@ -74,7 +75,7 @@ class Labels:
     def before(self, step: Step, arguments: dict[str, Any]) -> None:
         if self._span_type is not None:
             step.attributes[keys.SPAN_TYPE] = self._span_type
-        if self._span_type == "tool":
+        if self.is_tool:
             is_langchain_tool = keys.TOOL_NAME in step.attributes
             step.attributes.setdefault(keys.TOOL_NAME, self.name)
             # LangChain leaves out injected arguments, but has no name for a lone string.
@@ -88,9 +89,12 @@ class Labels:
 
     def returned(self, step: Step, result: Any) -> None:
         picker = self._retrieved_context
+        if self.is_tool or self.retrieves:
+            step.set_result_types(result)
         if step.captures and self.retrieves:
             try:
-                step.set_chunks(texts_of(result if picker is None else pick(result, picker)))
+                found = result if picker is None else pick(result, picker)
+                step.set_chunks(texts_of(found), found)
             except Exception as error:
                 step.note("retrieved_context", error)
 
@@ -108,7 +112,7 @@ class Labels:
             if callable(self._attributes):
                 extra = self._attributes(result, error, *args, **kwargs) or {}
             else:  # TruLens's short form: {attribute: an argument's name, or "return"}
-                known = self._defaults | self.arguments(args, kwargs) | {"return": result}
+                known = self.defaults | self.arguments(args, kwargs) | {"return": result}
                 extra = {key: pick(known, name) for key, name in self._attributes.items()}
             _set_attributes(step, extra)
         except Exception as problem:
@@ -120,8 +124,8 @@ class Labels:
         if (picker := self._query_text) is None:
             texts = (v for v in arguments.values() if isinstance(v, str) and v is not MASK)
             return next(texts, None)
-        if isinstance(picker, str) and (picker in arguments or picker in self._defaults):
-            return (self._defaults | arguments)[picker]
+        if isinstance(picker, str) and (picker in arguments or picker in self.defaults):
+            return (self.defaults | arguments)[picker]
         return pick(first_of(arguments), picker)
 
 
@@ -144,7 +148,7 @@ def _set_attributes(step: Step, extra: Mapping[str, Any]) -> None:
         if key in _QUERY_NAMES:
             step.set_query(value)
         elif key in _CONTEXT_NAMES:
-            step.set_chunks(texts_of(value))
+            step.set_chunks(texts_of(value), value)
         elif _is_scalar(value):
             step.attributes[str(key)] = value
         elif _is_short_list(value, step.settings.max_payload):

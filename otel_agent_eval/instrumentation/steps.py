@@ -15,6 +15,7 @@ from opentelemetry.trace.propagation import _SPAN_KEY
 from otel_agent_eval.conventions import keys
 from otel_agent_eval.conventions.attribution import Attribution
 from otel_agent_eval.conventions.capping import cut_json, cut_text, cut_texts
+from otel_agent_eval.conventions.documents import identities_in
 from otel_agent_eval.conventions.payloads import fields_of, to_json, to_text
 from otel_agent_eval.conventions.problems import warn_once
 from otel_agent_eval.conventions.record_text import (
@@ -26,6 +27,7 @@ from otel_agent_eval.conventions.record_text import (
     question_in,
     written_keys,
 )
+from otel_agent_eval.conventions.result_types import described
 from otel_agent_eval.conventions.secrets import MASK, is_secret_name
 from otel_agent_eval.instrumentation.mirrors import past_mirrors
 from otel_agent_eval.instrumentation.pipeline import pipeline
@@ -126,7 +128,12 @@ class Step:
             self.set_payload(keys.QUERY_TEXT, text)
             self.attributes[keys.RETRIEVAL_QUERY] = self.attributes[keys.QUERY_TEXT]
 
-    def set_chunks(self, texts: list[str]) -> None:
+    def set_result_types(self, result: Any) -> None:
+        if self.captures:
+            self.attempt("result types", keys.RESULT_TYPES, lambda: described(result))
+
+    def set_chunks(self, texts: list[str], documents: Any) -> None:
+        self.attempt("ids", keys.RETRIEVAL_DOCUMENTS, lambda: identities_in(documents) or None)
         if sum(map(len, texts)) > self.settings.max_payload:
             texts = cut_texts(texts, self.settings.max_payload)
             self.mark_cut(keys.RETRIEVED_CONTEXT)

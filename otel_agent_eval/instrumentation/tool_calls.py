@@ -42,6 +42,7 @@ def describe_result(run: Run, output: Any) -> None:
     step = run.step
     result = output.content if isinstance(output, ToolMessage) else output
     step.set_payload(keys.TOOL_RESULT, result)
+    step.set_result_types(result)
     step.set_record_output(result)
     for message in _results_in(output) if run.replies else ():
         text = text_of(message)
@@ -55,7 +56,7 @@ def describe_result(run: Run, output: Any) -> None:
         step.fail("ToolError", text_of(output))
     is_unlabelled = step.captures and keys.RETRIEVED_CONTEXT not in step.attributes
     if is_unlabelled and (documents := documents_in(output.artifact)):
-        step.set_chunks(documents)
+        step.set_chunks(documents, output.artifact)
 
 
 def mark_sub_agent_replies(step: Step, messages: list[Any]) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 from opentelemetry import context
 
 from otel_agent_eval.instrumentation.calls import Call, begin
+from otel_agent_eval.instrumentation.interception import callee
 from otel_agent_eval.instrumentation.labels import Labels
 from otel_agent_eval.model.messages import role_of, text_of
 
@@ -81,10 +82,10 @@ def _is_chunk(item: Any) -> bool:
 
 def _function(function: Callable[..., Any], labels: Labels) -> Callable[..., Any]:
     def traced(*args: Any, **kwargs: Any) -> Any:
-        body = _Body(begin(labels, args, kwargs))
+        body = _Body(call := begin(labels, args, kwargs))
         try:
             with body:
-                result = function(*args, **kwargs)
+                result = callee(function, labels, call)(*args, **kwargs)
         except BaseException as error:
             body.end(error=error)
             raise
@@ -96,10 +97,10 @@ def _function(function: Callable[..., Any], labels: Labels) -> Callable[..., Any
 
 def _coroutine(function: Callable[..., Any], labels: Labels) -> Callable[..., Any]:
     async def traced(*args: Any, **kwargs: Any) -> Any:
-        body = _Body(begin(labels, args, kwargs))
+        body = _Body(call := begin(labels, args, kwargs))
         try:
             with body:
-                result = await function(*args, **kwargs)
+                result = await callee(function, labels, call)(*args, **kwargs)
         except BaseException as error:
             body.end(error=error)
             raise
@@ -111,10 +112,10 @@ def _coroutine(function: Callable[..., Any], labels: Labels) -> Callable[..., An
 
 def _generator(function: Callable[..., Any], labels: Labels) -> Callable[..., Any]:
     def traced(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
-        body = _Body(begin(labels, args, kwargs))
+        body = _Body(call := begin(labels, args, kwargs))
         failure = None
         try:
-            items = function(*args, **kwargs)
+            items = callee(function, labels, call)(*args, **kwargs)
             resume, given = items.send, None
             while True:
                 with body:
@@ -143,10 +144,10 @@ def _generator(function: Callable[..., Any], labels: Labels) -> Callable[..., An
 
 def _async_generator(function: Callable[..., Any], labels: Labels) -> Callable[..., Any]:
     async def traced(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
-        body = _Body(begin(labels, args, kwargs))
+        body = _Body(call := begin(labels, args, kwargs))
         failure, left = None, False
         try:
-            items = function(*args, **kwargs)
+            items = callee(function, labels, call)(*args, **kwargs)
             resume, given = items.asend, None
             while True:
                 with body:
