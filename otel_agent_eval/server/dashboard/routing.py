@@ -25,6 +25,7 @@ from otel_agent_eval.server.dashboard.pages import (
     review,
     sessions,
     sql,
+    topics,
 )
 from otel_agent_eval.server.dashboard.rendering import STATIC
 from otel_agent_eval.server.dashboard.visit import Visit
@@ -66,6 +67,7 @@ def routes(store: Store) -> list[BaseRoute]:
         route("/compare", comparison.show),
         route("/sessions", sessions.show_all),
         route("/session", sessions.show),
+        route("/topics", topics.show),
         route("/review", review.show_samples),
         route("/review/queue", queue.show),
         route("/review/queue", review.save, "POST"),

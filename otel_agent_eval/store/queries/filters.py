@@ -12,6 +12,8 @@ _OF_RECORD = {
     "since": "start_time >= $since",
     "until": "start_time < $until",
     "q": "regexp_matches(words, _phrase($q))",
+    "topic": "trace_id IN "
+    "(SELECT trace_id FROM topics WHERE $topic IN (coalesce(topic, 'none'), name))",
     "timed": "(duration_ms IS NOT NULL AND trace_id NOT IN (SELECT trace_id FROM _unlike_runs)) "
     "= ($timed = 'yes')",
 }
@@ -64,6 +66,7 @@ class RecordFilter:
     max: float | None = None
     rated: str | None = None
     timed: str | None = None
+    topic: str | None = None
     sort: str = "newest"
 
     @property

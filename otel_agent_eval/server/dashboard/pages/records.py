@@ -27,18 +27,21 @@ CHOICES = {
     "rated": {"good": "Rated good", "bad": "Rated bad", "no": "Not rated"},
     "timed": {"yes": "Counted in latency", "no": "Left out of latency"},
 }
-_TEXTS = ("app", "version", "feedback", "judge", "q")
+_TEXTS = ("app", "version", "feedback", "judge", "topic", "q")
 PARAMETERS = (*CHOICES, *_TEXTS, "min", "max", "since", "until")
 
 
 def show(visit: Visit) -> Response:
     filters, paging = _filters(visit), visit.paging()
     records = visit.queries.records(filters, **paging)
+    named = visit.rows("topic_choices") if filters.topic else []
+    topics = {row["topic"]: row["name"] for row in named}
     return visit.page(
         "records",
         records=records,
         marks=marks(visit, records),
         choices=CHOICES | stored_choices(visit, filters.app),
+        topics=topics,
         filters=filters,
         listing=listing(visit),
         paging=paging,

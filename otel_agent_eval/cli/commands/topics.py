@@ -1,0 +1,83 @@
+"""`topics`: groups the questions by meaning, and ranks the groups by failures."""
+
+import os
+from typing import Annotated, Any
+
+import typer
+
+from otel_agent_eval.cli.options import (
+    DEFAULT_DATABASE,
+    AppOption,
+    DatabaseOption,
+    Format,
+    FormatOption,
+)
+from otel_agent_eval.cli.printing import note, print_rows
+from otel_agent_eval.model import InputError
+from otel_agent_eval.tabular.terminal import one_line, progress_bar
+from otel_agent_eval.tabular.writing import counted
+
+_COUNTS = ("n_records", "n_failures", "n_scored", "n_errors", "n_rated_bad", "n_scored_low")
+_COLUMNS = ("topic", "name", "app", *_COUNTS, "causes", "examples")
+_ROWS_IN_A_TABLE = 20
+_EVERY_ROW = 2**31
+
+
+def command(
+    app: AppOption = None,
+    version: Annotated[str | None, typer.Option(help="Only the records of this version.")] = None,
+    limit: Annotated[
+        int | None,
+        typer.Option(min=1, help="How many topics to print. By default 20 in a table, else all."),
+    ] = None,
+    rebuild: Annotated[
+        bool, typer.Option("--rebuild", help="Forget the topics, and group every record again.")
+    ] = False,
+    database: DatabaseOption = DEFAULT_DATABASE,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Group the questions by meaning, and list the topics with the most failures first."""
+    from otel_agent_eval.monitoring.topics.updating import update
+    from otel_agent_eval.store import Store
+    from otel_agent_eval.store.queries import Queries
+
+    store = Store(database)
+    if app is not None and app not in (apps := [row["app"] for row in Queries(store).rows("apps")]):
+        raise InputError(f"no records of the app {app!r}; there are {', '.join(apps) or 'none'}")
+    with progress_bar() as bar:
+        task = bar.add_task("Grouping", total=None)
+        n_new = update(
+            store,
+            rebuild=rebuild,
+            threads=os.cpu_count() or 1,
+            progress=lambda done, total: bar.update(task, completed=done, total=total),
+        )
+    size = limit or (_ROWS_IN_A_TABLE if format is Format.TABLE else _EVERY_ROW)
+    chosen = {"app": app, "version": version, "since": None}
+    topics = Queries(store).rows("ranked_topics", **chosen, size=size, skip=0)
+    if format is Format.TABLE:
+        print_rows([_summary(topic) for topic in topics], format)
+    else:
+        print_rows(topics, format, columns=_COLUMNS)
+    note(f"Grouped {counted(n_new, 'record' if rebuild else 'new record')}.")
+    if not topics:
+        note("There are no topics, since no chosen record has a question.")
+    elif topics[0]["total"] > len(topics):
+        note(f"These are the first {len(topics)} of {topics[0]['total']}: --limit shows more.")
+    if topics and not any(topic["n_scored"] for topic in topics):
+        note("None of these records has a score. `otel-agent-eval score` finds more failures.")
+
+
+def _summary(topic: dict[str, Any]) -> dict[str, Any]:
+    causes = sorted(topic["causes"].items(), key=lambda cause: -cause[1])
+    others = [("errors", "n_errors"), ("rated bad", "n_rated_bad"), ("scored low", "n_scored_low")]
+    causes += [(label, topic[count]) for label, count in others if topic[count]]
+    return {
+        "topic": topic["topic"],
+        "name": topic["name"],
+        "app": topic["app"],
+        "records": topic["n_records"],
+        "failures": topic["n_failures"],
+        "causes": "\n".join(f"{count} {cause}" for cause, count in causes),
+        "examples": "\n".join(one_line(each["question"], 60) for each in topic["examples"]),
+    }

@@ -1,0 +1,1 @@
+"""Groups the records' questions by meaning. Only `updating` may be imported without the extra."""

@@ -1,0 +1,113 @@
+"""Puts a batch of questions into the topics that exist, or into new ones.
+
+A topic is known by a sample of its questions, so each batch costs about as much as the first.
+"""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.cluster import AgglomerativeClustering
+
+from otel_agent_eval.judges.local.network import Floats
+
+# Both are chosen by `python benchmarks/monitoring/topic_agreement.py --tune`.
+SIMILARITY = 0.2  # the least mean cosine between the questions of two groups that merge
+CENTRING = 0.8  # all of it would leave only noise where everyone asks the same
+_MANY = 100  # different questions
+
+SAMPLE_SIZE = 50
+MOST_ONE_OFFS = 1000  # that wait for a second question like them
+
+
+class Question(NamedTuple):
+    trace_id: str
+    embedding: bytes
+    topic: str | None = None
+
+
+class Topics:
+    """Those of one app."""
+
+    def __init__(self, known: Iterable[Question] = ()) -> None:
+        """`known` are questions that were grouped before, oldest first."""
+        self._samples: dict[str, set[bytes]] = defaultdict(set)
+        self._one_offs: list[Question] = []
+        self._remember(known)
+
+    def add(self, new: Sequence[Question]) -> list[Question]:
+        """These questions with their topics, and the earlier one-offs that now have one."""
+        pool, self._one_offs = [*self._one_offs, *new], []
+        askers = defaultdict(list)
+        for question in pool:  # a question that many ask must not weigh more in the geometry
+            askers[question.embedding].append(question.trace_id)
+        distinct = list(askers)
+        centre = self.centre(distinct)
+        # Among few questions, each topic is a large part of the mean, which leaves less in common.
+        n_known = len(distinct) + sum(map(len, self._samples.values()))
+        least = SIMILARITY * min(max(n_known / _MANY, 0.25), 1) ** 0.5
+        points = centred(distinct, centre)
+        ids = list(self._samples)
+        # The dot product with a mean of unit vectors is the mean cosine, as in average linkage.
+        means = [centred(sorted(self._samples[topic]), centre).mean(0) for topic in ids]
+        likeness = points @ np.reshape(means, (len(ids), len(centre))).T
+        chosen: dict[bytes, str] = {}
+        for members in _clusters(points, least):
+            trace_ids = [trace_id for n in members for trace_id in askers[distinct[n]]]
+            if ids and (together := likeness[members].mean(0)).max() >= least:
+                for n in members:  # a cluster may straddle two topics
+                    nearest = likeness[n] if likeness[n].max() >= least else together
+                    chosen[distinct[n]] = ids[nearest.argmax()]
+            elif len(trace_ids) > 1:
+                topic = hashlib.sha256(trace_ids[0].encode()).hexdigest()[:10]
+                chosen |= {distinct[n]: topic for n in members}
+        grouped = [question._replace(topic=chosen.get(question.embedding)) for question in pool]
+        self._remember(grouped)
+        n_earlier = len(pool) - len(new)
+        return [each for n, each in enumerate(grouped) if each.topic or n >= n_earlier]
+
+    def centre(self, others: Iterable[bytes] = ()) -> Floats:
+        """What the questions have in common, such as the business. It is taken out of each."""
+        every = {*others, *(each.embedding for each in self._one_offs)}.union(
+            *self._samples.values()
+        )
+        centre: Floats = CENTRING * _vectors(sorted(every)).mean(0)
+        return centre
+
+    def _remember(self, questions: Iterable[Question]) -> None:
+        for question in questions:
+            if question.topic is None:
+                self._one_offs.append(question)
+            elif len(sample := self._samples[question.topic]) < SAMPLE_SIZE:
+                sample.add(question.embedding)
+        del self._one_offs[:-MOST_ONE_OFFS]
+
+
+def packed(vector: Floats) -> bytes:
+    """A byte for each dimension. Only its direction is kept."""
+    return bytes(np.rint(vector * 127 / np.abs(vector).max()).astype(np.int8))
+
+
+def centred(embeddings: Sequence[bytes], centre: Floats) -> Floats:
+    return _unit(_vectors(embeddings) - centre)
+
+
+def _vectors(embeddings: Sequence[bytes]) -> Floats:
+    rows = np.frombuffer(b"".join(embeddings), np.int8).reshape(len(embeddings), -1)
+    return _unit(rows.astype(np.float32))
+
+
+def _unit(rows: Floats) -> Floats:
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True)  # type: ignore[no-any-return]
+
+
+def _clusters(points: Floats, least: float) -> list[NDArray[np.intp]]:
+    if len(points) < 2:
+        return [np.arange(len(points))]
+    labels = AgglomerativeClustering(
+        n_clusters=None, metric="precomputed", linkage="average", distance_threshold=1 - least
+    ).fit_predict((1 - points @ points.T).clip(0))
+    return [np.flatnonzero(labels == label) for label in np.unique(labels)]

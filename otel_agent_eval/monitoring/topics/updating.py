@@ -1,0 +1,125 @@
+"""Gives a topic to each record that has none, and a name to each topic that needs one."""
+
+import base64
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from otel_agent_eval.judges.errors import JudgeUnavailable
+from otel_agent_eval.judges.local.sentences import embeddings
+from otel_agent_eval.model import InputError
+from otel_agent_eval.store import Store, catalog
+from otel_agent_eval.store.queries import Queries
+from otel_agent_eval.store.store import storage_of
+
+if TYPE_CHECKING:
+    from otel_agent_eval.monitoring.topics.clustering import Question
+
+BATCH_SIZE = 2000  # clustering one takes memory by the square
+_CHARACTERS = 500  # of a question; the model was trained on no more than 128 tokens
+_TEXTS_PER_TASK = 32
+
+
+def require_extra() -> None:
+    if find_spec("sklearn") is None:
+        raise InputError("topics need scikit-learn: pip install 'otel-agent-eval[topics]'")
+
+
+def update(
+    store: Store,
+    *,
+    rebuild: bool = False,
+    threads: int = 1,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> int:
+    """Returns how many records it grouped. With `rebuild`, that is all of them, from scratch.
+
+    Each batch is stored as it is done, so an update that was stopped loses little. `progress` is
+    called often, and may raise to stop it. Raises InputError without the extra or the model.
+    """
+    require_extra()
+    from otel_agent_eval.monitoring.topics.clustering import Topics
+
+    storage = storage_of(store)
+    storage.reader()  # says so if there is no store
+    pool = ThreadPoolExecutor(threads)
+    try:
+        with storage.layout.lock("topics"):
+            backlog = Queries(store).rows("topic_backlog", everything=rebuild, listed=True)
+            done, total = 0, sum(row["n"] for row in backlog)
+            for app, _, todo in (row.values() for row in backlog):
+                topics = Topics(() if rebuild else _known(store, app))
+                for start in range(0, len(todo), BATCH_SIZE):
+                    batch: list[Question] = []
+                    for some in _embedded(store, todo[start : start + BATCH_SIZE], pool):
+                        batch += some
+                        progress(done := done + len(some), total)
+                    grouped = topics.add(sorted(batch)) if batch else []
+                    storage.append("topics", map(_row, grouped))
+            _name(store, everything=rebuild)
+    except JudgeUnavailable as error:
+        raise InputError(f"topics need an embedding model: {error}") from error
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return total
+
+
+def _embedded(
+    store: Store, trace_ids: Sequence[str], pool: ThreadPoolExecutor
+) -> Iterator[list["Question"]]:
+    from otel_agent_eval.monitoring.topics.clustering import Question, packed
+
+    askers: dict[str, list[str]] = {}
+    stored = []
+    query = _statement("questions")
+    for row in store.sql(query, {"trace_ids": " ".join(trace_ids), "characters": _CHARACTERS}):
+        if row["embedding"]:
+            stored.append(Question(row["trace_id"], base64.b64decode(row["embedding"])))
+        else:
+            askers.setdefault(row["question"], []).append(row["trace_id"])
+    yield stored
+    texts = list(askers)
+    tasks = [texts[n : n + _TEXTS_PER_TASK] for n in range(0, len(texts), _TEXTS_PER_TASK)]
+    for task, vectors in zip(tasks, pool.map(embeddings, tasks), strict=True):
+        pairs = zip(task, map(packed, vectors), strict=True)
+        yield [Question(trace_id, vector) for text, vector in pairs for trace_id in askers[text]]
+
+
+def _known(store: Store, app: str) -> list["Question"]:
+    from otel_agent_eval.monitoring.topics.clustering import MOST_ONE_OFFS, SAMPLE_SIZE, Question
+
+    chosen = {"app": app, "size": SAMPLE_SIZE, "one_offs": MOST_ONE_OFFS}
+    rows = store.query(_statement("samples"), chosen).rows
+    return [Question(trace_id, base64.b64decode(text), topic) for trace_id, text, topic in rows]
+
+
+def _name(store: Store, *, everything: bool) -> None:
+    from otel_agent_eval.monitoring.topics.clustering import SAMPLE_SIZE, Topics, centred
+    from otel_agent_eval.monitoring.topics.naming import PHRASES, key_phrases
+
+    settings = {"size": SAMPLE_SIZE, "phrases": PHRASES, "characters": _CHARACTERS}
+    due = store.sql(_statement("unnamed"), settings | {"everything": everything})
+    centres = {app: Topics(_known(store, app)).centre() for app in {each["app"] for each in due}}
+    rows = []
+    for topic in due:
+        sample, centre = topic["sample"], centres[topic["app"]]
+        meaning = centred([base64.b64decode(each["embedding"]) for each in sample], centre).mean(0)
+        found = key_phrases(
+            {each["trace_id"]: each["question"] for each in sample}, meaning, centre
+        )
+        phrases = [*found.items(), *[(None, sample[0]["trace_id"])] * (PHRASES - len(found))]
+        shared = {"topic": topic["topic"], "n_records": topic["n_records"]}
+        rows += [
+            shared | {"rank": rank, "phrase": phrase, "trace_id": trace_id}
+            for rank, (phrase, trace_id) in enumerate(phrases)
+        ]
+    storage_of(store).append("topic_phrases", rows)
+
+
+def _row(question: "Question") -> dict[str, str | None]:
+    return question._asdict() | {"embedding": base64.b64encode(question.embedding).decode()}
+
+
+def _statement(name: str) -> str:
+    return catalog.template(__package__, f"{name}.sql").template

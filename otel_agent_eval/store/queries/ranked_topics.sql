@@ -1,0 +1,58 @@
+WITH rated_bad AS (SELECT DISTINCT trace_id, true AS is_rated_bad FROM annotations WHERE rating < 0.5),
+members AS (
+    SELECT
+        trace_id, app, start_time, cause, status, left(input, 300) AS question,
+        coalesce(t.topic, 'none') AS topic, coalesce(t.name, '(one-off questions)') AS name,
+        coalesce(is_rated_bad, false) AS is_rated_bad,
+        coalesce(len([s FOR s IN scores IF s.status = 'ok']), 0) > 0 AS is_scored,
+        -- A sound search finds off-topic chunks too. A diagnosis says when that did harm.
+        coalesce(len([
+            s FOR s IN scores
+            IF s.higher_is_better AND s.value >= 0 AND s.value < 0.5
+                AND s.feedback <> 'context_relevance'
+        ]), 0) > 0 AS is_scored_low
+    FROM _listed_records
+    JOIN topics AS t USING (trace_id)
+    LEFT JOIN rated_bad USING (trace_id)
+    WHERE ($app IS NULL OR app = $app) AND ($version IS NULL OR version = $version)
+        AND ($since IS NULL OR start_time >= $since)
+),
+judged AS (
+    SELECT *, status = 'error' OR cause IS NOT NULL OR is_rated_bad OR is_scored_low AS failed
+    FROM members
+),
+page AS (
+    SELECT
+        topic, name,
+        CASE WHEN min(app) = max(app) THEN min(app) END AS app,
+        count(*) AS n_records,
+        count(*) FILTER (failed) AS n_failures,
+        count(*) FILTER (is_scored) AS n_scored,
+        count(*) FILTER (status = 'error') AS n_errors,
+        count(*) FILTER (is_rated_bad) AS n_rated_bad,
+        count(*) FILTER (is_scored_low) AS n_scored_low,
+        coalesce(histogram(cause), MAP {}) AS causes,
+        count(*) OVER () AS total
+    FROM judged
+    GROUP BY topic, name
+    ORDER BY topic = 'none', n_failures DESC, n_records DESC, topic
+    LIMIT $size OFFSET $skip
+),
+-- Three different questions, the newest failures first.
+examples AS (
+    SELECT
+        topic,
+        max_by(
+            {'trace_id': trace_id, 'question': question, 'failed': failed},
+            (failed, start_time, trace_id), 3
+        ) AS examples
+    FROM (
+        FROM judged SEMI JOIN page USING (topic)
+        QUALIFY row_number() OVER (
+            PARTITION BY topic, question ORDER BY failed DESC, start_time DESC, trace_id
+        ) = 1
+    )
+    GROUP BY topic
+)
+FROM page JOIN examples USING (topic)
+ORDER BY topic = 'none', n_failures DESC, n_records DESC, topic
