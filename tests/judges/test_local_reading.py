@@ -33,6 +33,14 @@ def test_spellings_of_one_amount_are_equal(first, second):
 
 @pytest.mark.parametrize(
     ("claimed", "known"),
+    [("over $100", "over $50"), ("about 200 kg", "150 kg"), ("$1 million", "$1.4 million")],
+)
+def test_a_round_number_does_not_stand_for_a_far_one(claimed, known):
+    assert not one(claimed).equals(one(known))
+
+
+@pytest.mark.parametrize(
+    ("claimed", "known"),
     [
         ("12 oz", "12 g"),
         ("3 weeks", "3 days"),

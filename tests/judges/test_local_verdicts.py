@@ -84,6 +84,24 @@ def test_arithmetic_is_never_called_unsupported():
     assert "arithmetic" in wrong.reason
 
 
+@pytest.mark.parametrize(
+    ("question", "evidence", "answer"),
+    [
+        (
+            "Can I return it?",
+            "Returns are free within 30 days.",
+            "Returns are free within 60 days.",
+        ),
+        ("Is it covered?", "Paddles have a 12-month warranty.", "The warranty lasts 24 months."),
+        ("How much for 2 hours?", KAYAKS, "A kayak costs $36 an hour."),
+        ("How much for 3 hours?", KAYAKS, "A kayak costs $25 an hour."),
+        ("Is it free?", "Delivery is free over $50.", "Delivery is free over $100."),
+    ],
+)
+def test_a_changed_number_is_not_taken_for_a_sum_or_a_rounding(question, evidence, answer):
+    assert verdicts(answer, evidence, question=question)[0].verdict == "unsupported"
+
+
 def test_a_total_that_the_evidence_holds_by_chance_is_not_accused():
     prices = "| Boat | Hour |\n|---|---|\n| Kayak | $18 |\n| Canoe | $24 |\n| Dinghy | $42 |"
     answer = "That comes to $42: $18 for the kayak and $24 for the canoe."

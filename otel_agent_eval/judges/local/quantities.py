@@ -47,6 +47,7 @@ _QUANTITY = re.compile(
 )
 _UNIT = re.compile(r"[ -]?(?:°\s?|degrees? )?([%$€£¥₹]|[A-Za-z]+(?:/[a-z]+)?)(?![\w'])")
 _HEDGE = re.compile(r"(?:about|around|roughly|approximately|nearly|almost|over|than|~)\W*$", re.I)
+_ROUGHEST = 0.08  # of a rounded value; "over $100" is no rounding of $50
 _MOST_OPERANDS = 12  # among more numbers, some pair gives almost any result
 
 _pint = threading.Lock()
@@ -175,7 +176,8 @@ def _number(found: re.Match[str]) -> Quantity:
     if not unit and (after := _UNIT.match(text, end)) and (measure := _unit(after[1])):
         (unit, factor), end = measure, after.end()
     size = value * factor
-    return Quantity(text[start:end], (start, end), value, unit, size, step * scale / 2, bool(word))
+    tolerance = min(step * scale / 2, _ROUGHEST * abs(value))
+    return Quantity(text[start:end], (start, end), value, unit, size, tolerance, bool(word))
 
 
 @lru_cache(maxsize=4096)

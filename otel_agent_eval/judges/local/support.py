@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 from otel_agent_eval.judges.local import weights
 from otel_agent_eval.judges.local.evidence import EvidenceIndex
@@ -17,7 +18,8 @@ from otel_agent_eval.judges.local.quantities import Quantity, is_computed, misma
 from otel_agent_eval.judges.verdicts import Verdict
 
 SURE_CONTRADICTION, _LIKELY_SUM = 0.8, 0.25  # the model's probabilities
-_WRONG_UNIT, _UNCHECKED_SUM, _CHECKED_SUM = 0.05, 0.4, 0.75
+_SURE_SUPPORT, _SOME_CONTRADICTION = 0.9, 0.05
+_WRONG_AMOUNT, _UNCHECKED_SUM, _CHECKED_SUM = 0.05, 0.4, 0.75
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,8 +66,9 @@ def _verdict(reading: Reading, index: EvidenceIndex, question: str) -> Verdict:
             fact = next(index.facts[n] for n in given.chosen if other in index.facts[n].quantities)
             reason = f"the evidence has {other.text}, not {number.text}"
             is_same_matter = max(found["contradicted"], found["supported"]) > found["absent"]
+            value = min(value, _WRONG_AMOUNT)
             return support_verdict(
-                min(value, _WRONG_UNIT), reason, fact.source, fact.text, contradicted=is_same_matter
+                value, reason, fact.source, fact.text, contradicted=is_same_matter
             )
 
     known = [*index.quantities, *asked]
@@ -73,6 +76,9 @@ def _verdict(reading: Reading, index: EvidenceIndex, question: str) -> Verdict:
     own = [number for number in claimed if number not in new]
     shows_its_sum = len(own) > 1 and all(is_computed(number, own) for number in new)
     if new and (shows_its_sum or found["calculated"] > max(_LIKELY_SUM, found["contradicted"])):
+        if other := _misquoted(new[0], reading, index, question):
+            reason = f"the evidence has {other.text}, not {new[0].text}"
+            return support_verdict(_WRONG_AMOUNT, reason, source, quote, contradicted=True)
         operands = [*own, *asked, *nearby]
         if all(is_computed(number, operands) for number in new):
             return Verdict(_CHECKED_SUM, None, source, quote, unsure=True)
@@ -91,6 +97,25 @@ def _verdict(reading: Reading, index: EvidenceIndex, question: str) -> Verdict:
     else:
         reason = "the evidence does not say so"
     return support_verdict(value, reason, source, quote, contradicted=contradicted)
+
+
+def _misquoted(
+    number: Quantity, reading: Reading, index: EvidenceIndex, question: str
+) -> Quantity | None:
+    """The number of the evidence with which the claim would be true. Then this one is no sum."""
+    if reading.probabilities["contradicted"] < _SOME_CONTRADICTION:
+        return None
+    claim, (start, end) = reading.given.claim, number.span
+    others = [
+        other
+        for other in index.facts[reading.given.chosen[0]].quantities
+        if other.unit == number.unit and not any(map(other.equals, quantities(claim)))
+    ][:3]
+    mended = read(
+        [f"{claim[:start]}{other.text}{claim[end:]}" for other in others], index, question
+    )
+    found = (each.probabilities["supported"] >= _SURE_SUPPORT for each in mended)
+    return next(compress(others, found), None)
 
 
 def _total(numbers: Sequence[Quantity]) -> Quantity | None:
