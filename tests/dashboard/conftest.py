@@ -72,3 +72,10 @@ def page(browser, server):
         )
         yield page
     assert problems == []
+
+
+@pytest.fixture(params=[1280, 360], ids=["desktop", "phone"])
+def screen(request, page):
+    """The page, once at each width."""
+    page.set_viewport_size({"width": request.param, "height": 720})
+    return page

@@ -159,9 +159,8 @@ def test_a_simulation_reads_as_a_transcript(server, reports):
 
     said = text(get(server, link))
 
-    assert (
-        "2 turns persona A tourist user France assistant Paris user Japan assistant Tokyo" in said
-    )
+    assert "2 turns persona A tourist user France assistant Paris Turn 1 v1" in said
+    assert "user Japan assistant Tokyo Turn 2 v1" in said
     assert re.search(r"A tourist \S+ 2 turns", text(get(server, "/sessions", q="tourist")))
 
 

@@ -112,7 +112,6 @@ def test_a_record_is_rated_by_keyboard_and_the_rating_reaches_sql_and_calibrate(
     page.get_by_label("About").select_option("answer_relevance")
     expect(page.locator("#rating textarea")).to_be_empty()
     page.get_by_label("Good").check()
-    page.get_by_role("button", name="Save", exact=True).click()
     expect(page.locator(".notes li")).to_have_count(2)
     assert stored()[0] == ("answer_relevance", 1, None, "Zoë")
     page.get_by_role("button", name="Withdraw").click()

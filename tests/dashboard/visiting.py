@@ -4,6 +4,8 @@ import html
 import re
 from urllib.parse import urlencode
 
+from tests.support.built_traces import build_trace
+
 FORM = "application/x-www-form-urlencoded"
 
 
@@ -30,3 +32,10 @@ def listed(answer):
     assert answer.status == 200, text(answer)
     found = (re.match(r"/records/(\w{32})", link) for link in links(answer))
     return [int(each[1], 16) for each in found if each]
+
+
+def stored(server, *children, **fields):
+    """The id of a new record, made by `build_trace`."""
+    trace = build_trace(*children, **fields)
+    server.store.add_spans(trace.spans)
+    return trace.trace_id

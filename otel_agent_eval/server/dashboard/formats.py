@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Callable
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any
 
@@ -10,7 +11,10 @@ from otel_agent_eval.model import Score, Span
 from otel_agent_eval.tabular.writing import cell_text, counted, dollars_text
 
 UNKNOWN = "\N{EN DASH}"
-_LONGEST_TEXT = 100_000
+LONGEST_TEXT = 100_000  # characters
+_PAGE_TEXT = 500_000  # once a page holds this much, each further text is cut short
+_SHORT_TEXT = 300
+_room: ContextVar[int] = ContextVar("room", default=_PAGE_TEXT)
 
 
 def figure(value: float | None) -> str:
@@ -66,11 +70,22 @@ def goodness(score: Score) -> float:
 
 
 def pretty(value: Any) -> str:
+    """A text or JSON, cut to what the page has room for."""
     is_text = isinstance(value, str)
     text = value if is_text else json.dumps(value, indent=2, ensure_ascii=False, default=str)
-    if (more := len(text) - _LONGEST_TEXT) > 0:
-        return f"{text[:_LONGEST_TEXT]}\n… and {more:,} more characters, which SQL can read"
-    return str(text)
+    longest = min(LONGEST_TEXT, max(_room.get(), _SHORT_TEXT))
+    _room.set(_room.get() - min(len(text), longest))
+    more = len(text) - longest
+    return f"{text[:longest]}\n{cut_off(more)}" if more > 0 else str(text)
+
+
+def cut_off(characters: int) -> str:
+    return f"… and {characters:,} more characters, which SQL can read"
+
+
+def short(text: str) -> str:
+    """For a name, which may stand on a page many times."""
+    return text if len(text) <= _SHORT_TEXT else f"{text[:_SHORT_TEXT]}…"
 
 
 def measured(value: float | None, name: str, signed: bool = False) -> str:
@@ -99,13 +114,13 @@ def kind(span: Span) -> str:
 
 def place_name(span: Span) -> str:
     """A model's name alone does not say which of its calls is meant."""
-    return f"{span.node} / {span.name}" if span.node and not span.is_node else span.name
+    return short(f"{span.node} / {span.name}" if span.node and not span.is_node else span.name)
 
 
 FILTERS: dict[str, Callable[..., str]] = {
     function.__name__: function
     for function in (
         *(figure, count, counted, duration, dollars, moment, tone, measured, moved),
-        *(pretty, cell_text, kind, place_name),
+        *(pretty, cut_off, short, cell_text, kind, place_name),
     )
 }

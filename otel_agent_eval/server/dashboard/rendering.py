@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from contextvars import copy_context
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,12 +12,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from otel_agent_eval.scoring.diagnosis import CAUSES
 from otel_agent_eval.server.dashboard import formats
+from otel_agent_eval.server.dashboard.parts import transcripts
 
 STATIC = Path(__file__).with_name("static")
 
 
 def render(template: str, **context: Any) -> str:
-    text = _environment().get_template(f"{template}.html").render(context)
+    page = _environment().get_template(f"{template}.html")
+    text = copy_context().run(page.render, context)  # in which `pretty` counts this page's text
     return text.encode(errors="replace").decode()  # JSON may hold half of a surrogate pair
 
 
@@ -45,5 +48,6 @@ def _environment() -> Environment:
     )
     environment.globals.update(url=url, asset=_asset, CAUSES=CAUSES)
     environment.filters.update(formats.FILTERS)
+    environment.filters["turn_scores"] = transcripts.turn_scores
     environment.tests["slight"] = formats.is_slight
     return environment

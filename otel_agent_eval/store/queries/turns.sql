@@ -1,7 +1,7 @@
 SELECT
     * EXCLUDE (words, scores, steps),
     count(*) OVER () AS total,
-    sum(coalesce(n_turns, 1)) OVER () AS total_turns
+    list(version ORDER BY start_time) OVER () AS versions
 FROM _listed_records
 LEFT JOIN _unlike_runs USING (trace_id)
 WHERE session_id = $session_id AND app = $app

@@ -1,19 +1,23 @@
 """A person's rating and note, on a record or a session."""
 
+import threading
+from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote, unquote
 
 from starlette.responses import RedirectResponse, Response
 
+from otel_agent_eval.experiments.cases import content_hash
 from otel_agent_eval.model import InputError
 from otel_agent_eval.scoring.annotations import annotate
 from otel_agent_eval.server.dashboard.rendering import url
 from otel_agent_eval.server.dashboard.visit import Visit
-from otel_agent_eval.store.queries import NO_APP
+from otel_agent_eval.store.queries import NO_APP, Queries, Row
 
 _AUTHOR_COOKIE = "otel_agent_eval_author"
 _YEAR_SECONDS = 365 * 86_400
 _LONGEST_NAME = 100
+_saving = threading.Lock()
 
 
 def panel(
@@ -25,14 +29,39 @@ def panel(
 ) -> dict[str, Any]:
     """The form starts from this author's own annotation, so that a new rating keeps the note."""
     listed = visit.rows("annotations", trace_id=trace_id, session_id=session_id, app=app)
-    author = known_author(visit)
-    about = visit.text("about")
-    own = (row for row in listed if (row["author"], row["feedback"]) == (author, about))
+    own = own_annotation(listed, known_author(visit), visit.text("about"))
     return {
         "subject": {"trace_id": trace_id} if trace_id else {"session_id": session_id, "app": app},
         "listed": listed,
-        "own": next(own, {"author": author, "feedback": about, "rating": None, "note": None}),
+        "own": own,
+        "shown": fingerprint(own),
     }
+
+
+def own_annotation(listed: list[Row], author: str | None, feedback: str | None) -> Row:
+    """An empty one if there is none. An end user's is never a reviewer's own."""
+    reviewed = (row for row in listed if row.get("source") != "user")
+    own = (row for row in reviewed if (row["author"], row["feedback"]) == (author, feedback))
+    return next(own, {"author": author, "feedback": feedback, "rating": None, "note": None})
+
+
+def fingerprint(annotation: Row) -> str:
+    """Sent with a form, to say which note it started from. A browser alters line breaks."""
+    words = (annotation["note"] or "").split()
+    return content_hash([annotation["author"], annotation["feedback"], words])
+
+
+def note_to_save(form: Mapping[str, str], stored: Row) -> str | None:
+    """Only a form that showed the stored note can change or clear it. Another adds to it."""
+    typed: str | None = form.get("note", "").strip() or None
+    old: str | None = stored["note"]
+    if "shown" not in form:  # from a program
+        return typed or old
+    if form["shown"] == fingerprint(stored):
+        return typed
+    if typed is None or form["shown"] == fingerprint(stored | {"note": typed}):
+        return old
+    return typed if old is None or old in typed else f"{old}\n\n{typed}"
 
 
 def apps_of_session(visit: Visit, session_id: str) -> list[str]:
@@ -42,31 +71,43 @@ def apps_of_session(visit: Visit, session_id: str) -> list[str]:
 
 def save(visit: Visit) -> Response:
     form = visit.form
-    author = typed_author(visit)
+    is_withdrawn = "withdraw" in form
+    # What is withdrawn is what the form showed, whatever name has been typed since.
+    author = form.get("shown_author") if is_withdrawn and "shown" in form else typed_author(visit)
     try:
         rating = float(form["rating"]) if "rating" in form else None
     except ValueError:
         raise InputError(f"a rating is a number from 0 to 1, not {form['rating']!r:.40}") from None
-    is_withdrawn = "withdraw" in form
-    if not is_withdrawn and rating is None and not form.get("note", "").strip():
-        raise InputError("choose a rating or write a note")
-    app = form.get("app")
-    if "session_id" in form and not app:
-        app = next(iter(apps_of_session(visit, form["session_id"])), None)
-    annotate(
-        visit.store,
-        trace_id=form.get("trace_id"),
-        session_id=form.get("session_id"),
-        app="" if app == NO_APP else app,
-        rating=None if is_withdrawn else rating,
-        note=None if is_withdrawn else form.get("note"),
-        feedback=form.get("feedback"),
-        author=author,
-    )
-    if "trace_id" in form:
-        back = url(f"/records/{quote(form['trace_id'].strip())}", about=form.get("feedback"))
+    session_id, app, feedback = form.get("session_id"), form.get("app"), form.get("feedback")
+    trace_id = visit.store.trace(form["trace_id"]).trace_id if "trace_id" in form else None
+    if session_id and not app:
+        app = next(iter(apps_of_session(visit, session_id)), None)
+    with _saving:
+        latest = Queries(visit.store)
+        listed = latest.rows("annotations", trace_id=trace_id, session_id=session_id, app=app)
+        stored = own_annotation(listed, author, feedback)
+        if is_withdrawn:
+            if stored["rating"] is None and stored["note"] is None:
+                raise InputError(f"{author or 'anonymous'} has nothing here to withdraw")
+            rating = note = None
+        else:
+            rating = stored["rating"] if rating is None else rating
+            if (note := note_to_save(form, stored)) is None and rating is None:
+                raise InputError("choose a rating or write a note")
+        annotate(
+            visit.store,
+            trace_id=trace_id,
+            session_id=session_id,
+            app="" if app == NO_APP else app,
+            rating=rating,
+            note=note,
+            feedback=feedback,
+            author=author,
+        )
+    if trace_id:
+        back = url(f"/records/{trace_id}", about=feedback)
     else:
-        back = url("/session", id=form["session_id"], app=app, about=form.get("feedback"))
+        back = url("/session", id=session_id, app=app, about=feedback)
     return redirect_as(author, f"{back}#rating")
 
 

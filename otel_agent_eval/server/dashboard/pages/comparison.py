@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from starlette.responses import Response
 
-from otel_agent_eval.experiments import stored
+from otel_agent_eval.experiments import gates, stored
 from otel_agent_eval.experiments.comparison import Comparison, most_like
 from otel_agent_eval.experiments.report import Report
 from otel_agent_eval.model import InputError
@@ -22,7 +22,10 @@ def show(visit: Visit) -> Response:
     sides = (baseline, candidate, visit.text("app"))
     comparison = _compared(visit.store, visit.stamp, *sides)
     cases = visit.page_of(comparison.cases)
-    return visit.page("comparison", comparison=comparison, cases=cases, paging=visit.paging())
+    problems = [check.problem for check in gates.of_comparison(comparison, 0) if check.problem]
+    return visit.page(
+        "comparison", comparison=comparison, problems=problems, cases=cases, paging=visit.paging()
+    )
 
 
 @lru_cache(maxsize=1)  # for its other pages, as long as the store keeps its stamp

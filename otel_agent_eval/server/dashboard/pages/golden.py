@@ -1,57 +1,117 @@
 """Saves a record as a case, in a dataset in the folder `golden` beside the store."""
 
+import json
 import re
 import threading
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from starlette.exceptions import HTTPException
 from starlette.responses import FileResponse, RedirectResponse, Response
 
-from otel_agent_eval.experiments.cases import Case
+from otel_agent_eval.experiments.cases import Case, case_fields, content_hash
+from otel_agent_eval.experiments.dataset_files import case_from_mapping
 from otel_agent_eval.experiments.datasets import Dataset
+from otel_agent_eval.experiments.runs import stored_case
+from otel_agent_eval.feedback.paths.order import steps_taken
 from otel_agent_eval.model import InputError, Trace
+from otel_agent_eval.server.dashboard.formats import LONGEST_TEXT
 from otel_agent_eval.server.dashboard.rendering import url
 from otel_agent_eval.server.dashboard.visit import Visit
+from otel_agent_eval.store.queries import Row
 
 _NAME = re.compile(r"\w[\w-]{0,59}")
 _saving = threading.Lock()
 
 
-def panel(visit: Visit, trace: Trace) -> dict[str, Any]:
-    """After a save the form shows the case as it was saved, not the record's own answer."""
-    folder = _folder(visit)
-    names = sorted(path.stem for path in folder.glob("*.jsonl") if _NAME.fullmatch(path.stem))
-    shown = {"names": names, "name": names[0] if names else "golden", "saved": None}
-    if (name := visit.text("saved")) in names:
-        path = _path(visit, name)
-        for case in Dataset.load(path):
-            if case.input == trace.input:
-                has_path = case.expected_trajectory is not None
-                saved = {"name": name, "saved": path, "expected": case.expected}
-                return shown | saved | {"expects_path": has_path}
-    return shown | {"expected": trace.output, "expects_path": True}
+@dataclass(frozen=True)
+class Origin:
+    """A record, and the case that it ran if an experiment made it."""
+
+    trace: Trace
+    ran: Case | None
+
+    @classmethod
+    def of(cls, trace: Trace, run: Row | None) -> Self:
+        return cls(trace, stored_case(run["case_json"]) if run and run["kind"] == "agent" else None)
+
+    @property
+    def has_question(self) -> bool:
+        return self.ran is not None or bool((self.trace.input or "").strip())
+
+    def new_case(self) -> Case:
+        if not self.has_question:
+            raise InputError("this record has no question to make a case of")
+        if (ran := self.ran) is None:
+            return Case.from_record(self.trace)
+        expected = self.trace.output if ran.expected is None else ran.expected
+        metadata = {**ran.metadata, "trace_id": self.trace.trace_id}
+        return replace(ran, id="", expected=expected, metadata=metadata)
+
+    def own_case(self, cases: Sequence[Case]) -> Case | None:
+        """The one that was saved from this record, or else the one that it ran."""
+        saved = (
+            case for case in reversed(cases) if case.metadata.get("trace_id") == self.trace.trace_id
+        )
+        ran = (c for c in cases if self.ran and (c.id, c.input) == (self.ran.id, self.ran.input))
+        return next(saved, None) or next(ran, None)
+
+
+def panel(visit: Visit, origin: Origin, *, is_sound: bool) -> dict[str, Any] | None:
+    """The record's saved case, or else a new one for the dataset that was last saved to.
+
+    A new case expects the run's own path only if `is_sound`.
+    """
+    if not origin.has_question:
+        return None
+    paths = [path for path in _folder(visit).glob("*.jsonl") if _NAME.fullmatch(path.stem)]
+    paths.sort(key=lambda path: (path.stem != visit.text("saved"), -path.stat().st_mtime_ns))
+    saved, own = _first_saved(origin, paths)
+    case = own or origin.new_case()
+    has_path = case.expected_trajectory is not None
+    steps = case.expected_trajectory if has_path else _path_taken(origin.trace)
+    expected = _as_text(case.expected)
+    return {
+        "names": [path.stem for path in paths],
+        "name": next((path.stem for path in (saved, *paths) if path), "golden"),
+        "saved": saved,
+        "shown": _fingerprint(own),
+        "expected": expected if len(expected) <= LONGEST_TEXT else None,
+        "steps": "\n".join(map(_as_text, steps or ())),
+        "expects_path": has_path and bool(own or origin.ran or is_sound),
+    }
 
 
 def save(visit: Visit) -> Response:
-    """A case with the same input is replaced, and keeps its id and metadata."""
+    """Replaces only a case that the form showed, unless `conflict` says what to do."""
     form = visit.form
     path = _path(visit, form.get("dataset", "").strip())
     trace = visit.store.trace(form.get("trace_id", ""))
-    case = Case.from_record(trace)
-    case = replace(
-        case,
-        expected=form.get("expected", "").strip() or None,
-        expected_trajectory=case.expected_trajectory if "path" in form else None,
+    origin = Origin.of(
+        trace, next(iter(visit.rows("run_of_record", trace_id=trace.trace_id)), None)
     )
+    new = origin.new_case()
     with _saving:
-        cases = list(Dataset.load(path)) if path.exists() else []
-        if old := next((each for each in cases if each.input == case.input), None):
+        cases = list(_cases(path))
+        own = origin.own_case(cases)
+        old = own or next((each for each in cases if each.input == new.input), None)
+        is_seen = own is not None and form.get("shown") in (None, _fingerprint(own))
+        if old and not is_seen and form.get("conflict") not in ("replace", "add"):
+            raise HTTPException(
+                409,
+                f"{path.stem} already has a case with this question, which expects "
+                f"{_as_text(old.expected)!r:.200}. Choose to replace it or to keep both",
+            )
+        case = _edited(own or new, form, trace)
+        if old and (is_seen or form["conflict"] == "replace"):
             metadata = {**old.metadata, **case.metadata}
             cases[cases.index(old)] = replace(case, id=old.id, metadata=metadata)
         else:
-            cases.append(case)
+            cases.append(replace(case, id=""))
         try:
             path.parent.mkdir(exist_ok=True)
             Dataset(cases).save(path)
@@ -65,6 +125,64 @@ def download(visit: Visit) -> Response:
     if not path.is_file():
         raise HTTPException(404, f"there is no dataset {path.stem!r}")
     return FileResponse(path, media_type="application/jsonl", filename=path.name)
+
+
+def _edited(case: Case, form: Mapping[str, str], trace: Trace) -> Case:
+    typed, shown = form.get("expected", "").strip(), _as_text(case.expected)
+    expected: Any = typed or None
+    if typed == shown or (not typed and len(shown) > LONGEST_TEXT):
+        expected = case.expected
+    elif not isinstance(case.expected, str | None):
+        with suppress(ValueError, RecursionError):  # a number or a dict stays one
+            expected = json.loads(typed)
+    lines = filter(None, map(str.strip, form.get("steps", "").split("\n")))
+    # A program that sends no steps means those of the run.
+    steps = list(map(_step, lines)) if form.keys() & {"steps", "shown"} else _path_taken(trace)
+    case = replace(case, expected=expected, expected_trajectory=steps if "path" in form else None)
+    case_from_mapping(case_fields(case))  # nothing is written that could not be loaded again
+    return case
+
+
+def _step(line: str) -> Any:
+    try:
+        return json.loads(line) if line.startswith("{") else line
+    except (ValueError, RecursionError):
+        raise InputError(
+            f'a step is a name, or JSON such as {{"name": "find", "args": {{}}}}, not {line!r:.80}'
+        ) from None
+
+
+def _path_taken(trace: Trace) -> list[Any]:
+    return [step.step_name for step in steps_taken(trace)]
+
+
+def _as_text(value: Any) -> str:
+    return (value or "") if isinstance(value, str | None) else json.dumps(value, ensure_ascii=False)
+
+
+def _fingerprint(case: Case | None) -> str:
+    return content_hash(case and [case.expected, case.expected_trajectory])
+
+
+def _first_saved(origin: Origin, paths: list[Path]) -> tuple[Path | None, Case | None]:
+    for path in paths:
+        with suppress(InputError, OSError):  # a save to that dataset says what is wrong with it
+            if own := origin.own_case(_cases(path)):
+                return path, own
+    return None, None
+
+
+def _cases(path: Path) -> Sequence[Case]:
+    if not path.exists():
+        return ()
+    status = path.stat()
+    return _load(path, (status.st_ino, status.st_mtime_ns, status.st_size))
+
+
+@lru_cache(maxsize=32)  # every record's page looks through the datasets
+def _load(path: Path, version: tuple[int, ...]) -> Sequence[Case]:
+    is_emptied = not path.read_text("utf-8-sig", errors="replace").strip()
+    return () if is_emptied else Dataset.load(path).cases
 
 
 def _folder(visit: Visit) -> Path:

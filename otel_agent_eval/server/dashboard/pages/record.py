@@ -8,10 +8,11 @@ from starlette.responses import Response
 from otel_agent_eval.model import Score, Span, Trace
 from otel_agent_eval.server.dashboard.formats import goodness
 from otel_agent_eval.server.dashboard.pages import annotations, golden, records
-from otel_agent_eval.server.dashboard.parts import evidence, paths, payloads, tree
+from otel_agent_eval.server.dashboard.parts import evidence, graph, paths, payloads, tree
 from otel_agent_eval.server.dashboard.visit import Visit
 
 _RETRIEVALS_SHOWN = 20
+_OF_THE_PATH = ("step_failed", "loop", "wrong_route", "skipped_search")  # causes
 
 
 def show(visit: Visit) -> Response:
@@ -26,28 +27,33 @@ def show(visit: Visit) -> Response:
     selected = spans.get(visit.text("span") or record["span_id"] or "") or trace.spans[0]
     relevances = evidence.relevances(scores)
     searches = [s for s in trace.spans if s.span_type == "retrieval" or s.retrieved_context]
-    answer, comparisons = evidence.Answer.of(trace.output, scores), paths.comparisons(scores)
-    drawn = [answer.score, *(score for each in comparisons for score in each.scores)]
+    answers, comparisons = evidence.answers(trace.output, scores), paths.comparisons(scores)
+    run = next(iter(visit.rows("run_of_record", trace_id=trace.trace_id)), None)
+    drawn = [each.score for each in answers]
+    drawn += [score for each in comparisons for score in each.scores]
+    is_sound = record["status"] == "ok" and record["cause"] not in _OF_THE_PATH
     drawn += [score for score in scores if any(evidence.entries(score, "chunks", "relevance"))]
     return visit.page(
         "record",
         record=record,
-        run=next(iter(visit.rows("run_of_record", trace_id=trace.trace_id)), None),
+        run=run,
         spans=spans,
         scores=scores,
         unshown=[score for score in scores if score.details and score not in drawn],
         history=trace.history,
         is_paused=trace.paused,
-        answer=answer,
+        answers=answers,
+        answer=_marked(visit, answers, record["judge"]),
         retrievals=[(s, evidence.chunks(s, relevances)) for s in searches[:_RETRIEVALS_SHOWN]],
         n_retrievals=len(searches),
-        trajectory=trace.steps,
+        graph=graph.layout(trace),
+        failures=tree.failures(trace),
         comparisons=comparisons,
         tree=tree.rows(trace, selected),
         listing=records.listing(visit),
         place=records.neighbours(visit, trace.trace_id),
         rating=annotations.panel(visit, trace_id=trace.trace_id),
-        golden=golden.panel(visit, trace),
+        golden=golden.panel(visit, golden.Origin.of(trace, run), is_sound=is_sound),
         **_detail(selected, relevances),
     )
 
@@ -74,6 +80,15 @@ def _read(visit: Visit, trace_id: str) -> tuple[Trace, list[Score]]:
         return not is_asked_for, score.status == "skipped", goodness(score)
 
     return trace, sorted(visit.store.scores(trace.trace_id), key=interest)
+
+
+def _marked(visit: Visit, answers: list[evidence.Answer], accuser: str | None) -> evidence.Answer:
+    """By the judge that the address asks for, or else by the one that the diagnosis follows."""
+    numbered = {str(number): each for number, each in enumerate(answers, 1)}
+    if asked := numbered.get(visit.text("marks") or ""):
+        return asked
+    accusing = (each for each in answers if each.score and each.score.judge == accuser)
+    return answers[0] if visit.text("judge") else next(accusing, answers[0])
 
 
 def _detail(span: Span, relevances: evidence.Relevances) -> dict[str, Any]:

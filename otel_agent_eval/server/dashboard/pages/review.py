@@ -14,7 +14,7 @@ from otel_agent_eval.model import InputError, Trace
 from otel_agent_eval.scoring.reviews import add_review
 from otel_agent_eval.server.dashboard import formats
 from otel_agent_eval.server.dashboard.pages import annotations
-from otel_agent_eval.server.dashboard.parts import payloads
+from otel_agent_eval.server.dashboard.parts import graph, payloads
 from otel_agent_eval.server.dashboard.rendering import url
 from otel_agent_eval.server.dashboard.visit import Visit
 from otel_agent_eval.store.queries import Row
@@ -118,7 +118,7 @@ def save(visit: Visit) -> Response:
         trace_id=trace_id,
         sampled_until=state["until"],
         rating=_RATINGS[form["rating"]],
-        note=form.get("note"),
+        note=annotations.note_to_save(form, _own(visit, trace_id, sample.feedback, author)),
         feedback=sample.feedback,
         author=author,
     )
@@ -130,16 +130,22 @@ def _material(
 ) -> dict[str, Any]:
     """What a reviewer needs, without what would sway them: scores, causes and others' ratings."""
     trace = visit.store.trace(trace_id)
-    notes = visit.rows("annotations", trace_id=trace_id, session_id=None, app=None)
-    own = (row["note"] for row in notes if (row["author"], row["feedback"]) == (author, feedback))
+    own = _own(visit, trace_id, feedback, author)
     runs = visit.rows("run_of_record", trace_id=trace_id)
     return {
         "trace": trace,
         "earlier": visit.rows("earlier_turns", trace_id=trace_id)[::-1],
         "expected": runs[0]["expected"] if runs else None,
-        "note": next(own, None),
+        "note": own["note"],
+        "fingerprint": annotations.fingerprint(own),
+        "stages": graph.stages(trace),
         **_sources(trace),
     }
+
+
+def _own(visit: Visit, trace_id: str, feedback: str | None, author: str | None) -> Row:
+    listed = visit.rows("annotations", trace_id=trace_id, session_id=None, app=None)
+    return annotations.own_annotation(listed, author, feedback)
 
 
 def _sources(trace: Trace) -> dict[str, Any]:

@@ -3,8 +3,8 @@
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from otel_agent_eval.feedback.turns import turns_of
 from otel_agent_eval.server.dashboard.pages import annotations, records
+from otel_agent_eval.server.dashboard.parts.transcripts import Transcript
 from otel_agent_eval.server.dashboard.visit import Visit
 from otel_agent_eval.store.queries import SessionFilter
 
@@ -51,10 +51,14 @@ def show(visit: Visit) -> Response:
         raise HTTPException(404, f"there is no session {session_id!r:.80}")
     # A simulation is one record, whose turns are spans.
     simulated = [turn["trace_id"] for turn in turns if turn["kind"] == "simulation"]
-    played = {trace.trace_id: turns_of(trace) for trace in visit.store.traces(simulated)}
+    played = {
+        trace.trace_id: Transcript.of(trace, visit.store.scores(trace.trace_id))
+        for trace in visit.store.traces(simulated)
+    }
     return visit.page(
         "session",
         played=played,
+        n_turns=sum(len(each.turns) for each in played.values()) or turns[0]["total"],
         session_id=session_id,
         other_apps=[each for each in apps if each != app],
         turns=turns,

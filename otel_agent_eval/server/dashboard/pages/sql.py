@@ -1,5 +1,6 @@
 """Runs a visitor's SELECT in the store's sandbox, and gives its rows as a table or as CSV."""
 
+import shlex
 import threading
 import time
 from functools import cache, lru_cache
@@ -18,7 +19,8 @@ from otel_agent_eval.store.result import Result
 from otel_agent_eval.store.sandbox import Limits, query_in_sandbox
 from otel_agent_eval.tabular.writing import csv_text
 
-SECONDS, MEMORY_MB, PAGE_ROWS, CSV_ROWS = 10, 1024, 500, 100_000
+CSV_ROWS = 100_000
+ON_PAGE, IN_DOWNLOAD = Limits(rows=500), Limits(rows=CSV_ROWS, result_mb=128)
 _AT_ONCE = 2
 _SCHEMA = (Path(__file__).parents[1] / "schema.sql").read_text(encoding="utf-8")
 _running = threading.BoundedSemaphore(_AT_ONCE)
@@ -26,39 +28,49 @@ _running = threading.BoundedSemaphore(_AT_ONCE)
 
 def show(visit: Visit) -> Response:
     query = visit.text("q")
-    outcome: dict[str, Any] = {"result": None, "error": None}
     # A link from another site fills the editor, but its reader decides whether to run it.
-    if query and not safety.is_cross_site(visit.request):
-        started = time.perf_counter()
-        try:
-            outcome["result"] = _run(visit, query, PAGE_ROWS)
-        except InputError as error:
-            outcome["error"] = str(error)
-        outcome["took_ms"] = (time.perf_counter() - started) * 1000
-    return visit.page(
-        "sql",
-        400 if outcome["error"] else 200,
-        query=query or next(iter(samples().values())),
-        samples=samples(),
-        schema=_schema(visit.store),
-        limits={"seconds": SECONDS, "memory_mb": MEMORY_MB, "rows": PAGE_ROWS, "csv": CSV_ROWS},
-        **outcome,
-    )
+    if not query or safety.is_cross_site(visit.request):
+        return _page(visit)
+    started = time.perf_counter()
+    try:
+        result = _run(visit, query, ON_PAGE)
+    except InputError as error:
+        return _page(visit, error=str(error))
+    return _page(visit, result=result, took_ms=(time.perf_counter() - started) * 1000)
 
 
 def download(visit: Visit) -> Response:
+    """An error is shown under the editor, which keeps the query."""
     if safety.is_cross_site(visit.request):
         raise HTTPException(403, "another site may not run a query on this store")
-    result = _run(visit, visit.text("q") or "", CSV_ROWS)
+    try:
+        result = _run(visit, visit.text("q") or "", IN_DOWNLOAD)
+    except InputError as error:
+        return _page(visit, error=str(error))
     if result.truncated:  # a file cannot say that it is only a part
-        raise InputError(
-            f"the result is too large to download, past {len(result.rows):,} rows: add a LIMIT, "
-            "or run `otel-agent-eval sql --format csv`"
+        is_long = len(result.rows) == CSV_ROWS
+        limit = f"{CSV_ROWS:,} rows" if is_long else f"{IN_DOWNLOAD.result_mb} MiB"
+        return _page(
+            visit,
+            error=f"a download holds up to {limit}, and this result is larger: add a LIMIT, or run "
+            f"`otel-agent-eval sql --format csv --database {shlex.quote(str(visit.store.path))}`",
         )
     return Response(
         csv_text(result.columns, result.rows).encode("utf-8-sig"),  # the mark is for Excel
         media_type="text/csv",
         headers={"Content-Disposition": 'attachment; filename="query.csv"'},
+    )
+
+
+def _page(visit: Visit, **outcome: Any) -> Response:
+    return visit.page(
+        "sql",
+        400 if "error" in outcome else 200,
+        query=visit.text("q") or next(iter(samples().values())),
+        samples=samples(),
+        schema=_schema(visit.store),
+        limits=IN_DOWNLOAD,
+        **{"result": None, "error": None} | outcome,
     )
 
 
@@ -75,11 +87,10 @@ def _schema(store: Store) -> list[Row]:
     return store.sql(_SCHEMA)
 
 
-def _run(visit: Visit, query: str, rows: int) -> Result:
-    if not _running.acquire(timeout=1):
+def _run(visit: Visit, query: str, limits: Limits) -> Result:
+    if not _running.acquire(timeout=3):
         raise InputError(f"{_AT_ONCE} queries are running already: try again in a few seconds")
     try:
-        limits = Limits(seconds=SECONDS, memory_mb=MEMORY_MB, rows=rows)
-        return query_in_sandbox(visit.store, query, limits)
+        return query_in_sandbox(visit.store, query, limits, visit.abandoned)
     finally:
         _running.release()

@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 from otel_agent_eval.feedback.paths.requests import Request, requests_in
-from otel_agent_eval.model.messages import role_of, text_of
+from otel_agent_eval.model.messages import message_fields, role_of, text_of
 
 _MOST_FIELDS = 30
 _DEEPEST = 3
@@ -53,14 +53,26 @@ def _blocks(value: Any, path: tuple[str, ...]) -> list[Block]:
 
 
 def _conversation(value: Any) -> list[Message]:
-    if isinstance(value, list) and len(value) == 1 and isinstance(value[0], list):
-        value = value[0]  # LangChain's batch of one
+    match value:
+        case {"generations": [list(replies)] | list(replies)} | {"choices": list(replies)}:
+            value = list(map(_reply, replies))  # a model's result, as LangChain or OpenAI has it
+        case [list(batch)]:
+            value = batch  # LangChain's batch of one
     listed = value if isinstance(value, list) else [value]
     return [_message(each) for each in listed] if all(map(role_of, listed)) else []
 
 
+def _reply(generation: Any) -> Any:
+    match generation:
+        case {"message": {**message}}:
+            return message
+        case {"text": str(text)}:
+            return {"role": "assistant", "content": text}
+    return None
+
+
 def _message(message: Any) -> Message:
-    fields = message if isinstance(message, Mapping) else {}
+    fields = message_fields(message)
     parts = fields.get("parts") or fields.get("content")
     text = text_of(message)
     extras = [

@@ -1,5 +1,6 @@
 """Lays a trace out as rows: a tree on the left, a waterfall on the right."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 from otel_agent_eval.model import Span, Trace
@@ -13,15 +14,24 @@ class TreeRow:
     level: int  # 1 for a root
     is_open: bool | None  # None for a leaf
     is_shown: bool
+    n_failed_inside: int
     left: float  # per cent of the trace's duration
     width: float
 
 
+def failures(trace: Trace) -> list[Span]:
+    """The spans that failed, with those where an error began before those that it passed up to."""
+    failed = [span for span in trace.spans if span.status == "error" and not span.cancelled]
+    parents = {span.parent_span_id for span in failed}
+    return sorted(failed, key=lambda span: span.span_id in parents)
+
+
 def rows(trace: Trace, selected: Span) -> list[TreeRow]:
-    """Every span once, after its parent. A long trace is open only down to the selected span."""
+    """Every span once, after its parent. A long trace opens at its failures and the selection."""
     start = trace.spans[0].start_ns
     length = max(max(span.end_ns for span in trace.spans) - start, 1)
-    opened = {span.span_id for span in trace.ancestors(selected)}
+    inside = Counter(above.span_id for span in failures(trace) for above in trace.ancestors(span))
+    opened = {*inside, *(span.span_id for span in trace.ancestors(selected))}
     laid: dict[str, TreeRow] = {}
     # After the roots come the spans whose parents form a loop, as a foreign trace's may.
     for top in (*trace.roots, *trace.spans):
@@ -39,6 +49,7 @@ def rows(trace: Trace, selected: Span) -> list[TreeRow]:
                 level,
                 is_open if children else None,
                 is_shown,
+                inside[span.span_id],
                 round(left, 1),
                 round(width, 1),
             )

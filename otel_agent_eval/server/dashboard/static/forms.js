@@ -1,59 +1,111 @@
-// Forms work without this. With it, addresses stay short and a save keeps the reader's place.
+// Forms work without this. With it, a save keeps the reader's place, and nothing typed is lost.
 
-// Attributes are read by name, since a field called `dataset` hides the form's own property.
-const saving = new WeakSet();
-const submittedAgain = new WeakSet();
+// A form's attributes are read by name, since a field called `dataset` hides its own property.
+const KEEPALIVE_CHARACTERS = 60_000; // a browser finishes a request this small after the page is left
+const stored = new WeakMap(); // by form: its values as the server last gave them
+let requests = Promise.resolve();
 
-async function fetchPage(address, options) {
-  const response = await fetch(address, options).catch(() => {
-    throw new Error("the server did not answer");
-  });
-  const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  if (!response.ok) throw new Error(page.querySelector("#problem")?.textContent ?? response.statusText);
-  return page;
+const valuesOf = (form) => Object.fromEntries(new FormData(form));
+const draftKey = (form) => `draft ${form.getAttribute("data-draft")}`;
+const inTurn = (work) => (requests = requests.then(work));
+
+function changed(before, after) {
+  return Object.keys({ ...before, ...after }).filter((name) => before[name]?.trim() !== after[name]?.trim());
 }
 
-function swap(id, page) {
-  const old = document.getElementById(id);
-  const controls = "input, select, textarea, button";
-  const focused = [...old.querySelectorAll(controls)].indexOf(document.activeElement);
-  old.replaceWith(page.getElementById(id));
-  const section = document.getElementById(id);
-  section.querySelectorAll(controls)[focused]?.focus();
-  return section;
-}
-
-function tell(within, text, tone) {
-  Object.assign(within.querySelector("output"), { textContent: text, className: tone });
-}
-
-async function save(form, submitter) {
-  const fields = () => new URLSearchParams(new FormData(form, submitter));
-  const body = fields();
-  saving.add(form);
-  tell(form, "Saving…", "muted");
-  try {
-    const page = await fetchPage(form.action, { method: "POST", body });
-    document.body.dataset.stamp = page.body.dataset.stamp;
-    document.querySelector("#fresh").hidden = true;
-    // What was typed while the save was under way must not be swapped out.
-    if (String(fields()) === String(body)) tell(swap(form.getAttribute("data-swap"), page), "Saved", "good");
-    else if (submittedAgain.delete(form)) await save(form);
-    else tell(form, "Saved, but for your latest change", "muted");
-  } catch (error) {
-    tell(form, `Not saved: ${error.message}`, "bad");
-  } finally {
-    saving.delete(form);
-    submittedAgain.delete(form);
+function fill(form, values, except = []) {
+  for (const field of form.querySelectorAll("input, textarea, select")) {
+    if (except.includes(field.name)) continue;
+    if (field.matches("[type=radio], [type=checkbox]")) field.checked = field.value === values[field.name];
+    else field.value = values[field.name] ?? "";
   }
 }
 
+function tell(form, text, tone) {
+  Object.assign(form.querySelector("output"), { textContent: text, className: tone });
+}
+
+// The tab keeps what is not saved, through a refresh and a visit to another page.
+function keepDraft(form) {
+  const isEdited = changed(stored.get(form), valuesOf(form)).length > 0;
+  if (isEdited) sessionStorage.setItem(draftKey(form), JSON.stringify(valuesOf(form)));
+  else sessionStorage.removeItem(draftKey(form));
+  tell(form, isEdited ? "Not saved yet" : "", "fair");
+  return isEdited;
+}
+
+function restoreDraft(form) {
+  const draft = JSON.parse(sessionStorage.getItem(draftKey(form)));
+  if (!draft) return;
+  const hidden = [...form.querySelectorAll("[type=hidden]")].map((field) => field.name);
+  // `shown` stays with the draft: it tells the server what the draft started from.
+  const fixed = hidden.filter((name) => !name.startsWith("shown"));
+  if (changed(stored.get(form), draft).some((name) => !hidden.includes(name))) fill(form, draft, fixed);
+  if (draft.conflict) form.querySelector("[data-conflict]").hidden = false;
+  if (keepDraft(form)) form.closest("details")?.setAttribute("open", "");
+}
+
+async function fetchPage(address, options) {
+  // Not relative to the page: fetch refuses an address with a password in it.
+  const response = await fetch(new URL(address, location.origin), options).catch(() => {
+    throw new Error("the server did not answer");
+  });
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  if (response.ok) return page;
+  throw new Error(page.querySelector("#problem")?.textContent ?? response.statusText, { cause: response.status });
+}
+
+// The fields stay in place, and those that were changed since `before` keep their values.
+function update(form, page, before) {
+  const section = form.closest("section");
+  for (const part of section.querySelectorAll("[data-part]")) {
+    part.replaceChildren(...page.getElementById(part.id).childNodes);
+  }
+  stored.set(form, valuesOf(page.querySelector(`#${section.id} form`)));
+  fill(form, stored.get(form), changed(before, valuesOf(form)));
+  return keepDraft(form);
+}
+
+async function save(form, button) {
+  const values = valuesOf(form);
+  const body = new URLSearchParams(button?.name ? { ...values, [button.name]: button.value } : values);
+  tell(form, "Saving…", "muted");
+  try {
+    const keepalive = String(body).length < KEEPALIVE_CHARACTERS;
+    const page = await fetchPage(form.getAttribute("action"), { method: "POST", body, keepalive });
+    if (!update(form, page, values)) tell(form, button?.name === "withdraw" ? "Withdrawn" : "Saved", "good");
+    form.querySelector("[data-conflict]")?.setAttribute("hidden", "");
+    if (form.matches("#rating form")) {
+      // Only the annotations are shown anew. If other data has come, the page is still out of date.
+      const { dataset } = document.body;
+      dataset.stamp = `${dataset.stamp.split(".")[0]}.${page.body.dataset.stamp.split(".")[1]}`;
+      document.querySelector("#fresh").hidden = dataset.stamp === page.body.dataset.stamp;
+    }
+  } catch (error) {
+    if (error.cause === 409) form.querySelector("[data-conflict]").hidden = false;
+    tell(form, `Not saved: ${error.message}`, "bad");
+  }
+}
+
+// Each feedback has an annotation of its own, so choosing one loads what was saved about it.
+async function loadAnnotation(form) {
+  const about = form.elements.feedback.value;
+  const query = new URLSearchParams(location.search);
+  query.set("about", about);
+  history.replaceState(null, "", `?${query}`);
+  const page = await fetchPage(`${location.pathname}?${query}`).catch(() => null);
+  if (!page) return;
+  const before = { ...stored.get(form), feedback: about };
+  // A note that is being written did not start from the stored one, and must not replace it.
+  if (changed(before, valuesOf(form)).includes("note")) delete before.shown;
+  update(form, page, before);
+}
+
 document.addEventListener("submit", (event) => {
-  const form = event.target;
-  if (form.hasAttribute("data-swap")) {
+  const { target: form, submitter } = event;
+  if (form.hasAttribute("data-save")) {
     event.preventDefault();
-    if (saving.has(form)) submittedAgain.add(form);
-    else save(form, event.submitter);
+    inTurn(() => save(form, submitter));
   } else if (form.hasAttribute("data-tidy")) {
     event.preventDefault();
     const query = String(new URLSearchParams([...new FormData(form)].filter(([, value]) => value)));
@@ -61,18 +113,17 @@ document.addEventListener("submit", (event) => {
   }
 });
 
-// Each feedback has an annotation of its own, so choosing one loads what was saved about it.
-document.addEventListener("change", async ({ target }) => {
-  if (!target.matches("#rating select")) return;
-  const { form } = target;
-  const isEdited = () =>
-    [...form.querySelectorAll("input, textarea")].some(
-      (field) => field.value !== field.defaultValue || field.checked !== field.defaultChecked,
-    );
-  const address = new URL(location);
-  address.searchParams.set("about", target.value);
-  const page = await fetchPage(address).catch(() => null);
-  if (page && form.isConnected && !isEdited() && target.value === address.searchParams.get("about")) {
-    swap("rating", page);
-  }
+document.addEventListener("input", ({ target }) => {
+  if (target.matches("#golden [name=steps]")) target.form.elements.path.checked = true;
+  if (stored.has(target.form)) keepDraft(target.form);
 });
+
+document.addEventListener("change", ({ target }) => {
+  if (target.matches("#rating select")) inTurn(() => loadAnnotation(target.form));
+  if (target.matches("#rating [type=radio]")) target.form.requestSubmit();
+});
+
+for (const form of document.querySelectorAll("form[data-draft]")) {
+  stored.set(form, valuesOf(form));
+  restoreDraft(form);
+}

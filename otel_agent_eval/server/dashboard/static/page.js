@@ -1,4 +1,4 @@
-// What every page does: shortcut keys, and noticing that the store has changed.
+// What every page does: shortcut keys, marking wide tables, and noticing that the store has changed.
 
 const POLL_MS = 3000;
 
@@ -19,8 +19,9 @@ document.addEventListener("keydown", (event) => {
     if (!control) return;
     event.preventDefault();
     control.focus();
+    const savesItself = control.matches("#rating :not(:checked)");
     if (!isTyping(control)) control.click();
-    if (control.type === "radio") control.form.requestSubmit();
+    if (control.type === "radio" && !savesItself) control.form.requestSubmit();
   }
 });
 
@@ -28,7 +29,7 @@ document.addEventListener("keydown", (event) => {
 async function watch() {
   const fresh = document.querySelector("#fresh");
   if (!document.hidden && fresh.hidden) {
-    const response = await fetch("/stamp").catch(() => null);
+    const response = await fetch(`${location.origin}/stamp`).catch(() => null);
     if (response?.ok && (await response.text()) !== document.body.dataset.stamp) {
       if (document.querySelector("#welcome")) location.reload();
       else fresh.hidden = false;
@@ -37,5 +38,16 @@ async function watch() {
   setTimeout(watch, POLL_MS);
 }
 
+// A table may end neatly at the edge, and many browsers draw no scroll bar.
+for (const table of document.querySelectorAll(".standings, .differences")) {
+  const box = table.parentElement;
+  const hint = Object.assign(document.createElement("p"), { className: "more", hidden: true });
+  hint.textContent = "Scroll sideways for more columns →";
+  box.before(hint);
+  new ResizeObserver(() => (hint.hidden = box.scrollWidth <= box.clientWidth)).observe(box);
+}
+
+// Back may bring the page as it was left, with controls that were changed in order to leave it.
+addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 document.querySelector("#fresh").addEventListener("click", () => location.reload());
 if (document.body.dataset.stamp) setTimeout(watch, POLL_MS);

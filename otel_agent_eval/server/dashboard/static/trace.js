@@ -8,19 +8,23 @@ let selected = tree?.querySelector("[aria-selected=true]");
 let loading;
 
 const level = (row) => Number(row.getAttribute("aria-level"));
+const plain = (text) => text.replace(/\s+/g, " ").toLowerCase();
 const isOpen = (row) => row.getAttribute("aria-expanded") === "true";
 const isParent = (row) => row.hasAttribute("aria-expanded");
 const parentOf = (row) => rows.slice(0, rows.indexOf(row)).findLast((each) => level(each) < level(row));
 
 function layOut() {
-  const wanted = document.querySelector("#find").value.trim().toLowerCase();
+  const wanted = plain(document.querySelector("#find").value.trim());
   let closedAt = Infinity;
   for (const row of rows) {
     const isFolded = level(row) > closedAt;
     if (!isFolded) closedAt = isParent(row) && !isOpen(row) ? level(row) : Infinity;
-    const hidden = wanted ? !row.children[1].textContent.toLowerCase().includes(wanted) : isFolded;
+    const hidden = wanted ? !plain(`${row.children[1].textContent} ${row.dataset.error ?? ""}`).includes(wanted) : isFolded;
     if (row.hidden !== hidden) row.hidden = hidden;
   }
+  const found = rows.filter((row) => !row.hidden).length;
+  const tally = found ? `${found} of ${rows.length} spans` : "No span has that in its name or its error.";
+  document.querySelector("#found").textContent = wanted ? tally : "";
   // Tab must reach the tree even when the chosen span is folded away.
   tree.querySelectorAll("a:not([tabindex])").forEach((row) => row.setAttribute("tabindex", -1));
   (selected.hidden ? rows.find((row) => !row.hidden) : selected)?.removeAttribute("tabindex");
@@ -37,9 +41,9 @@ function scrollTo(row) {
 }
 
 function remember(name, value) {
-  const address = new URL(location);
-  address.searchParams.set(name, value);
-  history.replaceState(null, "", address);
+  const query = new URLSearchParams(location.search);
+  query.set(name, value);
+  history.replaceState(null, "", `?${query}`); // a whole address would lack the password, if it has one
 }
 
 async function choose(row) {
@@ -58,7 +62,7 @@ async function choose(row) {
   const { signal } = (loading = new AbortController());
   panel.setAttribute("aria-busy", true);
   try {
-    const response = await fetch(tree.dataset.spans + row.dataset.span, { signal });
+    const response = await fetch(location.origin + tree.dataset.spans + row.dataset.span, { signal });
     if (!response.ok) throw new Error(response.statusText);
     panel.innerHTML = await response.text(); // our own template, which has escaped the span's text
     panel.scrollTop = 0;
@@ -117,5 +121,6 @@ if (tree) {
   document.addEventListener("click", onClick);
   tree.addEventListener("keydown", onKey);
   document.querySelector("#find").addEventListener("input", layOut);
-  scrollTo(selected);
+  // With no span asked for or at fault, the root is chosen, and a failure may be far below it.
+  scrollTo((selected === rows[0] && tree.querySelector(".failed")) || selected);
 }

@@ -1,0 +1,38 @@
+// The SQL page: a query runs without leaving the editor, and a new one stops the last.
+
+const editor = document.querySelector("#editor");
+const outcome = document.querySelector("#outcome");
+let running;
+
+function say(text, className) {
+  outcome.replaceChildren(Object.assign(document.createElement("p"), { textContent: text, className }));
+}
+
+async function run(event) {
+  event.preventDefault();
+  const path = event.submitter?.getAttribute("formaction") ?? "/sql";
+  const query = new URLSearchParams(new FormData(editor));
+  const before = [...outcome.querySelectorAll(":scope > :not(.error, .running)")];
+  if (`?${query}` !== location.search) history.pushState(null, "", `/sql?${query}`);
+  running?.abort();
+  const { signal } = (running = new AbortController());
+  say("Running…", "muted running");
+  try {
+    const response = await fetch(`${location.origin}${path}?${query}`, { signal });
+    if (response.ok && path === "/sql.csv") {
+      const href = URL.createObjectURL(await response.blob());
+      Object.assign(document.createElement("a"), { href, download: "query.csv" }).click();
+      URL.revokeObjectURL(href);
+      return outcome.replaceChildren(...before);
+    }
+    const page = new DOMParser().parseFromString(await response.text(), "text/html");
+    const shown = page.querySelector("#outcome");
+    if (shown) outcome.replaceChildren(...shown.childNodes);
+    else say(page.querySelector("#problem")?.textContent ?? response.statusText, "error");
+  } catch {
+    if (!signal.aborted) say("The server did not answer.", "error");
+  }
+}
+
+editor.addEventListener("submit", run);
+addEventListener("popstate", () => location.hash || location.reload());
