@@ -51,6 +51,8 @@ SUMMARY_COLUMNS = {
     **_RECORD,
     **_DIAGNOSIS,
     **_ARRIVAL,
+    "n_failed_spans": "BIGINT",
+    "errors": "VARCHAR",
     "scores": "STRUCT(feedback VARCHAR, judge VARCHAR, judge_version VARCHAR, "
     "higher_is_better BOOLEAN, status VARCHAR, value DOUBLE)[]",
     "steps": "STRUCT(paused BOOLEAN, step "

@@ -57,13 +57,13 @@ def test_sessions_leave_out_experiments_cases_and_back_restores_the_controls(scr
 
 def test_search_crosses_a_line_break_and_back_empties_it(screen):
     screen.goto("/records")
-    screen.get_by_label("Search").fill("is my  ORDER (42")
+    screen.get_by_role("searchbox").fill("is my  ORDER (42")
     screen.keyboard.press("Enter")
     expect(screen.locator("#total")).to_have_text("1 record")
 
     screen.go_back()
 
-    expect(screen.get_by_label("Search")).to_have_value("")
+    expect(screen.get_by_role("searchbox")).to_have_value("")
 
 
 def test_a_trends_point_opens_as_many_records_as_it_counts(page, server):
@@ -93,7 +93,7 @@ def test_the_path_is_drawn_with_its_branches_and_loops(screen, server):
     for name in ("plan", "web", "docs", "check", "write"):
         builder.add_node(name, step)
     builder.add_edge("plan", "web").add_edge("plan", "docs").add_edge(["web", "docs"], "check")
-    builder.add_conditional_edges("check", lambda s: "plan" if len(s["passages"]) < 4 else "write")
+    builder.add_conditional_edges("check", lambda s: "plan" if len(s["passages"]) < 5 else "write")
     with oae.record() as recording:
         builder.compile().invoke({"question": "When?"})
     server.store.add_spans(recording.trace.spans)
@@ -190,7 +190,7 @@ def test_an_unknown_address_has_the_navigation(screen):
 def test_the_controls_work_with_the_token_in_the_address(browser, tmp_path):
     with serving(tmp_path / "t.duckdb", "--token", "sesame") as locked, browser.new_page() as page:
         key = stored(locked, node("answer"))
-        assert "the token is the password" in text(get(locked, "/"))
+        assert b"the token is the password" in get(locked, "/").body
         address = locked.url.replace("//", "//me:sesame@")
         page.goto(f"{address}/records/{key}")
 

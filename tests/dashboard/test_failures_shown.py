@@ -58,6 +58,18 @@ def test_the_one_failed_span_of_a_long_run_is_open_marked_and_found(screen, long
     expect(screen.locator("#span .error")).to_contain_text("service is down")
 
 
+def test_the_list_finds_a_record_by_an_error_that_the_agent_survived(screen, server):
+    handled = tool("stock", status_code=2, status_message="E4711: no\nanswer")
+    app = f"handled {screen.viewport_size['width']}"
+    stored(server, node("look", handled), node("answer"), app=app)
+    stored(server, node("look"), app=app)
+
+    screen.goto(f"/records?app={app}&q=e4711: no answer")
+
+    expect(screen.locator("#total")).to_have_text("1 record")
+    expect(screen.locator("#records")).to_contain_text("1 failed span")
+
+
 @pytest.fixture(scope="module")
 def compared(server):
     def before(question):
@@ -168,7 +180,7 @@ def test_a_bad_score_is_on_the_screen_or_the_table_says_that_it_scrolls(screen, 
     screen.goto(wide_board)
     is_phone = screen.viewport_size["width"] < 500
 
-    assert is_whole_within(screen.locator(".mean .bad"), screen.locator("main")) == is_phone
+    assert is_whole_within(screen.locator(".mean b.bad"), screen.locator("main")) == is_phone
     expect(screen.get_by_text("Scroll sideways")).to_be_visible(visible=not is_phone)
 
 

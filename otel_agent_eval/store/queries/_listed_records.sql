@@ -2,6 +2,6 @@
 SELECT
     * REPLACE (_app_label(app) AS app, coalesce(nullif(version, ''), '(no version)') AS version),
     coalesce(input_tokens + output_tokens, input_tokens, output_tokens) AS tokens,
-    lower(concat_ws(' ', trace_id, session_id, input, output)) AS words
+    lower(concat_ws(' ', trace_id, session_id, input, output, errors)) AS words
 FROM _summaries
 WHERE status IS NOT NULL

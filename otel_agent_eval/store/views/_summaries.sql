@@ -15,6 +15,16 @@ step_lists AS (
     SELECT trace_id, list({'paused': paused, 'step': step}) AS steps
     FROM _session_steps
     GROUP BY trace_id
+),
+-- Also those that the agent survived. A cancelled span did not fail, as `Span.cancelled` has it.
+failures AS (
+    SELECT
+        trace_id, count(DISTINCT span_id) AS n_failed_spans,
+        array_to_string(list_sort(list_distinct(list(left(status_message, 1000))))[:20], chr(10))
+            AS errors
+    FROM _spans_written
+    WHERE status_code = 2 AND NOT contains(left(coalesce(status_message, ''), 40), 'CancelledError')
+    GROUP BY trace_id
 )
 SELECT
     trace_id,
@@ -24,9 +34,11 @@ SELECT
     r.* EXCLUDE (trace_id, app, version, start_time),
     d.cause, d.span_id, d.span_name, d.reason, d.judge,
     a.is_incomplete, a.last_ended_ns, a.first_written_ns, a.last_written_ns,
+    failures.n_failed_spans, failures.errors,
     s.scores, step_lists.steps
 FROM records AS r
 FULL JOIN score_lists AS s USING (trace_id)
 LEFT JOIN diagnoses AS d USING (trace_id)
 LEFT JOIN _arrivals AS a USING (trace_id)
+LEFT JOIN failures USING (trace_id)
 LEFT JOIN step_lists USING (trace_id)
