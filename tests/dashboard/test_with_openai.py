@@ -93,10 +93,10 @@ def test_a_streamed_calls_usage_is_shown_or_said_to_be_unknown(has_usage, page, 
     expect(page.locator("#answer")).to_have_text(ANSWER)
     expect(page.locator("#span [data-role=assistant]")).to_contain_text(ANSWER)
     expect(page.locator("#span .facts")).to_contain_text("first token after")
-    spent = "1,234 tokens $0.0033" if has_usage else "tokens unknown cost unknown"
-    expect(page.locator("main > .bar .facts")).to_contain_text(spent)
+    spent = ["1,234 tokens", "$0.0033"] if has_usage else ["tokens unknown", "cost unknown"]
+    expect(page.locator("main > .bar .facts li")).to_contain_text(spent)
     page.goto(f"/?app={trace.app}")
-    expect(page.locator("[data-label='Per record']")).to_have_text(spent)
+    expect(page.locator("[data-label='Per record']")).to_have_text(" ".join(spent))
 
 
 def test_two_judges_of_one_record_are_each_named(screen, server, streamed, judge):
