@@ -87,6 +87,7 @@ def layout(trace: Trace) -> Graph | None:
             target.row = max(target.row, source.row + 1)
     half = _spread(boxes) / 2
     arrows, lanes = [], Counter[int]()
+    points: list[tuple[float, float]]
     for source, target in links:
         bottom = source.y + _HEIGHT
         if target.row == source.row + 1:
