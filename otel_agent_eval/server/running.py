@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import uvicorn
 
 from otel_agent_eval.model import InputError
+from otel_agent_eval.monitoring.alerts.watcher import Watcher
 from otel_agent_eval.scoring.online import OnlineScorer
 from otel_agent_eval.server import TOKEN_VARIABLE, otlp_grpc
 from otel_agent_eval.server.access import is_loopback
@@ -37,10 +38,11 @@ def serve(
     announce: Callable[[str, str], None],
     beside: Callable[[], AbstractContextManager[object]] = nullcontext,
     scorer: OnlineScorer | None = None,
+    watcher: Watcher | None = None,
 ) -> None:
     """`announce` is given the HTTP and gRPC addresses once both answer. `beside` runs as long.
 
-    The dashboard shows the state of `scorer`.
+    The dashboard shows the state of `scorer` and `watcher`.
     """
     if not where.token and not is_loopback(where.host):
         raise InputError(
@@ -53,8 +55,10 @@ def serve(
         _listen(where.host, where.grpc_port, "--grpc-port").close()
         receiver = stack.enter_context(Receiver(store.path))
         stack.enter_context(beside())
+        app = create_app(store, receiver, where.token, scorer)
+        app.state.watcher = watcher
         config = uvicorn.Config(
-            create_app(store, receiver, where.token, scorer),
+            app,
             log_config=None,
             access_log=False,
             server_header=False,

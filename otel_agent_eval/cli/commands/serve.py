@@ -1,7 +1,11 @@
 """`serve`: receives OTLP into the store."""
 
 import logging
-from contextlib import AbstractContextManager, closing, nullcontext
+import os
+import re
+import socket
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Annotated
 
 import typer
@@ -13,7 +17,10 @@ from otel_agent_eval.cli.options import (
     JudgeOption,
 )
 from otel_agent_eval.model import InputError
+from otel_agent_eval.monitoring.alerts.rules import DEFAULT_WINDOW, parse
 from otel_agent_eval.server import TOKEN_VARIABLE
+
+WEBHOOK_VARIABLE = "OTEL_AGENT_EVAL_ALERT_WEBHOOK"
 
 
 def command(
@@ -39,8 +46,38 @@ def command(
         str | None,
         typer.Option(metavar="URL", help="Also send those scores here as OTLP, such as to Jaeger."),
     ] = None,
+    alert: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="RULE",
+            help="Trouble to watch for, such as 'groundedness<0.8', 'error_rate>5% over 15m', "
+            "'thumbs<0.7', 'skip_rate>0.5', 'latency_p95_ms>8000' or 'cost_usd>0.02'. "
+            "May be repeated.",
+        ),
+    ] = None,
+    alert_window: Annotated[
+        str, typer.Option(metavar="TIME", help="The window of a rule that has no `over`.")
+    ] = DEFAULT_WINDOW,
+    alert_webhook: Annotated[
+        str | None,
+        typer.Option(metavar="URL", envvar=WEBHOOK_VARIABLE, help="Post alerts here, as to Slack."),
+    ] = None,
+    alert_with_text: Annotated[
+        bool,
+        typer.Option("--alert-with-text", help="Post the worst questions and answers too."),
+    ] = False,
+    dashboard_url: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="Where people reach this server, for an alert's links."),
+    ] = None,
+    topics: Annotated[
+        bool, typer.Option("--topics", help="Give new records their topics as they come.")
+    ] = False,
 ) -> None:
-    """Receive OTLP over HTTP and gRPC, show the dashboard, and with --feedback score records."""
+    """Receive OTLP over HTTP and gRPC, show the dashboard, and score and watch records."""
+    from otel_agent_eval.monitoring.alerts.watcher import Watcher
+    from otel_agent_eval.monitoring.alerts.webhook import Webhook, checked_url
+    from otel_agent_eval.monitoring.topics.updating import in_background
     from otel_agent_eval.scoring.named import feedbacks_named
     from otel_agent_eval.scoring.online import OnlineScorer
     from otel_agent_eval.server.running import Listening, serve
@@ -50,21 +87,41 @@ def command(
     store = Store(database)
     if send_scores is not None and not feedback:
         raise InputError("--send-scores sends the scores of --feedback: name a feedback too")
+    if not alert and (alert_with_text or alert_webhook not in (None, os.getenv(WEBHOOK_VARIABLE))):
+        raise InputError("there is no alert to post: give a rule with --alert")
+    rules = [parse(text, alert_window) for text in alert or ()]
+    webhook = None if alert_webhook is None else Webhook(alert_webhook, with_text=alert_with_text)
+    watcher = Watcher(store, rules, webhook) if rules else None
+    public_url = dashboard_url and checked_url(dashboard_url, "--dashboard-url").rstrip("/")
+    grouping = in_background(store) if topics else None
     feedbacks = feedbacks_named(feedback, judge=judge) if feedback else []
     if send_scores is not None:
         _send_scores_to(send_scores)
 
     scorer = OnlineScorer(store.path, feedbacks, feedback_sampling) if feedbacks else None
 
-    def scoring() -> AbstractContextManager[object]:
-        return closing(scorer.start()) if scorer else nullcontext()
+    @contextmanager
+    def background() -> Iterator[None]:
+        with ExitStack() as stack:
+            if watcher:
+                watcher.warn_of_unknown_names(each.name for each in feedbacks)
+                stack.enter_context(watcher.running())
+            for job in (scorer, grouping):
+                if job:
+                    stack.callback(job.start().close)
+            yield
 
     def announce(url: str, grpc_address: str) -> None:
         print(f"Store:      {store.path}\nDashboard:  {url}")
+        if watcher:
+            # Nobody can follow a link to every address at once.
+            named = re.sub(r"//(0\.0\.0\.0|\[::\]):", f"//{socket.gethostname()}:", url)
+            watcher.dashboard = public_url or named
+            print(f"Alerts:     {', '.join(watcher.rules)}")
         print(f"OTLP/HTTP:  {url}/v1/traces\nOTLP/gRPC:  {grpc_address}", flush=True)
 
     where = Listening(host=host, port=port, grpc_port=grpc_port, token=(token or "").strip())
-    serve(store, where, announce=announce, beside=scoring, scorer=scorer)
+    serve(store, where, announce=announce, beside=background, scorer=scorer, watcher=watcher)
 
 
 def _send_scores_to(url: str) -> None:

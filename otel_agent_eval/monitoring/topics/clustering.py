@@ -40,6 +40,7 @@ class Topics:
 
     def add(self, new: Sequence[Question]) -> list[Question]:
         """These questions with their topics, and the earlier one-offs that now have one."""
+        is_later = bool(self._samples or self._one_offs)
         pool, self._one_offs = [*self._one_offs, *new], []
         askers = defaultdict(list)
         for question in pool:  # a question that many ask must not weigh more in the geometry
@@ -47,8 +48,9 @@ class Topics:
         distinct = list(askers)
         centre = self.centre(distinct)
         # Among few questions, each topic is a large part of the mean, which leaves less in common.
-        n_known = len(distinct) + sum(map(len, self._samples.values()))
-        least = SIMILARITY * min(max(n_known / _MANY, 0.25), 1) ** 0.5
+        # That allowance is for the first batch alone, or its topics would swallow later ones.
+        share = 1 if is_later else min(max(len(distinct) / _MANY, 0.25), 1)
+        least = SIMILARITY * share**0.5
         points = centred(distinct, centre)
         ids = list(self._samples)
         # The dot product with a mean of unit vectors is the mean cosine, as in average linkage.

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from otel_agent_eval.judges.errors import JudgeUnavailable
 from otel_agent_eval.judges.local.sentences import embeddings
 from otel_agent_eval.model import InputError
+from otel_agent_eval.monitoring.background import Repeating
 from otel_agent_eval.store import Store, catalog
 from otel_agent_eval.store.queries import Queries
 from otel_agent_eval.store.store import storage_of
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 BATCH_SIZE = 2000  # clustering one takes memory by the square
 _CHARACTERS = 500  # of a question; the model was trained on no more than 128 tokens
 _TEXTS_PER_TASK = 32
+_UPDATE_SECONDS = 10.0
 
 
 def require_extra() -> None:
@@ -63,6 +65,21 @@ def update(
     finally:
         pool.shutdown(cancel_futures=True)
     return total
+
+
+def in_background(store: Store) -> Repeating:
+    """Once started, it keeps the topics up to date. Raises InputError without the extra."""
+    require_extra()
+    seen = None
+
+    def catch_up() -> None:
+        nonlocal seen
+        if (stamp := Queries(store).latest_stamp()) != seen:
+            update(store, progress=lambda done, total: job.stop_if_closed())
+            seen = stamp
+
+    job = Repeating(catch_up, seconds=_UPDATE_SECONDS, failure="New records get no topic")
+    return job
 
 
 def _embedded(

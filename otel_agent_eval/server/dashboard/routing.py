@@ -15,6 +15,7 @@ from starlette.staticfiles import StaticFiles
 from otel_agent_eval.model import InputError
 from otel_agent_eval.server.dashboard import safety
 from otel_agent_eval.server.dashboard.pages import (
+    alerts,
     annotations,
     comparison,
     experiments,
@@ -68,6 +69,7 @@ def routes(store: Store) -> list[BaseRoute]:
         route("/sessions", sessions.show_all),
         route("/session", sessions.show),
         route("/topics", topics.show),
+        route("/alerts", alerts.show),
         route("/review", review.show_samples),
         route("/review/queue", queue.show),
         route("/review/queue", review.save, "POST"),

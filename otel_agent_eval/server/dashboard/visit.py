@@ -11,6 +11,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
 from otel_agent_eval.model import InputError
+from otel_agent_eval.monitoring.alerts.alert import Alert
 from otel_agent_eval.scoring.online import ScoringState
 from otel_agent_eval.server.dashboard.rendering import render
 from otel_agent_eval.store import Store
@@ -51,6 +52,9 @@ class Visit:
             "database": self.store.path.name,
             "database_argument": shlex.quote(str(self.store.path)),
             "scoring": self.scoring,
+            "watcher": self.request.app.state.watcher,
+            # A page with no stamp must not wait for the summaries.
+            "open_alerts": [*map(Alert.from_row, self.rows("open_alerts"))] if self.stamp else [],
             "stamp": self.with_scoring(self.stamp),
         }
         return HTMLResponse(render(template, **shared | context), status)

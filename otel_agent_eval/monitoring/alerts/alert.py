@@ -1,0 +1,72 @@
+"""One alert, as the store keeps it."""
+
+from dataclasses import dataclass, field, fields
+from datetime import datetime
+from typing import Any, Self
+from urllib.parse import urlencode
+
+from otel_agent_eval.monitoring.alerts import rules
+from otel_agent_eval.monitoring.alerts.readings import Subject
+
+_SORTS = {"latency_ms": "latency", "tokens": "tokens", "cost_usd": "cost"}
+_SCORED = {"mean": "ok", "skip_rate": "skipped", "error_rate": "error"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Alert:
+    """store/tables/alerts.py explains the fields."""
+
+    alert_id: str
+    rule: str
+    app: str
+    version: str
+    feedback: str | None
+    judged_by: str | None
+    fired_at: datetime
+    value: float
+    ci_low: float
+    ci_high: float
+    n: int
+    summary: str
+    resolved_at: datetime | None = None
+    resolution: str | None = None
+    resolution_summary: str | None = None
+    unsent: list[str] = field(default_factory=list)
+
+    @classmethod
+    def from_row(cls, row: dict[str, Any]) -> Self:
+        return cls(**{each.name: row[each.name] for each in fields(cls)})
+
+    @property
+    def subject(self) -> Subject:
+        return Subject(self.app, self.version, self.feedback, self.judged_by)
+
+    @property
+    def title(self) -> str:
+        of_feedback = f" of {self.feedback}" if self.rule.startswith("skip_rate>") else ""
+        return f"{self.rule}{of_feedback}, in {self.app} {self.version}"
+
+    @property
+    def worst_records(self) -> dict[str, Any]:
+        """The filters that list its records, worst first."""
+        rule = rules.parse(self.rule)
+        chosen: dict[str, Any] = {"app": self.app, "version": self.version}
+        if rule.of_scores:
+            chosen |= {"feedback": self.feedback, "judge": self.judged_by}
+            chosen["scored"] = _SCORED[rule.measure]
+        elif rule.measure == "error_rate":
+            chosen["status"] = "error"
+        elif rule.measure == "thumbs":
+            chosen["rated"] = "bad"
+        chosen["sort"] = _SORTS.get(rule.measure, "worst")
+        chosen["since"] = (self.fired_at - rule.window).replace(microsecond=0)
+        return chosen | ({"until": self.resolved_at} if self.resolved_at else {})
+
+    @property
+    def path(self) -> str:
+        """That list, on the dashboard."""
+        query = {
+            name: value.isoformat() if isinstance(value, datetime) else value
+            for name, value in self.worst_records.items()
+        }
+        return f"/records?{urlencode(query)}"

@@ -1,0 +1,4 @@
+SELECT
+    alert_id, rule, app, version, feedback, judged_by, fired_at, value, ci_low, ci_high, n,
+    resolved_at, resolution
+FROM _alerts

@@ -1,0 +1,249 @@
+"""Alerts on a real store, posted to a real receiver on loopback."""
+
+import json
+import time
+from datetime import UTC, datetime, timedelta
+from urllib.parse import urlsplit
+
+import pytest
+
+import otel_agent_eval as oae
+from otel_agent_eval.monitoring.alerts import webhook
+from otel_agent_eval.monitoring.alerts.rules import parse
+from otel_agent_eval.monitoring.alerts.watcher import Watcher
+from otel_agent_eval.store.store import storage_of
+from tests.dashboard.visiting import get, links
+from tests.support.command_line import run
+from tests.support.live_records import add_live
+from tests.support.serving import serving
+from tests.support.webhooks import receiving
+
+BAD, GOOD = [0.0] * 12 + [1.0] * 8, [1.0] * 100
+
+
+@pytest.fixture
+def store(tmp_path):
+    return oae.Store(tmp_path / "traces.duckdb").create()
+
+
+@pytest.fixture
+def inbox():
+    with receiving() as inbox:
+        yield inbox
+
+
+def watcher(store, inbox, *rules, with_text=False):
+    hook = inbox and webhook.Webhook(inbox.url, with_text=with_text)
+    made = Watcher(store, map(parse, rules or ["groundedness<0.8"]), hook)
+    made.dashboard = "http://127.0.0.1:4318"
+    return made
+
+
+def news(inbox):
+    return [each["alert"]["resolution"] or each["alert"]["status"] for each in inbox.rest()]
+
+
+def test_serve_fires_once_survives_a_kill_and_resolves(store, inbox):
+    options = ("--alert", "groundedness<0.8", "--alert-webhook", inbox.url)
+    inbox.refusals.append((503, {}))
+    with serving(store.path, *options) as server:
+        ids = add_live(store, BAD)
+        fired = inbox.next()
+        address = urlsplit(fired["alert"]["url"])
+        listed = links(get(server, f"{address.path}?{address.query}"))
+        worst = [link[9:41] for link in listed if link.startswith("/records/")]
+        assert (address.port, set(worst[:12])) == (server.port, set(ids[:12]))
+        while store.sql("FROM _alerts WHERE len(unsent) > 0"):
+            time.sleep(0.1)
+        server.process.kill()
+        assert "s3cret" not in server.log()
+
+    with serving(store.path, *options):
+        add_live(store, GOOD)
+        resolved = inbox.next()
+
+    assert (resolved["alert"]["id"], resolved["alert"]["status"]) == (
+        fired["alert"]["id"],
+        "resolved",
+    )
+    assert (inbox.attempts, len(store.sql("FROM alerts"))) == (3, 1)
+
+
+def test_its_figures_are_the_leaderboards(store, inbox):
+    add_live(store, [n / 30 for n in range(25)] + ["skipped", "error", None])
+
+    watcher(store, inbox).check()
+
+    [board], alert = store.sql("FROM leaderboard"), inbox.next()["alert"]
+    assert [alert[name] for name in ("value", "ci_low", "ci_high", "n")] == pytest.approx(
+        [board[name] for name in ("mean", "ci_low", "ci_high", "n_ok")], abs=1e-5
+    )
+
+
+def test_each_app_version_and_judge_has_its_own(store, inbox):
+    add_live(store, GOOD)
+    add_live(store, BAD, version="v2")
+    add_live(store, BAD, judge="strict")
+    add_live(store, BAD, app=None, version=None)
+    add_live(store, BAD, app="old", ago=3700)
+    tried = add_live(store, BAD, app="experiment")
+    runs = [{"experiment_id": "e", "case_id": each, "trace_id": each} for each in tried]
+    storage_of(store).append("experiment_runs", runs)
+
+    for _ in range(2):
+        watcher(store, inbox).check()
+
+    found = [
+        tuple(map(each["alert"].get, ("app", "version", "judged_by"))) for each in inbox.rest()
+    ]
+    assert sorted(found) == [
+        ("(no app)", "(no version)", "local"),
+        ("shop", "v1", "strict"),
+        ("shop", "v2", "local"),
+    ]
+
+
+def test_every_measure_fires_on_the_version_that_has_the_trouble(store, inbox):
+    call = {"span_type": "generation", "model": "m", "input_tokens": 900, "output_tokens": 100}
+    sound = add_live(store, [1] * 12, version="sound")
+    add_live(store, [1] * 12, version="failing", status_code=2)
+    add_live(store, [1] * 12, version="slow", ms=9000)
+    add_live(store, [1] * 12, version="dear", cost_usd=0.5, **call)
+    add_live(store, ["skipped"] * 12, version="skipping")
+    add_live(store, ["error"] * 12, version="unjudged")
+    disliked = add_live(store, [1] * 12, version="disliked")
+    ratings = [{"trace_id": each, "rating": 0.0, "source": "user"} for each in disliked]
+    storage_of(store).append(
+        "annotations", ratings + [{"trace_id": t, "rating": 0.0} for t in sound]
+    )
+    expected = {
+        "error_rate>5%": "failing",
+        "latency_ms>2000": "slow",
+        "latency_p95_ms>2000": "slow",
+        "cost_usd>0.01": "dear",
+        "tokens>500": "dear",
+        "skip_rate>0.5": "skipping",
+        "groundedness.error_rate>0.1": "unjudged",
+        "thumbs<0.7": "disliked",
+    }
+
+    watcher(store, inbox, *expected, "groundedness<0.8").check()
+
+    alerts = [each["alert"] for each in inbox.rest()]
+    assert [(each["rule"], each["version"], len(each["worst"])) for each in alerts] == [
+        (str(parse(rule)), version, 3) for rule, version in expected.items()
+    ]
+
+
+def test_it_stays_open_until_it_is_surely_well_and_can_fire_again(store, inbox):
+    watching = watcher(store, inbox)
+    for values, expected in [
+        (BAD, ["firing"]),
+        ([1.0] * 45, []),  # 0.82, which may be chance
+        ([1.0] * 55, ["recovered"]),
+        ([0.0] * 40, ["firing"]),
+    ]:
+        add_live(store, values)
+        watching.check()
+        assert news(inbox) == expected
+
+
+def test_a_mean_that_is_barely_back_resolves_it_after_a_whole_window(store, inbox):
+    watching, now = watcher(store, inbox), datetime.now(UTC)
+    add_live(store, BAD)
+    watching.check(now)
+    for minutes, good, expected in [
+        (70, 17, ["firing"]),
+        (140, 15, []),  # a relapse, which starts the wait again
+        (210, 17, []),
+        (280, 17, ["recovered"]),
+    ]:
+        add_live(store, [1.0] * good + [0.0] * (20 - good), ago=-60 * minutes)
+        watching.check(now + timedelta(minutes=minutes))
+        assert news(inbox) == expected
+
+
+def test_silence_or_a_dropped_rule_closes_it_without_calling_it_well(store, inbox):
+    add_live(store, BAD)
+    watcher(store, inbox, "groundedness<0.8", "groundedness<0.9").check()
+    inbox.rest()
+
+    watcher(store, inbox).check(datetime.now(UTC) + timedelta(hours=2))
+
+    closed = inbox.rest()
+    assert {each["alert"]["resolution"] for each in closed} == {"no_data", "unwatched"}
+    assert all(
+        "may be going on" in each["text"] and "Resolved" not in each["text"] for each in closed
+    )
+
+
+@pytest.mark.parametrize("status", [500, 404, 302, 429])
+def test_refused_messages_wait_and_arrive_in_order_after_a_restart(store, inbox, status):
+    inbox.refusals.append((status, {"Retry-After": "200", "Location": inbox.url}))
+    watching = watcher(store, inbox)
+    for values in (BAD, GOOD):
+        add_live(store, values)
+        watching.check()
+    assert (inbox.attempts, str(status) in watching.problem) == (1, True)
+
+    watcher(store, inbox).check()
+
+    assert news(inbox) == ["firing", "recovered"]
+
+
+def test_a_receiver_that_is_down_is_reported_without_its_secret_url():
+    with receiving() as gone:
+        hook = webhook.Webhook(gone.url)
+
+    assert not hook.post({"text": "x"})
+    assert hook.problem == "the webhook could not be reached (ConnectionError)"
+
+
+def test_a_webhook_that_is_added_later_hears_only_of_open_alerts(store, inbox):
+    for version, values in (("v1", BAD), ("v1", GOOD), ("v2", BAD)):
+        add_live(store, values, version=version)
+        watcher(store, None).check()
+
+    watcher(store, inbox).check()
+
+    assert [each["alert"]["version"] for each in inbox.rest()] == ["v2"]
+
+
+@pytest.mark.parametrize("with_text", [False, True])
+def test_text_is_posted_only_if_asked_for_and_stays_text(store, inbox, with_text):
+    add_live(store, BAD, app="<!channel>", record_input="card 4111 <@U1> & co\n" + "x" * 9000)
+
+    watcher(store, inbox, with_text=with_text).check()
+
+    sent = inbox.next()
+    assert ("card 4111" in json.dumps(sent)) == with_text
+    assert ("card 4111 &lt;@U1&gt; &amp; co" in sent["text"]) == with_text
+    assert sent["text"].count("<") == sent["text"].count("<http://127.0.0.1:4318/records") == 4
+    assert len(sent["text"]) < 2000
+    assert "card" not in str(store.sql("FROM _alerts_written"))
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        (["--alert", "groundedness"], "NAME<NUMBER"),
+        (["--alert", "a<1", "--alert-window", "soon"], "such as 30m"),
+        (["--alert", "a<1", "--alert-webhook", "hooks/s3cret"], "--alert-webhook takes a URL"),
+        (["--alert", "a<1", "--dashboard-url", "evals"], "--dashboard-url takes a URL"),
+        (["--alert-webhook", "http://127.0.0.1/s3cret"], "give a rule with --alert"),
+    ],
+)
+def test_serve_refuses_bad_options_before_it_starts(store, capsys, options, said):
+    done = run(capsys, "serve", "--database", store.path, "--port", 0, "--grpc-port", 0, *options)
+
+    assert (done.code, said in done.err, "s3cret" in done.err) == (2, True, False)
+
+
+def test_a_second_watcher_of_a_store_is_refused(store, monkeypatch):
+    monkeypatch.setattr("otel_agent_eval.monitoring.alerts.watcher._HANDOVER_SECONDS", 0)
+    with (
+        watcher(store, None).running(),
+        pytest.raises(oae.InputError, match="another `serve --alert`"),
+        watcher(store, None).running(),
+    ):
+        pass
