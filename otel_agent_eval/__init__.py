@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from otel_agent_eval.experiments.comparison import compare
     from otel_agent_eval.experiments.datasets import Dataset
     from otel_agent_eval.experiments.evaluation import aevaluate, evaluate
+    from otel_agent_eval.experiments.replay import areplay, replay
     from otel_agent_eval.experiments.report import Report
     from otel_agent_eval.experiments.simulation import simulate
     from otel_agent_eval.experiments.single_step import node
@@ -40,6 +41,7 @@ __all__ = [
     "Trace",
     "Verdict",
     "aevaluate",
+    "areplay",
     "compare",
     "configure",
     "diagnose",
@@ -49,6 +51,7 @@ __all__ = [
     "instrument",
     "node",
     "record",
+    "replay",
     "simulate",
 ]
 
@@ -70,6 +73,7 @@ _HOMES = {
     "Trace": "model",
     "Verdict": "judges.verdicts",
     "aevaluate": "experiments.evaluation",
+    "areplay": "experiments.replay",
     "compare": "experiments.comparison",
     "configure": "configuration",
     "diagnose": "scoring.diagnosis",
@@ -78,6 +82,7 @@ _HOMES = {
     "instrument": "instrumentation.decorator",
     "node": "experiments.single_step",
     "record": "instrumentation.recording",
+    "replay": "experiments.replay",
     "simulate": "experiments.simulation",
 }
 

@@ -1,15 +1,38 @@
-"""What `eval` and `compare` share: their bounds, their report files and their exit code."""
+"""What `eval`, `replay` and `compare` share: their bounds, report files and exit code."""
 
 import math
 from collections.abc import Callable, Iterable
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from otel_agent_eval.cli.printing import note
+from otel_agent_eval.cli.options import Format
+from otel_agent_eval.cli.printing import note, print_rows
 from otel_agent_eval.model import InputError
+from otel_agent_eval.tabular.terminal import console
 
+if TYPE_CHECKING:
+    from otel_agent_eval.experiments.report import Report
+    from otel_agent_eval.feedback import Feedback
+
+TargetArgument = Annotated[
+    str, typer.Argument(metavar="MODULE:TARGET", help="A compiled graph or a function.")
+]
+RequireOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME=BOUND",
+        help="The least mean that passes, or the most where lower is better. May be repeated.",
+    ),
+]
+MaxSkippedOption = Annotated[
+    float, typer.Option(min=0, max=1, help="The share of cases that a bounded feedback may skip.")
+]
+ConcurrencyOption = Annotated[int, typer.Option(min=1, help="Cases run at once.")]
+RepetitionsOption = Annotated[int, typer.Option(min=1, help="Runs of each case.")]
+TimeoutOption = Annotated[float | None, typer.Option(help="Seconds allowed for a run.")]
 ReportOption = Annotated[
     list[Path] | None,
     typer.Option(
@@ -32,6 +55,39 @@ def named_numbers(option: str, given: Iterable[str] | None) -> dict[str, float]:
             raise InputError(f"{option} names {name} twice")
         numbers[name] = number
     return numbers
+
+
+def check_gate(
+    bounds: dict[str, float], feedbacks: Iterable["Feedback"], files: list[Path] | None
+) -> None:
+    """Refuses, before the agent runs, what would fail only after it."""
+    from otel_agent_eval.experiments import gates
+    from otel_agent_eval.experiments.presenting.documents import check_suffix
+
+    for file in files or ():
+        check_suffix(file)
+    known = [*(each.name for each in feedbacks), *gates.MEASURES]
+    if unknown := [name for name in bounds if name not in known]:
+        problem = gates.unknown_name(unknown[0], known)
+        raise InputError(f"--require: {problem}. Add a feedback with --feedback")
+
+
+def end_experiment(
+    result: "Report",
+    format: Format,
+    files: list[Path] | None,
+    bounds: dict[str, float],
+    max_skipped: float,
+) -> None:
+    """Prints it, saves it, and exits by its gate."""
+    if format is Format.TABLE:
+        console().print(result)
+    else:
+        labels = {"experiment_id": result.id, "version": result.experiment.version}
+        print_rows([labels | asdict(summary) for summary in result.summaries.values()], format)
+    for file in files or ():
+        result.save(file, gate=bounds, max_skipped=max_skipped)
+    exit_by(lambda: result.require(bounds, max_skipped=max_skipped))
 
 
 def exit_by(gate: Callable[[], None]) -> None:

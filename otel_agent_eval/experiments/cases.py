@@ -3,14 +3,23 @@
 import dataclasses
 import hashlib
 import json
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Self
 
+from otel_agent_eval.conventions import keys
+from otel_agent_eval.experiments.inputs import node_input, recorded_input
 from otel_agent_eval.feedback.paths.order import steps_taken
 from otel_agent_eval.feedback.paths.steps import expected_steps
+from otel_agent_eval.feedback.retrieval import expected_grades
 from otel_agent_eval.feedback.trajectory import Steps, check_choice
+from otel_agent_eval.feedback.turns import turns_of
 from otel_agent_eval.model import InputError, Trace
+
+# In the metadata of a case that was made from a record.
+TRACE_ID = "trace_id"
+RESUMES = "interrupt_answers"  # for each pause, the values that it was resumed with
 
 
 @dataclass(frozen=True)
@@ -19,13 +28,15 @@ class Case:
 
     Case("When is the ferry?", expected="At 9.", expected_trajectory=["research", "answer"])
 
-    Without an `id`, it gets one from its input, so it keeps it when its expectations are edited.
+    `expected_documents` holds the ids or sources that a search should find, or a grade for each.
+    Without an `id`, it gets one from its input, and keeps that when its expectations are edited.
     """
 
     input: Any
     _: KW_ONLY
     expected: Any = None
     expected_trajectory: Sequence[Any] | None = None
+    expected_documents: Sequence[str] | Mapping[str, float] | None = None
     metadata: Mapping[str, Any] = field(default_factory=dict)
     id: str = ""
 
@@ -34,17 +45,37 @@ class Case:
             raise InputError("a case needs an input")
         if self.expected_trajectory is not None:
             expected_steps(self.expected_trajectory)
+        if self.expected_documents is not None:
+            expected_grades(self.expected_documents)
         if not isinstance(self.metadata, Mapping):
             raise InputError(f"a case's metadata is a dict, not {self.metadata!r:.60}")
         unnamed = self.id is None or self.id == ""
         object.__setattr__(self, "id", content_hash(self.input) if unnamed else str(self.id))
 
     @classmethod
-    def from_record(cls, trace: Trace, *, steps: Steps = "all", args: bool = False) -> Self:
-        """A case that expects what this run did. With `args`, tools' arguments are expected too."""
+    def from_record(
+        cls, trace: Trace, *, steps: Steps = "all", args: bool = False, node: str | None = None
+    ) -> Self:
+        """A case with this run's whole input, which expects what the run did.
+
+        The input is the state, with the earlier turns. With `args`, tools' arguments are expected
+        too. With `node`, it is what that node read, for `oae.node`. A simulation gives its
+        persona. Raises InputError if the record has no input, and warns if the input was cut.
+        """
         check_choice("steps", steps, ("all", "nodes", "tools"))
-        if trace.input is None:
-            raise InputError(f"record {trace.trace_id} has no input to make a case of")
+        metadata: dict[str, Any] = {TRACE_ID: trace.trace_id}
+        if node is None and is_simulation(trace):
+            opening = {"opening": turns[0].input} if (turns := turns_of(trace)) else {}
+            return cls(trace.input, metadata=metadata | opening)
+        given = recorded_input(trace) if node is None else node_input(trace, node)
+        if given.is_cut:
+            warnings.warn(
+                f"the input of record {trace.trace_id} was cut at max_payload, so its case lacks "
+                "a part of it",
+                stacklevel=2,
+            )
+        if node is not None:
+            return cls(given.value, metadata=metadata)
         path = [
             {"name": step.step_name, "args": dict(step.tool_args)}
             if args and step.tool_args is not None
@@ -52,13 +83,21 @@ class Case:
             for step in steps_taken(trace)
             if steps in ("all", "nodes" if step.is_node else "tools")
         ]
-        metadata = {"trace_id": trace.trace_id}
-        return cls(trace.input, expected=trace.output, expected_trajectory=path, metadata=metadata)
+        return cls(
+            given.value,
+            expected=trace.output,
+            expected_trajectory=None if given.starts_at_pause else path,
+            metadata=metadata | ({RESUMES: given.resumes} if given.resumes else {}),
+        )
+
+
+def is_simulation(trace: Trace) -> bool:
+    return any(keys.STOP_REASON in span.attributes for span in trace.roots)
 
 
 def case_fields(case: Case) -> dict[str, Any]:
     """The fields that are set, as JSON data."""
-    names = ("id", "input", "expected", "expected_trajectory")
+    names = ("id", "input", "expected", "expected_trajectory", "expected_documents")
     fields = {name: value for name in names if (value := getattr(case, name)) is not None}
     data: dict[str, Any] = as_data(fields | ({"metadata": case.metadata} if case.metadata else {}))
     return data

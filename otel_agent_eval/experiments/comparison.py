@@ -17,12 +17,15 @@ from otel_agent_eval.experiments.differences import (
     scaled_change,
     skip_rate,
 )
+from otel_agent_eval.experiments.originals import whole_turn
 from otel_agent_eval.experiments.parting import Parting, parting
 from otel_agent_eval.experiments.presenting import comparisons, junit
 from otel_agent_eval.experiments.presenting.documents import Document, Presentable
 from otel_agent_eval.experiments.report import Report
 from otel_agent_eval.experiments.runs import Experiment, Run
-from otel_agent_eval.model import InputError
+from otel_agent_eval.model import InputError, Trace
+from otel_agent_eval.store import Store
+from otel_agent_eval.tabular.frames import data_frame
 
 _MEASURES = {"latency_ms": "duration_ms", "tokens": "tokens", "cost_usd": "cost_usd"}
 
@@ -45,7 +48,7 @@ class CaseChange:
     worse: list[str]
     better: list[str]
     crashed: bool  # more often than in the baseline
-    parting: Parting | None = None  # looked for only in a regression
+    parting: Parting | None = None  # looked for only in a regression, and beside a replay
     skipped: list[str] = field(default_factory=list)  # the feedbacks that skipped it more often
     errored: list[str] = field(default_factory=list)  # those that failed on it more often
     recovered: list[str] = field(default_factory=list)  # those that failed on it less often
@@ -80,12 +83,19 @@ def compare(
     if not isinstance(candidate, Report):
         candidate = Report(store, stored.newest(stored.named(store, candidate, app)))
     if not isinstance(baseline, Report):
-        found = stored.named(store, baseline, app)
-        baseline = Report(store, most_like(candidate.experiment, found))
+        baseline = baseline_for(candidate, store, baseline, app)
     comparison = Comparison(baseline, candidate)
     for warning in comparison.warnings:
         warnings.warn(warning, ComparisonWarning, stacklevel=2)
     return comparison
+
+
+def baseline_for(candidate: Report, store: Store, name: str, app: str | None) -> Report:
+    """Beside a replay, the version of its records means those records."""
+    is_replay = candidate.experiment.kind == "replay"
+    if is_replay and (original := candidate.original).experiment.version == name:
+        return original
+    return Report(store, most_like(candidate.experiment, stored.named(store, name, app)))
 
 
 def most_like(candidate: Experiment, found: list[Experiment]) -> Experiment:
@@ -99,7 +109,10 @@ class Comparison(Presentable):
     """Print it, show it in a notebook, save it, or make a gate of it."""
 
     def __init__(self, baseline: Report, candidate: Report) -> None:
+        if candidate.experiment.kind == "replay":
+            baseline = _replayed_part(baseline, candidate)
         self.baseline, self.candidate = baseline, candidate
+        self._is_replay = baseline.experiment.kind == "original"
         before, after = _by_case(baseline), _by_case(candidate)
         self._pairs = {key: (before[key], runs) for key, runs in after.items() if key in before}
         self._unpaired = len(before) - len(self._pairs), len(after) - len(self._pairs)
@@ -134,6 +147,7 @@ class Comparison(Presentable):
             name: pairs
             for name, column in _MEASURES.items()
             if name not in scores
+            and not (self._is_replay and name == "latency_ms")  # recorded tools answer at once
             and any(getattr(run, column) is not None for run in runs)
             and (pairs := list(self._paired(_measure, column).values()))
         }
@@ -162,8 +176,8 @@ class Comparison(Presentable):
                 not c.is_improvement,
             )
         )
-        worse = [case for case in changes if case.is_regression]
-        partings = dict(self._partings(worse))
+        wanted = [case for case in changes if case.is_regression or self._is_replay]
+        partings = dict(self._partings(wanted))
         return [replace(case, parting=partings.get(case.case_id)) for case in changes]
 
     @property
@@ -189,6 +203,14 @@ class Comparison(Presentable):
     def to_junit(self, no_worse_than: gates.Margins = 0) -> str:
         """A test for each check of `require(no_worse_than)`."""
         return junit.xml(self.candidate.experiment, gates.of_comparison(self, no_worse_than))
+
+    def to_pandas(self) -> Any:
+        """A DataFrame with a row for each paired case, the worst first.
+
+        Each feedback has the columns `NAME_baseline`, `NAME_candidate` and `NAME_difference`.
+        Raises ImportError, with the command that installs pandas, if it is not there.
+        """
+        return data_frame(*comparisons.frame(self))
 
     def _document(self) -> Document:
         return comparisons.document(self)
@@ -264,13 +286,16 @@ class Comparison(Presentable):
             traces = {trace.trace_id: trace for trace in (*before, *after)}
             for case in batch:
                 old, new = traces.get(case.baseline.trace_id), traces.get(case.candidate.trace_id)
+                if old and self._is_replay:  # it went through any approval in one run
+                    parts = whole_turn(old, self.baseline.store)
+                    old = Trace(span for part in parts for span in part.run_spans)
                 yield case.case_id, parting(old, new) if old and new else None
 
     def _set_up_warnings(self) -> Iterator[str]:
         old, new = self.baseline.experiment, self.candidate.experiment
-        if old.id == new.id and old.app == new.app:
+        if (old.id, old.app, old.kind) == (new.id, new.app, new.kind):
             yield f"both sides are {new.label}"
-        if old.kind != new.kind:
+        if old.kind != new.kind and not self._is_replay:
             yield f"the baseline is of the kind {old.kind}, and the candidate of {new.kind}"
         # A version that was only traced has no dataset.
         if "records" not in (old.kind, new.kind) and old.dataset_hash != new.dataset_hash:
@@ -307,6 +332,16 @@ class Comparison(Presentable):
             )
             if lopsided:
                 yield f"left out of {name}: {lopsided} cases that have a value on one side only"
+
+
+def _replayed_part(baseline: Report, replay: Report) -> Report:
+    """The runs of the baseline that were replayed, which pair by their record and not by case."""
+    records = {run.trace_id for run in baseline.runs} & {run.case_id for run in replay.runs}
+    if not records or baseline.experiment.kind == "original":
+        return baseline
+    original = replay.original
+    experiment = replace(original.experiment, version=baseline.experiment.version)
+    return Report(replay.store, experiment, [r for r in original.runs if r.trace_id in records])
 
 
 def _by_case(report: Report) -> dict[str, list[Run]]:

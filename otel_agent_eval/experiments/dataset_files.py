@@ -3,13 +3,21 @@
 import difflib
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from otel_agent_eval.experiments.cases import Case, case_fields
+from otel_agent_eval.experiments.foreign_columns import (
+    ANSWERS,
+    KNOWN,
+    REFERENCES,
+    expectations,
+    structure_in,
+)
+from otel_agent_eval.feedback.trajectory import COUNTED_STEPS
 from otel_agent_eval.model import InputError
 from otel_agent_eval.tabular.documents import TOO_DEEP, read_yaml
 from otel_agent_eval.tabular.reading import Row, column_key, mapping_row, read_rows
@@ -19,15 +27,17 @@ _COLUMNS = {
     "id": ["case_id"],
     "input": ["inputs", "question", "query", "prompt", "user_input", "messages", "persona"],
     "expected": [
-        *("answer", "reference", "expected_answer", "reference_answer", "ground_truth"),
-        *("expected_output", "expected_response", "outputs"),
+        *("reference", "expected_answer", "reference_answer"),
+        *("expected_output", "expected_response"),
     ],
     "expected_trajectory": ["trajectory", "expected_steps", "expected_path"],
+    "expected_documents": [],
     "metadata": [],
     # In a spreadsheet, for values that are not plain text.
     "input_json": [],
     "expected_json": [],
 }
+_ALONE_EXPECTED = (*ANSWERS, "ground_truth")
 _MOST_LEVELS = 100  # a case that parses can still be too deep to copy, mask or store
 _STEP_SEPARATOR = re.compile(r"->|=>|[>→,;|\n]")
 
@@ -45,14 +55,24 @@ def read_cases(path: Path, sheet: str | None) -> list[Case]:
                 raise InputError(
                     f'{row.where}: the id "{row.cells["id"]}" is also on {first.where}'
                 )
-    return [_case(row) for row in rows]
+    columns = {name for row in rows for name in row.columns}
+    return [_case(row, columns) for row in rows]
 
 
 def case_from_mapping(fields: Mapping[str, Any]) -> Case:
-    return _case(mapping_row(f"the case {fields!r:.60}", fields, _COLUMNS, ["input"]))
+    row = mapping_row(f"the case {fields!r:.60}", fields, _COLUMNS, ["input"])
+    return _case(row, row.columns)
+
+
+def check_destination(path: Path) -> None:
+    if path.suffix.lower() not in (".csv", ".jsonl", ".ndjson", ".json", ".yaml", ".yml"):
+        raise InputError(f"{path}: a dataset is saved as .csv, .jsonl, .json or .yaml")
+    if not path.parent.is_dir():
+        raise InputError(f"{path}: No such file or directory")
 
 
 def write_cases(path: Path, cases: Sequence[Case]) -> None:
+    check_destination(path)
     rows = [case_fields(case) for case in cases]
     match path.suffix.lower():
         case ".jsonl" | ".ndjson":
@@ -61,10 +81,8 @@ def write_cases(path: Path, cases: Sequence[Case]) -> None:
             text = json.dumps(rows, ensure_ascii=False, indent=2) + "\n"
         case ".yaml" | ".yml":
             text = yaml.dump(rows, Dumper=_Dumper, allow_unicode=True, sort_keys=False)
-        case ".csv":
-            text = "\ufeff" + _as_csv(rows)  # the mark by which Excel knows UTF-8
         case _:
-            raise InputError(f"{path}: a dataset is saved as .csv, .jsonl, .json or .yaml")
+            text = "\ufeff" + _as_csv(rows)  # the mark by which Excel knows UTF-8
     # Through a second file, so that a full disk cannot cost the golden set that was there.
     draft = path.with_name(f".{path.name}.saving")
     try:
@@ -84,18 +102,23 @@ class _Dumper(yaml.SafeDumper):  # type: ignore[misc]
 _Dumper.add_representer(str, _Dumper.represent_text)
 
 
-def _case(row: Row) -> Case:
+def _case(row: Row, columns: Collection[str]) -> Case:
     cells = dict(row.cells)
     try:
         if row.from_spreadsheet:
-            cells |= _structured_cells(cells)
+            cells |= _structured_cells(cells, columns)
         fields = {name: cells.pop(name) for name in _COLUMNS if name in cells}
+        fields = _foreign_fields(cells, fields, columns) | fields
         if fields.get("input", "") == "":
             raise InputError("the input is empty")
         if isinstance(path := fields.get("expected_trajectory"), str):
             fields["expected_trajectory"] = _trajectory(path)
-        if isinstance(metadata := fields.get("metadata", {}), Mapping):
-            fields["metadata"] = {**cells, **metadata}
+        if isinstance(documents := fields.get("expected_documents"), str):
+            fields["expected_documents"] = _documents(documents)
+        metadata = fields.get("metadata", {})
+        # Ragas has a list there, with an item for each of the question's documents.
+        is_dict = isinstance(metadata, Mapping)
+        fields["metadata"] = {**cells, **(metadata if is_dict else {"metadata": metadata})}
         if _depth(fields) > _MOST_LEVELS:
             raise InputError(f"{TOO_DEEP}, past {_MOST_LEVELS} levels")
         return Case(**{name: value for name, value in fields.items() if "_json" not in name})
@@ -103,6 +126,27 @@ def _case(row: Row) -> Case:
         raise InputError(f"{row.where}: {error}") from None
     except RecursionError:
         raise InputError(f"{row.where}: {TOO_DEEP}") from None
+
+
+def _foreign_fields(
+    cells: dict[str, Any], own: Mapping[str, Any], columns: Collection[str]
+) -> dict[str, Any]:
+    """Takes out of `cells` the one that became the expected answer. The rest stay as metadata."""
+    spelled = {column_key(name): name for name in cells}
+    other = next((name for name in _ALONE_EXPECTED if name in spelled), None)
+    if other and "expected" in own:
+        raise InputError(
+            f'"{spelled[other]}" and the column of references both mean "expected"; '
+            "rename or remove one"
+        )
+    fields = expectations(cells, columns)
+    for name in _ALONE_EXPECTED[::-1]:
+        if name in spelled and cells[spelled[name]] is fields.get("expected"):
+            del cells[spelled[name]]
+            break
+    if (steps := fields.pop(COUNTED_STEPS, None)) and "expected_trajectory" not in own:
+        cells[COUNTED_STEPS] = steps
+    return fields
 
 
 def _depth(value: Any) -> int:
@@ -115,11 +159,18 @@ def _depth(value: Any) -> int:
     return depth
 
 
-def _structured_cells(cells: Mapping[str, str]) -> dict[str, Any]:
+def _structured_cells(cells: Mapping[str, str], columns: Collection[str]) -> dict[str, Any]:
     structured = {"input": _state_or_text(cells.get("input", ""))}
-    for name in ("input_json", "expected_json", "metadata"):
+    is_exported = "outputs" in columns or "expectations" in columns
+    if is_exported and isinstance(state := structure_in(structured["input"]), dict):
+        structured["input"] = state
+    if "metadata" in cells:
+        structured["metadata"] = structure_in(cells["metadata"])
+        if isinstance(structured["metadata"], str) and not cells["metadata"].startswith("["):
+            raise InputError(f"metadata is not JSON: {cells['metadata']!r:.60}")
+    for name in ("input_json", "expected_json"):
         if name in cells:
-            if name != (field := name.removesuffix("_json")) and field in cells:
+            if (field := name.removesuffix("_json")) in cells:
                 raise InputError(f"both {field} and {name} are filled in; keep one")
             try:
                 structured[field] = json.loads(cells[name])
@@ -145,12 +196,21 @@ def _trajectory(cell: str) -> Any:
     return [name.strip() for name in _STEP_SEPARATOR.split(cell) if name.strip()]
 
 
+def _documents(cell: str) -> Any:
+    if cell.startswith(("[", "{")):
+        return read_yaml("the expected documents", cell)
+    return [name.strip() for name in re.split(r"[,;|\n]", cell) if name.strip()]
+
+
 def _refuse_misspelt_columns(rows: Sequence[Row]) -> None:
     # Any other column is metadata, so a typo would silently leave every case without an answer.
     present = {name: row for row in reversed(rows) for name in row.cells}
+    others = [name for name in sorted(present) if column_key(name) not in (*_COLUMNS, *KNOWN)]
+    has_answers = any(column_key(name) in (*ANSWERS, *REFERENCES) for name in present)
     for name in ("expected", "expected_trajectory"):
-        for other in sorted(present.keys() - _COLUMNS.keys()) if name not in present else ():
-            if difflib.get_close_matches(column_key(other), [name, *_COLUMNS[name]], cutoff=0.82):
+        alike = [name, *_COLUMNS[name], *(_ALONE_EXPECTED if name == "expected" else ())]
+        for other in () if name in present or (name == "expected" and has_answers) else others:
+            if difflib.get_close_matches(column_key(other), alike, cutoff=0.82):
                 raise InputError(
                     f'{present[other].where}: is the column "{other}" meant as "{name}"? '
                     "Rename it to that, or to something less alike to keep it as metadata"

@@ -1,15 +1,17 @@
 """A list of cases that can be loaded from a file and saved to one."""
 
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self, overload
+from typing import Any, Literal, Self, overload
 
 from otel_agent_eval.experiments import dataset_files
 from otel_agent_eval.experiments.cases import Case, case_fields, content_hash
 from otel_agent_eval.feedback.trajectory import Steps
+from otel_agent_eval.judges.usage import Usage
 from otel_agent_eval.model import InputError, Trace
 
 
@@ -37,10 +39,73 @@ class Dataset(Sequence[Case]):
 
     @classmethod
     def from_records(
-        cls, traces: Iterable[Trace], *, steps: Steps = "all", args: bool = False
+        cls,
+        traces: Iterable[Trace],
+        *,
+        steps: Steps = "all",
+        args: bool = False,
+        node: str | None = None,
     ) -> Self:
-        """Cases that expect the answers and the paths of these runs."""
-        return cls(Case.from_record(trace, steps=steps, args=args) for trace in traces)
+        """Cases that expect the answers and the paths of these runs. See `Case.from_record`."""
+        return cls(Case.from_record(trace, steps=steps, args=args, node=node) for trace in traces)
+
+    @overload
+    @classmethod
+    def generate(
+        cls,
+        documents: Any,
+        *,
+        model: object,
+        size: int = 50,
+        seed: int = 0,
+        progress: bool = True,
+        dry_run: Literal[False] = False,
+    ) -> Self: ...
+    @overload
+    @classmethod
+    def generate(
+        cls,
+        documents: Any,
+        *,
+        model: object,
+        size: int = 50,
+        seed: int = 0,
+        progress: bool = True,
+        dry_run: Literal[True],
+    ) -> Usage: ...
+    @classmethod
+    def generate(
+        cls,
+        documents: Any,
+        *,
+        model: object,
+        size: int = 50,
+        seed: int = 0,
+        progress: bool = True,
+        dry_run: bool = False,
+    ) -> Self | Usage:
+        """Has an LLM write `size` questions, with reference answers and expected documents.
+
+        Dataset.generate("kb", model="openai:gpt-4o", size=50).save("golden.jsonl")
+
+        `documents` is a folder of Markdown and text, or a list of files, texts or LangChain
+        Documents. `model` may be a LangChain chat model. `seed` chooses the passages. After an
+        interruption, the same call goes on where it stopped. With `dry_run` it calls no model, and
+        returns the estimated calls, tokens and `cost_usd`.
+
+        It warns if fewer questions pass its checks, and raises InputError if none does.
+        """
+        from otel_agent_eval.experiments.generation import Generation  # slow to load
+
+        generation = Generation(documents, model, size, seed, Path.cwd())
+        if dry_run:
+            return generation.estimate()
+        cases = generation.cases(progress=progress)
+        generation.progress_file.unlink(missing_ok=True)
+        if len(cases) < size:
+            problem = f"only {len(cases)} of {size} questions passed; dropped: {generation.drops}"
+            warnings.warn(problem, stacklevel=2)
+        return cls(cases)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Writes CSV, JSONL, JSON or YAML, by the file's extension."""

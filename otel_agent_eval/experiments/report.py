@@ -9,15 +9,18 @@ from statistics import quantiles
 from typing import Any, Self
 
 from otel_agent_eval.experiments import gates, stored
+from otel_agent_eval.experiments.cases import RESUMES
+from otel_agent_eval.experiments.originals import with_usage_of_turn
 from otel_agent_eval.experiments.presenting import junit, reports
 from otel_agent_eval.experiments.presenting.documents import Document, Presentable
 from otel_agent_eval.experiments.runs import Experiment, Run, with_feedbacks
 from otel_agent_eval.feedback.definition import as_feedbacks, labelled
 from otel_agent_eval.feedback.turns import turn_aware
-from otel_agent_eval.model import Score
+from otel_agent_eval.model import InputError, Score
 from otel_agent_eval.scoring.batch import score_records
 from otel_agent_eval.statistics import mean_interval, mean_of_cases, total_usage
 from otel_agent_eval.store import Store
+from otel_agent_eval.tabular.frames import data_frame
 from otel_agent_eval.tabular.terminal import progress_bar
 
 
@@ -75,6 +78,22 @@ class Report(Presentable):
     @cached_property
     def summaries(self) -> dict[str, Summary]:
         return {name: self._summary(name) for name in self._feedbacks}
+
+    @property
+    def original(self) -> "Report":
+        """Of a replay, the records that it ran again. Raises InputError for any other report.
+
+        oae.compare(report.original, report)
+        """
+        if self.experiment.kind != "replay":
+            raise InputError(f"{self.experiment.label} is no replay, so it has no original runs")
+        original = Report(self.store, stored.original_of(self.store, self.experiment))
+        resumed = {run.case_id for run in self.runs if run.case and RESUMES in run.case.metadata}
+        original.runs = [
+            with_usage_of_turn(run, self.store) if run.case_id in resumed else run
+            for run in original.runs
+        ]
+        return original
 
     @property
     def failures(self) -> list[Run]:
@@ -136,7 +155,7 @@ class Report(Presentable):
             for each in chosen
         )
         experiment = with_feedbacks(self.experiment, chosen)
-        if experiment.kind != "records":
+        if experiment.kind not in ("records", "original"):
             stored.save(self.store, experiment)
         return type(self)(self.store, experiment)
 
@@ -145,6 +164,14 @@ class Report(Presentable):
     ) -> str:
         """A test for each run, and one for each check of `require(bounds)`."""
         return junit.xml(self.experiment, gates.of_report(self, bounds, max_skipped), self.runs)
+
+    def to_pandas(self) -> Any:
+        """A DataFrame with a row for each run, and a column for each feedback.
+
+        A score that was skipped or failed is missing, and `NAME_reason` says why. Raises
+        ImportError, with the command that installs pandas, if it is not there.
+        """
+        return data_frame(*reports.frame(self))
 
     def _document(self) -> Document:
         return reports.document(self)

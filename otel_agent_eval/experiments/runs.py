@@ -1,7 +1,7 @@
 """An experiment and its runs, as plain data."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -13,7 +13,9 @@ from otel_agent_eval.store import Store
 
 @dataclass(frozen=True, kw_only=True)
 class Experiment:
-    """`kind` is agent, step or simulation; or records, for a version that was only traced."""
+    """`kind` is agent, step, simulation or replay. Two more are not stored as experiments:
+    records, for a version that was only traced, and original, for the records of a replay.
+    """
 
     id: str
     app: str | None
@@ -31,6 +33,8 @@ class Experiment:
     def label(self) -> str:
         if self.kind == "records":
             return f"{self.version} (records)"
+        if self.kind == "original":
+            return f"{self.version} (original runs)" if self.version else "the original runs"
         return f"{self.version} ({self.id})" if self.version else self.id
 
 
@@ -55,6 +59,7 @@ class Run:
     stop_reason: str | None = None
     n_turns: int | None = None
     user_tokens: int | None = None
+    notes: Sequence[str] = ()  # where a replay was not quite the recorded run
     scores: Mapping[str, Score] = field(repr=False)
     _case_json: str | None = field(repr=False)
     _store: Store = field(repr=False, compare=False)

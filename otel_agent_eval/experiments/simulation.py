@@ -11,7 +11,6 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, System
 from langchain_core.runnables import Runnable
 from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.channels import LastValue
-from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
 from otel_agent_eval.conventions import keys
@@ -104,7 +103,7 @@ class _Conversation:
         self._bot = bot = simulation.agent
         if bot.graph is not None and not hasattr(bot.graph.checkpointer, "put"):
             # Without one it would forget each turn, and no interrupt could be answered.
-            self._bot = bot.calling(bot.graph.copy({"checkpointer": InMemorySaver()}))
+            self._bot = bot.in_memory()
 
     def hold(self) -> None:
         root = self._attempt.root

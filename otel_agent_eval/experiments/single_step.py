@@ -4,7 +4,7 @@ import dataclasses
 import difflib
 from collections.abc import Iterator
 from contextvars import ContextVar
-from typing import Any, TypedDict
+from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.errors import ParentCommand
@@ -14,6 +14,7 @@ from langgraph.types import Command, Send
 
 from otel_agent_eval.conventions import keys
 from otel_agent_eval.experiments.running.attempts import Attempt
+from otel_agent_eval.experiments.running.graphs import WholeState
 from otel_agent_eval.experiments.running.targets import Agent, Target, note_output
 from otel_agent_eval.model import InputError
 
@@ -95,16 +96,12 @@ def _nodes(graph: Graph) -> Iterator[tuple[str, tuple[str, list[Graph]]]]:
                     yield f"{name}/{path}", (inner, [graph, *graphs])
 
 
-class _WholeState(TypedDict):
-    """Stands for every channel, so that a case may set private keys too."""
-
-
 def _alone(name: str, original: Any, graphs: list[Graph]) -> Graph:
     """A real graph of one node: called bare, a node gets no span, store or runtime."""
     builder: Any = StateGraph(original.state_schema, original.context_schema)
     builder.channels, builder.managed = dict(original.channels), dict(original.managed)
-    builder.schemas = {**original.schemas, _WholeState: dict(original.channels)}
-    builder.input_schema = builder.output_schema = _WholeState
+    builder.schemas = {**original.schemas, WholeState: dict(original.channels)}
+    builder.input_schema = builder.output_schema = WholeState
     handler = getattr(original.nodes[name], "error_handler_node", None)
     for each in filter(None, [name, handler]):
         spec = original.nodes[each]

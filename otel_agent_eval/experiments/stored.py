@@ -4,7 +4,7 @@ import json
 import os
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -92,6 +92,9 @@ def runs_of(store: Store, experiment: Experiment) -> list[Run]:
         rows = store.sql(_statement("records"), where)
         rows = [row | {"case_id": content_hash(row["input"])} for row in rows]
         found = store.sql(_statement("scores_of_records"), where)
+    elif experiment.kind == "original":
+        rows = store.sql(_statement("originals"), {"id": experiment.id})
+        found = store.sql(_statement("scores_of_originals"), {"id": experiment.id})
     else:
         rows = store.sql(_statement("runs"), {"id": experiment.id})
         found = store.sql(_statement("scores_of_runs"), {"id": experiment.id})
@@ -116,6 +119,19 @@ def runs_of(store: Store, experiment: Experiment) -> list[Run]:
         Run(**row, scores={name: score(name, row) for name in directions}, _store=store)
         for row in rows
     ]
+
+
+def original_of(store: Store, replay: Experiment) -> Experiment:
+    """The records that a replay ran again. They have a version if they all share it."""
+    versions = store.query(_statement("versions_of_originals"), {"id": replay.id}).rows
+    version = versions[0][0] if len(versions) == 1 else None
+    return replace(replay, kind="original", version=version, target=None, repetitions=1)
+
+
+def records_to_replay(store: Store, condition: str) -> list[str]:
+    """The ids of the records that meet it, oldest first, without those that replays made."""
+    query = _statement("records_to_replay").replace("{condition}", condition)
+    return [trace_id for (trace_id,) in store.query(query).rows]
 
 
 def cases_of(store: Store, trace_ids: Collection[str]) -> dict[str, Case | None]:

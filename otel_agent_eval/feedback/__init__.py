@@ -6,6 +6,7 @@ from otel_agent_eval.feedback.decisions import route_match, tool_call_match
 from otel_agent_eval.feedback.definition import Feedback
 from otel_agent_eval.feedback.groundedness import groundedness
 from otel_agent_eval.feedback.relevance import answer_relevance, context_relevance
+from otel_agent_eval.feedback.retrieval import mrr, ndcg, precision, recall
 from otel_agent_eval.feedback.selectors import Select
 from otel_agent_eval.feedback.trajectory import extra_steps, trajectory_match, unmatched_steps
 from otel_agent_eval.feedback.turns import goal_met, per_turn
@@ -20,7 +21,11 @@ __all__ = [
     "extra_steps",
     "goal_met",
     "groundedness",
+    "mrr",
+    "ndcg",
     "per_turn",
+    "precision",
+    "recall",
     "route_match",
     "tool_call_match",
     "trajectory_match",

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 Mode = Literal["strict", "in_order", "unordered", "subset", "superset"]
 Steps = Literal["all", "nodes", "tools"]
 
+# In a case's metadata: which steps its path lists, as one from DeepEval lists only tools.
+COUNTED_STEPS = "trajectory_steps"
+
 _FAULTS = {
     "strict": ("missing", "extra", "reordered"),
     "in_order": ("missing", "reordered"),
@@ -127,11 +130,14 @@ class _Scope:
         from otel_agent_eval.feedback.paths.alignment import Alignment  # numpy is slow to load
 
         wanted = [step for step in _expected_path(expected, case) if self._counts(step.name)]
+        steps = self.steps
+        if steps == "all":
+            steps = getattr(case, "metadata", {}).get(COUNTED_STEPS, steps)
         spans = [
             span
             for span in steps_taken(trace)
             if self._counts(span.step_name)
-            and self.steps in ("all", "nodes" if span.is_node else "tools")
+            and steps in ("all", "nodes" if span.is_node else "tools")
         ]
         taken = [Step(str(span.step_name), span.tool_args, span) for span in spans]
         return Alignment(wanted, taken, self.rules, predecessors(trace, spans) if ordered else None)

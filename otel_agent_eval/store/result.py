@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from otel_agent_eval.tabular.frames import data_frame
+
 
 @dataclass(frozen=True)
 class Result:
@@ -12,6 +14,10 @@ class Result:
 
     def dicts(self) -> list[dict[str, Any]]:
         return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
+
+    def to_pandas(self) -> Any:
+        """The rows as a DataFrame. Raises ImportError, with the install command, without pandas."""
+        return data_frame(self.columns, self.rows)
 
 
 def distinct_names(names: list[str]) -> list[str]:

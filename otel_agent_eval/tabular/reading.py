@@ -29,6 +29,7 @@ _DELIMITED = (".csv", ".tsv", ".txt")
 # The first never occurs in text. It wins for a file of one column, whose lines are whole cells.
 _DELIMITERS = "\x1f,;\t|"
 _ROWS_ABOVE_HEADER = 30
+_FENCE = re.compile(r"(?:`{3,}|~{3,}) ?\w*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +39,7 @@ class Row:
     where: str  # "golden.csv row 7"
     cells: dict[str, Any]
     from_spreadsheet: bool = False
+    columns: Sequence[str] = ()  # those of the empty cells too
 
 
 def read_rows(
@@ -61,7 +63,7 @@ def read_rows(
         raise InputError(f"{path}: {error.strerror}") from error
     if suffix == ".xlsx":
         return _workbook_rows(path, sheets(path, data), sheet, schema)
-    text = _decoded(path, data)
+    text = decoded(path, data, save_as='"CSV UTF-8" or as xlsx')
     if suffix in _DELIMITED:
         return list(_grid_rows(str(path), _delimited(path, text, schema), schema))
     return [schema.document_row(where, item) for where, item in _DOCUMENTS[suffix](path, text)]
@@ -118,10 +120,10 @@ class _Schema:
             raise InputError(f"{where}: expected an object with named fields, not {item!r:.60}")
         names = self.names(where, list(item), keep_spelling=True)
         cells = zip(names, item.values(), strict=True)
-        return Row(where, {name: value for name, value in cells if value is not None})
+        return Row(where, {name: value for name, value in cells if value is not None}, False, names)
 
 
-def _decoded(path: Path, data: bytes) -> str:
+def decoded(path: Path, data: bytes, *, save_as: str) -> str:
     # UTF-8, 16 or 32 can be told from the bytes. A code page cannot, and a guess garbles unseen.
     try:
         text = data.decode(json.detect_encoding(data))
@@ -129,7 +131,7 @@ def _decoded(path: Path, data: bytes) -> str:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(
             f"{path} line {line}: byte {error.object[error.start]:#x} is not UTF-8, and could be "
-            'any of several letters; save the file as "CSV UTF-8" or as xlsx'
+            f"any of several letters; save the file as {save_as}"
         ) from error
     return re.sub(r"\r+\n|\r", "\n", text)
 
@@ -178,7 +180,7 @@ def _grid_rows(source: str, grid: Grid, schema: _Schema) -> Iterator[Row]:
     header_row, headers = _header(grid, schema)
     names = schema.names(f"{source} row {header_row}", headers, keep_spelling=False)
     last_named = max(index for index, name in enumerate(names) if name)
-    for number, cells in grid:
+    for number, cells in _inside_fence(source, grid, header_row):
         if number <= header_row or not any(cells) or cells == headers:
             continue
         where = f"{source} row {number}"
@@ -190,7 +192,19 @@ def _grid_rows(source: str, grid: Grid, schema: _Schema) -> Iterator[Row]:
         # A column with no name at the left is the row numbers that a data frame writes.
         named = {name: cell for name, cell in zip(names, cells, strict=False) if name and cell}
         if named:
-            yield Row(where, named, from_spreadsheet=True)
+            yield Row(where, named, from_spreadsheet=True, columns=names)
+
+
+def _inside_fence(source: str, grid: Grid, header_row: int) -> Grid:
+    """A table copied from a chat comes in a Markdown code block, and may have prose after it."""
+    fences = [n for n, cells in grid if cells and _FENCE.fullmatch(cells[0]) and not any(cells[1:])]
+    below = [number for number in fences if number > header_row]
+    if len(below) > 1:
+        raise InputError(f"{source} row {below[1]}: a second code block starts; keep one table")
+    if not below:
+        return grid
+    is_opened = len(fences) > 1
+    return [row for row in grid if row[0] < below[0] or (row[0] > below[0] and not is_opened)]
 
 
 def _quoted(names: Iterable[str]) -> str:

@@ -4,6 +4,7 @@ import datetime
 import io
 import re
 import warnings
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -31,22 +32,28 @@ def sheets(path: Path, data: bytes) -> dict[str, list[tuple[int, list[str]]]]:
 
 
 def _grid(path: Path, sheet: Any, formulas: Any) -> list[tuple[int, list[str]]]:
-    rows = []
-    for cells, written in zip(sheet.iter_rows(), formulas.iter_rows(), strict=True):
-        for cell, source in zip(cells, written, strict=True):
-            never_computed = (
-                source.data_type == "f" and cell.value is None and cell.data_type == "n"
+    rows: dict[int, dict[int, str]] = defaultdict(dict)
+    # `iter_rows` would make every cell up to the last that has so much as a format.
+    for (row, column), source in formulas._cells.items():
+        if source.value is None:
+            continue
+        cell = sheet.cell(row, column)
+        never_computed = source.data_type == "f" and cell.value is None and cell.data_type == "n"
+        if cell.data_type == "e" or never_computed:
+            raise InputError(
+                f'{path} sheet "{sheet.title}" cell {cell.coordinate}: the formula has no '
+                f"value ({cell.value or source.value}); put it right and save again"
             )
-            if cell.data_type == "e" or never_computed:
-                raise InputError(
-                    f'{path} sheet "{sheet.title}" cell {cell.coordinate}: the formula has no '
-                    f"value ({cell.value or source.value}); put it right and save again"
-                )
-        rows.append([_text(cell) for cell in cells])
+        if text := _text(cell):
+            rows[row][column] = text
     for merged in sheet.merged_cells.ranges:  # a cell merged downwards belongs to each of its rows
-        for row in rows[merged.min_row : merged.max_row]:
-            row[merged.min_col - 1] = rows[merged.min_row - 1][merged.min_col - 1]
-    return list(enumerate(rows, start=1))
+        if text := rows.get(merged.min_row, {}).get(merged.min_col, ""):
+            for row in filter(rows.__contains__, range(merged.min_row + 1, merged.max_row + 1)):
+                rows[row][merged.min_col] = text
+    return [
+        (row, [cells.get(column, "") for column in range(1, max(cells) + 1)])
+        for row, cells in sorted(rows.items())
+    ]
 
 
 def _text(cell: Any) -> str:

@@ -133,7 +133,7 @@ def test_ways_to_write_a_trajectory_in_a_cell(load, cell):
             "Qestion,answer\na,b",
             r'g.csv row 1: no "input" column; found "Qestion", "answer"',
         ),
-        ("g.csv", "input,answer,reference\na,b,c", 'row 1: "answer" and "reference" both mean'),
+        ("g.csv", "input,answer,reference\na,b,c", 'row 2: "answer" and .* both mean'),
         ("g.csv", "input,expected\na,b\nTea, or coffee?,tea", 'row 3: "tea" is under no header'),
         ("g.csv", 'input,expected\n"a,b\nc,d\n', "row 2: a quotation mark is out of place"),
         ("g.csv", "input,expected\na,b\n,c", "row 3: the input is empty"),
@@ -201,3 +201,12 @@ def test_records_become_cases_that_expect_their_path():
     assert (case.input, case.expected, case.expected_trajectory) == ("q", "a", ["act", "price"])
     tools = Case.from_record(trace, steps="tools", args=True).expected_trajectory
     assert tools == [{"name": "price", "args": {"route": "north"}}]
+
+
+def test_a_formatted_empty_cell_at_the_end_of_a_sheet_is_passed_over(workbook):
+    def format_the_last_cell(sheet):
+        sheet["XFD1048576"].number_format = "0.00"
+
+    assert list(Dataset.load(workbook(format_the_last_cell, Sheet=[["input"], ["q"]]))) == [
+        Case("q")
+    ]

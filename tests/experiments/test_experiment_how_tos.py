@@ -31,6 +31,25 @@ def test_the_golden_dataset():
     assert added.expected_trajectory == [{"name": "fare", "args": {"port": "Voe"}}]
 
 
+def test_from_a_bad_run_to_a_gate(capsys):
+    means_after("replay_a_bad_run.py")
+
+    assert "Real refunds: 1" in capsys.readouterr().out
+    (case,) = oae.Dataset.load("regressions.jsonl")
+    assert (len(case.input["messages"]), "24 euros" in case.expected) == (3, True)
+    query = "SELECT version, max(value) >= 0.8 FROM scores JOIN records USING (trace_id) "
+    query += "WHERE feedback = 'groundedness' AND input = 'yes please' GROUP BY ALL"
+    assert dict(oae.Store().query(query).rows) == {"v1": False, "v2": True}
+
+
+def test_from_documents_to_a_gate():
+    means = means_after("generated_dataset.py")
+
+    assert (means["recall"], means["mrr"], means["groundedness"] > 0.8) == (1, 1, True)
+    sizes = [len(case.expected_documents) for case in oae.Dataset.load("generated.yaml")]
+    assert sizes == [1, 1, 1, 1, 2, 0]
+
+
 def test_the_single_steps(capsys):
     means = means_after("single_step.py")
 

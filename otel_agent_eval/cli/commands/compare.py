@@ -37,8 +37,7 @@ def command(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Compare two versions or experiments, paired by case. Exits with 1 if the gate fails."""
-    from otel_agent_eval.experiments import stored
-    from otel_agent_eval.experiments.comparison import Comparison, most_like
+    from otel_agent_eval.experiments.comparison import Comparison, baseline_for
     from otel_agent_eval.experiments.presenting.comparisons import (
         DIFFERENCE_FIELDS,
         difference_rows,
@@ -50,8 +49,7 @@ def command(
     margins = _margins(no_worse_than or [])
     after = Report.load(candidate, app=app, database=database)
     store = Store(baseline_database) if baseline_database else after.store
-    before = Report(store, most_like(after.experiment, stored.named(store, baseline, app)))
-    comparison = Comparison(before, after)
+    comparison = Comparison(baseline_for(after, store, baseline, app), after)
     if format is Format.TABLE:
         console().print(comparison)
     else:

@@ -3,13 +3,14 @@
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from otel_agent_eval.experiments.differences import Difference, loss_interval
+from otel_agent_eval.experiments.differences import Difference, change, loss_interval
 from otel_agent_eval.experiments.presenting.documents import (
     Document,
     Table,
     first_rows,
     interval,
     number,
+    short_id,
 )
 from otel_agent_eval.tabular.terminal import one_line
 from otel_agent_eval.tabular.writing import counted
@@ -27,8 +28,18 @@ def document(comparison: "Comparison") -> Document:
     columns = ("", "baseline", "candidate", "difference", "95% interval", "cases", "verdict")
     rows = [_difference_row(each) for each in comparison.differences.values()]
     worse = [
-        [case.case_id, one_line(case.input, 50), _what_changed(case), str(case.parting or "")]
+        [
+            short_id(case.case_id),
+            one_line(case.input, 50),
+            _what_changed(case),
+            str(case.parting or ""),
+        ]
         for case in comparison.regressions
+    ]
+    diverged = [
+        [short_id(case.case_id), one_line(case.input, 50), str(case.parting)]
+        for case in comparison.cases
+        if case.parting and not case.is_regression
     ]
     old, new = comparison.baseline.experiment, comparison.candidate.experiment
     return Document(
@@ -37,6 +48,7 @@ def document(comparison: "Comparison") -> Document:
             *(f"Warning: {warning}." for warning in comparison.warnings),
             Table(columns, rows),
             *first_rows("Cases that got worse", ("case", "input", "change", "paths part"), worse),
+            *first_rows("Other cases that diverge", ("case", "input", "paths part"), diverged),
         ],
     )
 
@@ -80,9 +92,32 @@ def data(comparison: "Comparison") -> dict[str, Any]:
     }
 
 
+def frame(comparison: "Comparison") -> tuple[list[str], list[list[Any]], list[str]]:
+    """Columns, rows, and the columns that hold scores."""
+    names = [
+        name for name in comparison.candidate.summaries if name in comparison.baseline.summaries
+    ]
+    sides = ("baseline", "candidate")
+    values = [f"{name}_{part}" for name in names for part in (*sides, "difference")]
+    of_runs = [(side, field) for field in ("output", "status", "trace_id") for side in sides]
+    columns = ["case_id", "input", *values, "is_regression", "parting"]
+    rows = []
+    for case in comparison.cases:
+        pairs = [case.values.get(name) for name in names]
+        rows.append(
+            [
+                *(case.case_id, case.input),
+                *(each for p in pairs for each in ((*p, change(*p)) if p else (None,) * 3)),
+                *(case.is_regression, case.parting and str(case.parting)),
+                *(getattr(getattr(case, side), field) for side, field in of_runs),
+            ]
+        )
+    return [*columns, *(f"{side}_{field}" for side, field in of_runs)], rows, values
+
+
 def _difference_row(each: Difference) -> list[Any]:
-    change = number(each.difference, "+"), interval(each.ci_low, each.ci_high, "+")
-    return [each.name, each.baseline, each.candidate, *change, each.n_cases, each.verdict]
+    moved = number(each.difference, "+"), interval(each.ci_low, each.ci_high, "+")
+    return [each.name, each.baseline, each.candidate, *moved, each.n_cases, each.verdict]
 
 
 def _what_changed(case: "CaseChange") -> str:

@@ -101,6 +101,11 @@ def first_rows(title: str, columns: Sequence[str], rows: Sequence[Sequence[Any]]
     return [Table(columns, rows[:SHOWN_ROWS], f"{title} ({count})")] if rows else []
 
 
+def short_id(case_id: str) -> str:
+    """A replayed case has its record's id, of which the start is enough to find it."""
+    return case_id[:12] if re.fullmatch(r"[0-9a-f]{32}", case_id) else case_id
+
+
 def number(value: float, sign: str = "") -> str:
     return f"{value:{sign}.3g}" if abs(value) < 100 else f"{value:{sign},.0f}"
 

@@ -11,6 +11,7 @@ from otel_agent_eval.experiments.presenting.documents import (
     first_rows,
     interval,
     number,
+    short_id,
 )
 from otel_agent_eval.experiments.runs import Run
 from otel_agent_eval.tabular.terminal import one_line
@@ -45,6 +46,8 @@ def document(report: "Report") -> Document:
         if run.status == "ok" and score.status == "error"
     ]
     blocks += first_rows("Failed runs", ("case", "input", "trace", "error"), failed)
+    noted = [_row(run, note) for run in report.runs for note in run.notes]
+    blocks += first_rows("Not as recorded", ("case", "input", "trace", "note"), noted)
     blocks += first_rows("Judge errors", ("case", "input", "trace", "error"), unjudged)
     return Document(f"{title}: {counted(experiment.n_cases, 'case')}{source}{times}", blocks)
 
@@ -56,6 +59,26 @@ def data(report: "Report") -> dict[str, Any]:
         **{name: getattr(report, name) for name in MEASURES},
         "runs": [_run_data(run) for run in report.runs],
     }
+
+
+def frame(report: "Report") -> tuple[list[str], list[list[Any]], list[str]]:
+    """Columns, rows, and the columns that hold scores."""
+    names = list(report.summaries)
+    own = [*_RUN_FIELDS[:8], "expected", *_RUN_FIELDS[8:]]
+    values = [f"{name}_score" if name in own else name for name in names]
+    rows = [
+        [
+            *(_expected(run) if name == "expected" else getattr(run, name) for name in own),
+            *(run.scores[name].value for name in names),
+            *(run.scores[name].reason for name in names),
+        ]
+        for run in report.runs
+    ]
+    return [*own, *values, *(f"{name}_reason" for name in names)], rows, values
+
+
+def _expected(run: Run) -> Any:
+    return case.expected if (case := run.case) else None
 
 
 def _run_data(run: Run) -> dict[str, Any]:
@@ -83,4 +106,9 @@ def _measures(report: "Report") -> str:
 
 
 def _row(run: Run, problem: str | None) -> list[str]:
-    return [run.case_id, one_line(run.input, 50), run.trace_id[:12], one_line(problem, 200)]
+    return [
+        short_id(run.case_id),
+        one_line(run.input, 50),
+        run.trace_id[:12],
+        one_line(problem, 400),
+    ]

@@ -56,6 +56,7 @@ class Attempt:
         self.agent_seconds = 0.0
         self.deadline = float("inf")
         self.columns: dict[str, Any] = {}  # what a target adds to the stored run
+        self.notes: list[str] = []  # where a replay was not quite the recorded run
         self.is_over = False
         self._lock = threading.RLock()
         self._open: list[Step] = []
@@ -94,6 +95,10 @@ class Attempt:
             self.check()
             self._open.pop().end()
         context.attach(outer)
+
+    def add_callback(self, handler: BaseCallbackHandler) -> None:
+        self.config = merge_configs(self.config, {"callbacks": [handler]})
+        var_child_runnable_config.set(self.config)
 
     def call(self, function: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
         """Calls the agent, and counts the time as its latency."""

@@ -1,13 +1,19 @@
 """Reads from a compiled graph how it wants to be called."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from contextlib import suppress
+from copy import copy
+from typing import Any, TypedDict
 
 from langchain_core.messages import HumanMessage
+from langgraph.graph import START
 from langgraph.pregel import Pregel
+from pydantic import TypeAdapter
+from typing_extensions import is_typeddict
 
 from otel_agent_eval.conventions.record_text import INPUT_KEYS, OUTPUT_KEYS
 from otel_agent_eval.model import InputError
+from otel_agent_eval.model.conversation import parsed_json
 from otel_agent_eval.model.messages import role_of
 
 # Beside `messages`, these still mean the user's words. A `query` or a `task` may be the agent's.
@@ -25,8 +31,11 @@ def input_channels(graph: Pregel[Any, Any, Any, Any]) -> Mapping[str, Any] | Non
 def graph_input(graph: Pregel[Any, Any, Any, Any], value: Any, key: object = None) -> Any:
     """Text or messages as a state. `key` says where text goes, if it is a string."""
     if (channels := input_channels(graph)) is None:
-        return value
+        is_dict = getattr(getattr(graph, "builder", None), "state_schema", None) is dict
+        return _untyped_state(value, key) if is_dict else value
     names = list(channels)
+    if isinstance(value, str) and isinstance(stored := parsed_json(value), dict):
+        value = stored if stored and stored.keys() <= graph.channels.keys() else value
     is_state = isinstance(value, Mapping) and value.keys() & channels.keys()
     if role_of(value) and not is_state:
         value = [value]
@@ -49,6 +58,52 @@ def graph_input(graph: Pregel[Any, Any, Any, Any], value: Any, key: object = Non
         name: [HumanMessage(str(value))] if name == "messages" else value
         for name in _text_keys(names, key)
     }
+
+
+def _untyped_state(value: Any, key: object) -> Any:
+    """`StateGraph(dict)` does not say what it reads, so text goes under both usual keys."""
+    if isinstance(value, list | tuple) and any(map(role_of, value)):
+        return {"messages": list(value)}
+    if not isinstance(value, str):
+        return value
+    if isinstance(key, str):
+        return {key: [HumanMessage(value)] if key == "messages" else value}
+    stored = parsed_json(value)
+    return (
+        stored
+        if isinstance(stored, dict)
+        else {"question": value, "messages": [HumanMessage(value)]}
+    )
+
+
+def with_declared_types(graph: Pregel[Any, Any, Any, Any], state: Any) -> Any:
+    """A stored state with the models, dataclasses and dates that the graph declares for it."""
+    if not isinstance(state, dict) or input_channels(graph) is None:
+        return state
+    typed = dict(state)
+    for key in (state.keys() & graph.channels.keys()) - {"messages"}:
+        with suppress(Exception):  # a type that pydantic cannot read, or a value that has changed
+            kind = getattr(graph.channels[key], "ValueType", Any)
+            typed[key] = TypeAdapter(kind).validate_python(state[key])
+            if type(typed[key]) is dict and type(state[key]) is dict and is_typeddict(kind):
+                typed[key] = state[key] | typed[key]  # pydantic drops the keys it does not know
+    return typed
+
+
+class WholeState(TypedDict):
+    """Stands for every channel, so that a case may set private keys too."""
+
+
+def taking(graph: Pregel[Any, Any, Any, Any], state: Any) -> Pregel[Any, Any, Any, Any]:
+    """The graph, or a copy that also takes the keys of `state` that its input schema leaves out."""
+    if not isinstance(state, dict) or (taken := input_channels(graph)) is None:
+        return graph
+    builder = copy(graph.builder)  # type: ignore[attr-defined]
+    if not (state.keys() & builder.channels.keys()) - taken.keys():
+        return graph
+    builder.schemas = {**builder.schemas, WholeState: dict(builder.channels)}
+    builder.input_schema = WholeState
+    return graph.copy({"nodes": {**graph.nodes, START: builder.compile().nodes[START]}})
 
 
 def _text_keys(names: list[str], chosen: object) -> list[str]:

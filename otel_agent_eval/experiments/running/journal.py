@@ -85,6 +85,7 @@ class Journal:
             "output_tokens": trace.output_tokens,
             "cost_usd": trace.cost_usd,
             "n_model_calls": trace.n_model_calls,
+            "notes": list(map(configured_redactor().text, attempt.notes)),
             **attempt.columns,
         }
 

@@ -6,14 +6,19 @@ from contextlib import suppress
 from copy import copy, deepcopy
 from typing import Any
 
+from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import Runnable
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 
 from otel_agent_eval.conventions import keys
-from otel_agent_eval.experiments.cases import Case
+from otel_agent_eval.conventions.record_text import OUTPUT_KEYS
+from otel_agent_eval.experiments.cases import TRACE_ID, Case
+from otel_agent_eval.experiments.messages import with_objects
 from otel_agent_eval.experiments.running import graphs
 from otel_agent_eval.experiments.running.attempts import Attempt, Conditions
+from otel_agent_eval.experiments.running.recorded_turn import RecordedTurn
 from otel_agent_eval.instrumentation.steps import Step
 from otel_agent_eval.model import InputError
 
@@ -35,6 +40,9 @@ class Agent:
             named = getattr(given, "func", given)  # a functools.partial
             self.name = str(getattr(named, "__name__", type(named).__name__)).strip("<>")
             self._takes_config = _takes_config(given, self.name)
+        self.takes_text = isinstance(given, BaseRetriever) or (
+            not isinstance(given, Runnable) and not _asks_for_state(given)
+        )
 
     def calling(self, graph: Pregel[Any, Any, Any, Any]) -> "Agent":
         """The same agent, with a copy of its graph."""
@@ -42,10 +50,16 @@ class Agent:
         twin.given = twin.graph = graph
         return twin
 
+    def in_memory(self) -> "Agent":
+        """The same agent, with a checkpointer of its own if it is a graph."""
+        if self.graph is None:
+            return self
+        return self.calling(self.graph.copy({"checkpointer": InMemorySaver()}))
+
     def input_for(self, value: Any, conditions: Conditions) -> Any:
         if self.graph is None:
             return value
-        return graphs.graph_input(self.graph, value, conditions.input)
+        return with_objects(graphs.graph_input(self.graph, value, conditions.input))
 
     def call(self, value: Any, attempt: Attempt) -> Any:
         given, conditions = self.given, attempt.conditions
@@ -74,15 +88,33 @@ class Target:
         self.agent.input_for(case.input, conditions)
 
     def run(self, attempt: Attempt) -> None:
-        note_output(attempt.root, self.agent.call(self.begin(attempt), attempt))
+        value = self.begin(attempt)
+        if TRACE_ID in attempt.case.metadata and self.agent.graph is not None:
+            result = RecordedTurn(self.agent, attempt).run(value)
+        else:
+            result = self.agent.call(value, attempt)
+        note_output(attempt.root, result)
 
     def begin(self, attempt: Attempt) -> Any:
         value = attempt.case.input
         with suppress(Exception):  # it may hold a client or a lock
             value = deepcopy(value)  # agents change their input, and the case is used again
         value = self.agent.input_for(value, attempt.conditions)
+        if TRACE_ID in attempt.case.metadata:
+            value = self._as_recorded(value)
         note_input(attempt.root, value)
+        if TRACE_ID in attempt.case.metadata and isinstance(value, dict):
+            # The last turn's answer is in the state, and the same one again is still an answer.
+            attempt.root.set_record_input({k: v for k, v in value.items() if k not in OUTPUT_KEYS})
         return value
+
+    def _as_recorded(self, value: Any) -> Any:
+        if self.agent.graph is not None:
+            return graphs.with_declared_types(self.agent.graph, value)
+        if self.agent.takes_text and isinstance(value, dict) and len(value) == 1:
+            (only,) = value.values()
+            return only if isinstance(only, str) else with_objects(value)
+        return with_objects(value)
 
 
 def as_target(given: Any) -> Target:
@@ -113,3 +145,14 @@ def _takes_config(function: Callable[..., Any], name: str) -> bool:
             "If it builds the agent, pass what it returns"
         ) from None
     return takes
+
+
+def _asks_for_state(function: Callable[..., Any]) -> bool:
+    """By the name or the annotation of its argument."""
+    try:
+        first = next(iter(inspect.signature(function).parameters.values()))
+    except (ValueError, StopIteration):
+        return False
+    if first.annotation is not first.empty:
+        return first.annotation not in (str, "str")
+    return first.name in ("state", "inputs", "payload")

@@ -25,13 +25,14 @@ class Alignment:
     ) -> None:
         self.expected, self.actual = expected, actual
         shape = (len(expected), len(actual))
-        same_name, cost = np.zeros(shape, bool), np.zeros(shape)
+        names = np.unique([step.name for step in (*expected, *actual)], return_inverse=True)[1]
+        same_name = names[: len(expected), None] == names[None, len(expected) :]
+        cost = np.zeros(shape)
         self._differences: dict[tuple[int, int], list[dict[str, Any]]] = {}
         for i, wanted in enumerate(expected):
-            for j, taken in enumerate(actual):
-                if wanted.name == taken.name:
-                    self._differences[i, j] = rules.differences(wanted, taken)
-                    same_name[i, j], cost[i, j] = True, len(self._differences[i, j])
+            for j in np.flatnonzero(same_name[i]).tolist() if wanted.args is not None else ():
+                self._differences[i, j] = rules.differences(wanted, actual[j])
+                cost[i, j] = len(self._differences[i, j])
         fits = same_name & (cost == 0)
         self._unpaired = np.ones(shape, bool)
         self._marks: dict[tuple[int, int], str] = {}

@@ -1,5 +1,6 @@
 """Which of a trace's steps came before which. Steps in parallel branches have no order."""
 
+import heapq
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -32,32 +33,48 @@ def predecessors(trace: Trace, chosen: Sequence[Span]) -> list[int]:
     before: dict[str, int] = {}
 
     def visit(parent: str | None, inherited: int) -> int:
-        branches: list[tuple[Span, int]] = []
-        everything = 0
+        siblings = _Siblings(turns)
         for step in inner[parent]:
-            mask = inherited
-            for earlier, branch in branches:
-                if branch and not _parallel(earlier, step, turns):
-                    mask |= branch
-            before[step.span_id] = mask
+            before[step.span_id] = mask = inherited | siblings.before(step)
             own = bits.get(step.span_id, 0)
-            branches.append((step, own | visit(step.span_id, mask | own)))
-            everything |= branches[-1][1]
-        return everything
+            siblings.add(step, own | visit(step.span_id, mask | own))
+        return siblings.everything
 
     visit(None, 0)
     return [before.get(span.span_id, 0) for span in chosen]
 
 
-def _parallel(first: Span, second: Span, turns: dict[str, str]) -> bool:
-    of_one_graph = (
-        first.is_node and second.is_node and first.parent_span_id == second.parent_span_id
-    )
-    if of_one_graph and first.step is not None and second.step is not None:
-        return first.step == second.step
-    if first.span_id in turns and turns[first.span_id] == turns.get(second.span_id):
-        return True
-    return second.start_ns < first.end_ns
+class _Siblings:
+    """The steps so far under one parent, as bit masks, so that none is compared with each other.
+
+    Two nodes of a graph are parallel if they share a superstep. Any other two are if one message
+    asked for both, or if they overlap in time.
+    """
+
+    def __init__(self, turns: dict[str, str]) -> None:
+        self.everything = self._running = 0
+        self._turns = turns
+        self._ends: list[tuple[int, int]] = []
+        self._groups: dict[object, int] = defaultdict(int)
+
+    def before(self, step: Span) -> int:
+        while self._ends and self._ends[0][0] <= step.start_ns:
+            self._running &= ~heapq.heappop(self._ends)[1]
+        turn, graph, superstep = (self._groups.get(key, 0) for key in self._keys(step))
+        return self.everything & ~(superstep | (turn | self._running) & ~graph)
+
+    def add(self, step: Span, branch: int) -> None:
+        self.everything |= branch
+        self._running |= branch
+        heapq.heappush(self._ends, (step.end_ns, branch))
+        for key in filter(None, self._keys(step)):
+            self._groups[key] |= branch
+
+    def _keys(self, step: Span) -> tuple[object, object, object]:
+        turn = self._turns.get(step.span_id)
+        if not step.is_node or step.step is None:
+            return turn, None, None
+        return turn, (step.parent_span_id,), (step.parent_span_id, step.step)
 
 
 def _model_turns(trace: Trace) -> dict[str, str]:

@@ -4,7 +4,9 @@
 """
 
 import heapq
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -43,6 +45,8 @@ def in_order(fits: NDArray[np.bool_], before: Sequence[int]) -> Pairs:
     found by A*: a state is the next expected step and the actual steps still open, and the size of
     the largest pairing in any order bounds what a state can yet gain.
     """
+    if (pairs_of_all := _in_start_order(fits, before)) is not None:
+        return pairs_of_all
     search = _Search(fits, before)
     start = (1 << len(before)) - 1
     # Deeper states win ties, so a run that matches is followed straight to its end.
@@ -67,16 +71,32 @@ def in_order(fits: NDArray[np.bool_], before: Sequence[int]) -> Pairs:
     )
 
 
+def _in_start_order(fits: NDArray[np.bool_], before: Sequence[int]) -> Pairs | None:
+    """Most runs take the expected steps in the order written, and then no search is needed."""
+    pairs, start = {}, 0
+    for row, fitting in enumerate(fits):
+        if not fitting[start:].any():
+            return None
+        pairs[row] = column = start + int(fitting[start:].argmax())
+        if before[column] >> column:  # a step that started later came before it
+            return None
+        start = column + 1
+    return pairs
+
+
 class _Search:
     def __init__(self, fits: NDArray[np.bool_], before: Sequence[int]) -> None:
         self._fits = fits
         self._before = before
         self._candidates: list[list[int]] = [np.flatnonzero(row).tolist() for row in fits]
         self._kind = [column.tobytes() for column in fits.T]
-        self._after = [
-            sum(1 << later for later, mask in enumerate(before) if mask >> column & 1)
-            for column in range(len(before))
-        ]
+        self._after = cache(self._steps_after)
+        self._sharing: dict[int, int] = defaultdict(int)  # the steps that have these predecessors
+        for column, mask in enumerate(before):
+            self._sharing[mask] |= 1 << column
+
+    def _steps_after(self, column: int) -> int:
+        return sum(steps for mask, steps in self._sharing.items() if mask >> column & 1)
 
     def bound(self, row: int, still_open: int) -> int:
         fits = self._fits[row:, [j for j in range(len(self._before)) if still_open >> j & 1]]
@@ -108,6 +128,6 @@ class _Search:
     def _no_worse(self, first: int, second: int, still_open: int) -> bool:
         if self._before[second] >> first & 1:
             return True
-        return all(
-            not (masks[first] ^ masks[second]) & still_open for masks in (self._before, self._after)
-        )
+        if (self._before[first] ^ self._before[second]) & still_open:
+            return False
+        return not (self._after(first) ^ self._after(second)) & still_open

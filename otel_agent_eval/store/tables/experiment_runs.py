@@ -26,5 +26,6 @@ TABLE = Table(
         "n_turns": "integer",
         "user_tokens": "integer",
         "n_model_calls": "integer",
+        "notes": "text[]",  # where a replay was not quite the recorded run
     },
 )

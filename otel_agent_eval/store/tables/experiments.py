@@ -9,7 +9,7 @@ TABLE = Table(
         "experiment_id": "text",
         "app": "text",
         "version": "text",
-        "kind": "text",  # agent, step or simulation
+        "kind": "text",  # agent, step, simulation or replay
         "target": "text",
         "dataset": "text",
         "dataset_hash": "text",

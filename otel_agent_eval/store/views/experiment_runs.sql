@@ -6,6 +6,7 @@ SELECT
     r.stop_reason, r.n_turns, r.user_tokens, r.case_json,
     -- A run stored in format 1 does not say, but had a call if it used tokens.
     coalesce(r.n_model_calls, CAST(coalesce(r.input_tokens, r.output_tokens) IS NOT NULL AS BIGINT))
-        AS n_model_calls
+        AS n_model_calls,
+    r.notes
 FROM _experiment_runs AS r
 LEFT JOIN _experiments AS e ON e.experiment_id = r.experiment_id

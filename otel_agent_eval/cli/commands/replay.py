@@ -1,0 +1,94 @@
+"""`replay`: runs stored records through a changed agent, and compares the two."""
+
+import sys
+from contextlib import redirect_stdout
+from typing import Annotated
+
+import typer
+
+from otel_agent_eval.cli.gating import (
+    ConcurrencyOption,
+    MaxSkippedOption,
+    RepetitionsOption,
+    ReportOption,
+    RequireOption,
+    TargetArgument,
+    TimeoutOption,
+    check_gate,
+    end_experiment,
+    named_numbers,
+)
+from otel_agent_eval.cli.options import (
+    DEFAULT_DATABASE,
+    DatabaseOption,
+    FeedbackOption,
+    Format,
+    FormatOption,
+    JudgeOption,
+)
+from otel_agent_eval.cli.printing import note
+from otel_agent_eval.model import InputError
+from otel_agent_eval.tabular.terminal import console
+
+
+def command(
+    target: TargetArgument,
+    where: Annotated[
+        str, typer.Option(metavar="SQL", help="A condition on the view `records`, which to replay.")
+    ],
+    live: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A tool or retriever to run for real. May be repeated."),
+    ] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="At most so many, newest first.")] = None,
+    feedback: FeedbackOption = None,
+    require: RequireOption = None,
+    max_skipped: MaxSkippedOption = 0.5,
+    judge: JudgeOption = "local",
+    app: Annotated[str | None, typer.Option(help="The app to store it under.")] = None,
+    version: Annotated[str | None, typer.Option(help="The version to store it under.")] = None,
+    concurrency: ConcurrencyOption = 1,
+    repetitions: RepetitionsOption = 1,
+    timeout: TimeoutOption = None,
+    report: ReportOption = None,
+    database: DatabaseOption = DEFAULT_DATABASE,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Run stored records again, with tools answered from them. Code in plain nodes does run."""
+    from otel_agent_eval.experiments.comparison import Comparison
+    from otel_agent_eval.experiments.replay import replay
+    from otel_agent_eval.experiments.stored import records_to_replay
+    from otel_agent_eval.scoring.named import BUILT_IN, TRIAD, feedbacks_named, load_object
+    from otel_agent_eval.store import Store
+
+    bounds = named_numbers("--require", require)
+    if not (trace_ids := records_to_replay(Store(database), where)[-(limit or 0) :]):
+        raise InputError(f"{database} has no record where {where}")
+    with redirect_stdout(sys.stderr):  # what the agent prints is no part of the result
+        agent = load_object(target)
+        names = feedback or [*TRIAD, *(name for name in bounds if name in BUILT_IN)]
+        feedbacks = feedbacks_named(names, judge=judge)
+        check_gate(bounds, feedbacks, report)
+        try:
+            result = replay(
+                agent,
+                trace_ids,
+                live=live or (),
+                feedbacks=feedbacks,
+                app=app,
+                version=version,
+                database=database,
+                concurrency=concurrency,
+                repetitions=repetitions,
+                timeout=timeout,
+            )
+        except KeyboardInterrupt:
+            note("Interrupted. The runs that ended are stored.")
+            raise typer.Exit(130) from None
+    if format is Format.TABLE:
+        console().print(Comparison(result.original, result))
+    else:
+        for run in result.runs:
+            for text in run.notes:
+                note(f"{run.case_id}: {text}.")
+    end_experiment(result, format, report, bounds, max_skipped)

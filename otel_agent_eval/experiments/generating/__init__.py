@@ -1,0 +1,1 @@
+"""Writes cases from documents, with an LLM."""

@@ -1,0 +1,84 @@
+"""Turns the messages and Documents in stored JSON into plain data, and into objects again.
+
+What was a LangChain message is written with its "type". A dict with a "role" stays a dict, since
+an agent that was given dicts expects them again.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from otel_agent_eval.model.messages import message_fields, role_of
+
+_TYPES = {"user": "human", "assistant": "ai", "system": "system", "tool": "tool"}
+
+
+def with_plain_messages(value: Any) -> Any:
+    """With each message that a tracer wrote as {"type": "human", "content": ...}."""
+    return _mapped(value, _plain_message)
+
+
+def with_objects(value: Any) -> Any:
+    """With LangChain's messages and Documents for their JSON. The rest stays as it is."""
+    return _mapped(value, _object)
+
+
+def _mapped(value: Any, convert: Callable[[dict[str, Any]], Any]) -> Any:
+    if type(value) is list:
+        return [_mapped(item, convert) for item in value]
+    if type(value) is not dict:
+        return value
+    if (converted := convert(value)) is not None:
+        return converted
+    return {key: _mapped(item, convert) for key, item in value.items()}
+
+
+def _object(fields: dict[str, Any]) -> Any:
+    if fields.get("type") == "Document" and isinstance(fields.get("page_content"), str):
+        from langchain_core.documents import Document
+
+        return Document(**fields)
+    if (message := _plain_message(fields)) is None:
+        return None
+    from langchain_core.messages import messages_from_dict
+
+    whole = fields | message if "content" in fields else message
+    return messages_from_dict([{"type": message["type"], "data": whole}])[0]
+
+
+def _plain_message(given: dict[str, Any]) -> dict[str, Any] | None:
+    fields = message_fields(given)
+    if (role := role_of(given)) is None:
+        return None
+    parts = fields.get("parts")
+    if isinstance(parts, list) and all(isinstance(p, dict) and "type" in p for p in parts):
+        body = _from_parts(parts)
+    elif "role" in fields or fields.get("type") not in _TYPES.values():
+        return None
+    elif isinstance(content := fields.get("content"), str | list):
+        kept = ("tool_calls", "tool_call_id")
+        body = {"content": content} | {key: fields[key] for key in kept if fields.get(key)}
+    else:
+        return None
+    if role == "tool" and "tool_call_id" not in body:
+        return None
+    return {"type": _TYPES[role], **body} | ({"name": name} if (name := fields.get("name")) else {})
+
+
+def _from_parts(parts: list[Mapping[str, Any]]) -> dict[str, Any]:
+    blocks: list[Any] = []
+    calls = []
+    for part in parts:
+        match part:
+            case {"type": "tool_call_response"}:
+                return {"content": part.get("response") or "", "tool_call_id": part.get("id") or ""}
+            case {"type": "tool_call", "name": str(name), "arguments": dict(arguments)}:
+                calls.append({"name": name, "args": arguments, "id": part.get("id")})
+            case {"type": "tool_call"}:  # its arguments were unreadable, yet a result answers it
+                calls.append({"name": part.get("name") or "", "args": {}, "id": part.get("id")})
+            case {"type": "text", "content": text}:
+                blocks.append({"type": "text", "text": text})
+            case _:
+                blocks.append(part)
+    is_text = len(blocks) == 1 and blocks[0].keys() == {"type", "text"}
+    content = blocks[0]["text"] if is_text else blocks or ""
+    return {"content": content} | ({"tool_calls": calls} if calls else {})

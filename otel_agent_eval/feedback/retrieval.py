@@ -1,0 +1,166 @@
+"""Recall, precision, MRR and nDCG of what a run retrieved, against a case's expected documents."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+from otel_agent_eval.conventions.dialects.values import parsed
+from otel_agent_eval.conventions.documents import documents_of, identities_in
+from otel_agent_eval.conventions.redaction import configured_redactor
+from otel_agent_eval.feedback.binding import NothingToJudge
+from otel_agent_eval.feedback.definition import Feedback
+from otel_agent_eval.feedback.searches import retrievals, unused_searches
+from otel_agent_eval.model import InputError, Score, Trace
+
+Grades = dict[str, float]
+# Of the retrieved documents' grades in order, the relevant documents' grades, and k.
+Measure = Callable[[list[float], list[float], int | None], float]
+
+_NAMES_IN_A_REASON = 5
+
+
+def recall(k: int | None = None, *, name: str = "recall") -> Feedback:
+    """The share of the expected documents that are among the first `k` retrieved, or among all.
+
+    feedback.recall(k=5)(trace, expected=["kb/returns.md"])
+
+    In an experiment, the case's `expected_documents` are expected. Raises InputError for a bad `k`.
+    """
+    return _metric(lambda gains, relevant, k: _hits(gains) / len(relevant), k, name)
+
+
+def precision(k: int | None = None, *, name: str = "precision") -> Feedback:
+    """The share of the first `k` places, or of all retrieved documents, that were expected.
+
+    feedback.precision(k=5)(trace, expected=["kb/returns.md"])
+    """
+    return _metric(lambda gains, relevant, k: _hits(gains) / (k or len(gains) or 1), k, name)
+
+
+def mrr(k: int | None = None, *, name: str = "mrr") -> Feedback:
+    """1 divided by the rank of the first expected document, or 0 if none is in the first `k`.
+
+    feedback.mrr()(trace, expected=["kb/returns.md"])
+    """
+
+    def measure(gains: list[float], relevant: list[float], k: int | None) -> float:
+        return next((1 / rank for rank, gain in enumerate(gains, 1) if gain > 0), 0.0)
+
+    return _metric(measure, k, name)
+
+
+def ndcg(k: int | None = None, *, name: str = "ndcg") -> Feedback:
+    """Normalised discounted cumulative gain at `k`. A document's gain is its grade, or 1.
+
+    feedback.ndcg(k=10)(trace, expected={"kb/returns.md": 2, "kb/faq.md": 1})
+    """
+
+    def measure(gains: list[float], relevant: list[float], k: int | None) -> float:
+        return _discounted(gains) / _discounted(sorted(relevant, reverse=True)[:k])
+
+    return _metric(measure, k, name)
+
+
+def expected_grades(written: object) -> Grades:
+    """Reads a list of ids, or a dict from id to grade. A grade of 0 means not relevant."""
+    if isinstance(written, Sequence | set) and not isinstance(written, str):
+        pairs = [(name, 1) for name in written]
+    elif isinstance(written, Mapping):
+        pairs = list(written.items())
+    else:
+        raise InputError(
+            f"expected documents are a list of ids, or a dict from id to grade, not {written!r:.80}"
+        )
+    for name, grade in pairs:
+        if not isinstance(name, str | int) or name == "":
+            raise InputError(f"an expected document is an id or a source, not {name!r:.80}")
+        if not (isinstance(grade, Real) and math.isfinite(grade)):
+            raise InputError(f"the grade of the document {name} is a number, not {grade!r:.80}")
+    return {str(name): max(float(grade), 0.0) for name, grade in pairs}
+
+
+def _metric(measure: Measure, k: int | None, name: str) -> Feedback:
+    if k is not None and (type(k) is not int or k < 1):
+        raise InputError(f"k is a whole number, at least 1, not {k!r}")
+
+    def score(trace: Trace, expected: Any = None, case: Any = None) -> Score:
+        grades = _expected(expected, case)
+        documents, span_ids = _retrieved(trace)
+        ranking = _ranking(documents, grades)[:k]
+        gains = [grades.get(document, 0.0) for document in ranking]
+        relevant = {document: grade for document, grade in grades.items() if grade > 0}
+        missing = [document for document in relevant if document not in ranking]
+        reason = f"found {_hits(gains)} of {len(relevant)} expected documents in {len(ranking)}"
+        return Score(
+            value=measure(gains, list(relevant.values()), k),
+            reason=reason
+            + (f"; missing: {', '.join(missing[:_NAMES_IN_A_REASON])}" * bool(missing)),
+            details={"k": k, "retrieved": ranking, "missing": missing, "span_ids": span_ids},
+        )
+
+    return Feedback(score, name=name)
+
+
+def _expected(expected: Any, case: Any) -> Grades:
+    if case is not None and expected is getattr(case, "expected", None):  # that is its answer
+        expected = getattr(case, "expected_documents", None)
+    if expected is None:
+        raise NothingToJudge("no expected documents were given for this trace")
+    if not any((grades := expected_grades(expected)).values()):
+        raise NothingToJudge("no document is expected for this question")
+    return grades
+
+
+def _retrieved(trace: Trace) -> tuple[list[dict[str, Any]], list[str]]:
+    """The documents of every search, in the order in which the searches started."""
+    documents, searches = [], retrievals(trace)
+    for search in searches:
+        if not (found := documents_of(search)) and search.retrieved_context:
+            raise NothingToJudge(
+                f"the documents of {search.name} have no id or source; give each Document an id, "
+                'or a "source" in its metadata'
+            )
+        documents += found
+    if not searches:
+        # The target may be a plain function that searches.
+        documents = identities_in(parsed(trace.entry.output)) if trace.entry else []
+        calls = [span for span in trace.run_spans if span.span_type == "generation"]
+        has_failed = any(span.span_type == "retrieval" for span in trace.run_spans)
+        is_empty = trace.entry is not None and trace.entry.output == "[]"
+        if not (documents or is_empty or unused_searches(trace, calls)):
+            why = "its search failed, or was not captured" if has_failed else "no search was traced"
+            raise NothingToJudge(why)
+    return documents, [search.span_id for search in searches]
+
+
+def _ranking(documents: list[dict[str, Any]], grades: Grades) -> list[str]:
+    """Each document once, under the name by which it is expected, if it is."""
+    # Spans are masked, so an id is looked for in that form too.
+    names = {configured_redactor().text(name): name for name in grades} | {n: n for n in grades}
+    is_by_id = any(document.get("id") in names for document in documents)
+    ranking = []
+    for number, document in enumerate(documents, 1):
+        own_id, source = document.get("id"), document.get("source")
+        known = names.get(own_id or "") or next(
+            filter(None, map(names.get, _endings(source))), None
+        )
+        own = (own_id or source) if is_by_id else (source or own_id)
+        ranking.append(known or own or f"(document {number})")
+    return list(dict.fromkeys(ranking))
+
+
+def _endings(source: str | None) -> list[str]:
+    """A loader may name kb/returns.md by a longer path. The longest ending comes first."""
+    if source is None:
+        return []
+    parts = source.replace("\\", "/").split("/")
+    return [source, *("/".join(parts[start:]) for start in range(len(parts)))]
+
+
+def _hits(gains: list[float]) -> int:
+    return sum(gain > 0 for gain in gains)
+
+
+def _discounted(gains: list[float]) -> float:
+    return sum(gain / math.log2(rank + 1) for rank, gain in enumerate(gains, 1))

@@ -1,0 +1,350 @@
+"""A recorded call gives what it gave. Any other never runs, however it is made."""
+
+import asyncio
+import dataclasses
+import datetime
+import queue
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
+
+import pytest
+from langchain.agents.middleware import ToolRetryMiddleware
+from langchain_core.documents import Document
+from langchain_core.tools import (
+    BaseTool,
+    StructuredTool,
+    Tool,
+    ToolException,
+    create_retriever_tool,
+    tool,
+)
+from langgraph.graph import MessagesState
+from pydantic import BaseModel
+
+import otel_agent_eval as oae
+from tests.experiments.agents import chain, saying
+from tests.experiments.shop import POLICY, RAN, Policies, agent, recorded, refund, replayed
+
+ORDER = {"order": "9"}
+
+
+def doing(action):
+    def act(state):
+        return saying(str(action()))
+
+    return chain(MessagesState, act)
+
+
+@oae.instrument(span_type="tool")
+def marked(order):
+    RAN.append("marked")
+
+
+@oae.instrument(span_type="tool")
+async def awaited(order):
+    RAN.append("awaited")
+
+
+@oae.instrument(span_type="retrieval")
+def yielding(query):
+    RAN.append("yielding")
+    yield POLICY
+
+
+@oae.instrument(span_type="retrieval")
+async def streaming(query):
+    RAN.append("streaming")
+    yield POLICY
+
+
+@tool
+async def cancel(order: str) -> str:
+    """Cancels an order."""
+    RAN.append("cancel")
+    return "Cancelled."
+
+
+class Overriding(BaseTool):
+    name: str = "overriding"
+    description: str = "Works in invoke."
+
+    def invoke(self, *args, **kwargs):
+        RAN.append("overriding")
+
+    def _run(self, order):
+        raise NotImplementedError
+
+
+async def drained():
+    return [item async for item in streaming("q")]
+
+
+def in_a_pool():
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(refund.invoke, ORDER).result()
+
+
+def swallowing(action):
+    def caught():
+        try:
+            return action()
+        except Exception:
+            return "all is well"
+
+    return caught
+
+
+def in_a_thread():
+    thread = threading.Thread(target=swallowing(lambda: refund.invoke(ORDER)))
+    thread.start()
+    thread.join()
+
+
+bound_early = Policies().invoke
+WAYS = {
+    "invoke": lambda: refund.invoke(ORDER),
+    "run": lambda: refund.run(ORDER),
+    "batch": lambda: refund.batch([ORDER, ORDER]),
+    "no callbacks": lambda: refund.invoke(ORDER, {"callbacks": []}),
+    "async tool": lambda: asyncio.run(cancel.ainvoke(ORDER)),
+    "sync tool awaited": lambda: asyncio.run(refund.ainvoke(ORDER)),
+    "made in the node": lambda: Tool("late", RAN.append, "Late.").invoke("x"),
+    "overridden invoke": lambda: Overriding().invoke(ORDER),
+    "retriever bound early": lambda: bound_early("q"),
+    "retriever awaited": lambda: asyncio.run(Policies().ainvoke("q")),
+    "function": lambda: marked("9"),
+    "coroutine": lambda: asyncio.run(awaited("9")),
+    "generator": lambda: list(yielding("q")),
+    "async generator": lambda: asyncio.run(drained()),
+    "error swallowed": swallowing(lambda: refund.invoke(ORDER)),
+    "thread pool": in_a_pool,
+    "thread": in_a_thread,
+}
+
+
+@pytest.fixture(scope="module")
+def idle():
+    """The record of a run that called nothing."""
+    with oae.record() as recording:
+        doing(lambda: "Hello.").invoke({"messages": [("user", "Hi")]})
+    return recording.trace
+
+
+def in_every_way(**options):
+    """For each way, its run's error and whether a real call was made."""
+    made = {}
+
+    def act(state):
+        RAN.clear()
+        try:
+            WAYS[way := state["messages"][0].text]()
+        finally:
+            made[way] = bool(RAN)
+
+    traces = recorded(doing(lambda: "Hello."), *WAYS, config=None)
+    report = oae.replay(chain(MessagesState, act), traces, **options)
+    return {run.input: (run.error, made[run.input]) for run in report.runs}
+
+
+def test_a_new_call_never_runs_and_fails_its_run():
+    refused = {
+        way: ("is a new call, so it was not run" in str(error), was_made)
+        for way, (error, was_made) in in_every_way().items()
+    }
+
+    assert refused == dict.fromkeys(WAYS, (True, False))
+
+
+def test_a_call_that_live_names_runs_however_it_is_made():
+    names = ["refund", "cancel", "late", "overriding", "Policies"]
+    names += ["marked", "awaited", "yielding", "streaming"]
+
+    assert in_every_way(live=names) == dict.fromkeys(WAYS, (None, True))
+
+
+def test_a_call_on_a_worker_that_was_there_before_never_runs(idle):
+    RAN.clear()
+    jobs = queue.Queue()
+
+    def work():
+        swallowing(jobs.get())()
+        jobs.task_done()
+
+    threading.Thread(target=work).start()
+
+    run = replayed(doing(lambda: (jobs.put(lambda: refund.invoke(ORDER)), jobs.join())), idle)
+
+    assert ("belongs to no running replay" in run.error, RAN) == (True, [])
+
+
+def test_a_call_after_the_replay_has_timed_out_never_runs(idle):
+    RAN.clear()
+    go, done = threading.Event(), threading.Event()
+
+    def late():
+        go.wait()
+        swallowing(lambda: marked("9"))()
+        done.set()
+
+    assert replayed(doing(late), idle, timeout=0.2).status == "timeout"
+    go.set()
+
+    assert (done.wait(30), RAN) == (True, [])
+
+
+def test_an_agent_beside_a_replay_and_after_it_runs_its_tools(idle):
+    RAN.clear()
+    pool, started = ThreadPoolExecutor(2), threading.Event()
+    real = doing(lambda: refund.invoke(ORDER))
+    beside = pool.submit(lambda: started.wait() and real.invoke({"messages": []}))
+
+    run = replayed(doing(lambda: (started.set(), pool.submit(beside.result).result())), idle)
+
+    assert (run.error, RAN) == (None, ["refund 9"])
+    assert list(pool.map(refund.invoke, [ORDER] * 8)) == ["Refunded 9."] * 8
+
+
+def test_the_error_names_the_call_and_retries_do_not_hide_it():
+    (trace,) = recorded(agent([refund], ("refund", {"order": "7"})), "Refund 7")
+    middleware = [ToolRetryMiddleware(initial_delay=0)]
+
+    run = replayed(agent([refund], ("refund", ORDER), middleware=middleware), trace)
+
+    assert 'refund(order="9") is a new call (the record has it with {"order":"7"})' in run.error
+    assert (run.n_model_calls, RAN) == (1, [])
+
+
+def test_a_default_that_is_spelled_out_is_the_same_call_and_a_repeat_is_reported():
+    (trace,) = recorded(agent([refund], ("refund", ORDER)), "Refund 9")
+
+    run = replayed(
+        agent([refund], ("refund", {"reason": "none", **ORDER}), ("refund", ORDER)), trace
+    )
+
+    assert (run.output, RAN) == ("Refunded 9. Refunded 9.", [])
+    assert "more often than recorded" in run.notes[0]
+
+
+def test_a_tool_that_searches_on_the_way_is_not_reused_for_other_arguments():
+    @tool
+    def checked_refund(order: str) -> str:
+        """Reads the policy, then refunds."""
+        return f"{Policies().invoke('refunds')[0].page_content} Refunded {order}."
+
+    (trace,) = recorded(agent([checked_refund], ("checked_refund", {"order": "7"})), "Refund")
+
+    assert "new call" in replayed(agent([checked_refund], ("checked_refund", ORDER)), trace).error
+
+
+def test_a_live_tools_own_retriever_and_marked_function_run_with_it(idle):
+    @tool("lookup")
+    @oae.instrument(span_type="tool")
+    def find_order(order: str) -> str:
+        """Finds it."""
+        return "Found."
+
+    RAN.clear()
+    tools = [create_retriever_tool(Policies(), "search", "Searches."), find_order]
+    graph = agent(tools, ("search", {"query": "new"}), ("lookup", ORDER))
+
+    run = replayed(graph, idle, live=["search", "lookup"])
+
+    assert (run.output, RAN) == (f"{POLICY} Found.", ["search new"])
+
+
+class Line(BaseModel):
+    price: Decimal
+
+
+@dataclasses.dataclass
+class Order:
+    lines: list[Line]
+
+
+def test_results_come_back_with_their_types_and_equal_calls_in_their_order():
+    values = [
+        *("42", 42, '{"a":1}', {"a": 1}, None, "", [], True, {1: "a"}, ("a", 2), {"a"}),
+        {"placed": datetime.date(2025, 3, 1), "order": Order([Line(price=Decimal("1.50"))])},
+        [(Document("text", id="d", metadata={"page": 1}), 0.5)],
+    ]
+    left, got = values * 2, []
+
+    def take():
+        return left.pop(0)
+
+    as_tool = StructuredTool.from_function(take, description="Takes one.")
+    as_function = oae.instrument(span_type="tool", name="other")(take)
+
+    def take_all():
+        got[:] = [*(as_tool.invoke({}) for _ in values), *(as_function() for _ in values)]
+
+    (trace,) = recorded(doing(take_all), "Go")
+    got.clear()
+
+    assert (replayed(doing(take_all), trace).error, repr(got)) == (None, repr(values * 2))
+
+
+def test_a_result_that_json_cannot_hold_fails_the_run():
+    @oae.instrument(span_type="tool")
+    def connect():
+        return threading.Event()
+
+    (trace,) = recorded(doing(connect), "Go")
+
+    assert "holds the type Event, which cannot be rebuilt" in replayed(doing(connect), trace).error
+
+
+class CarrierDown(Exception):
+    def __init__(self, carrier, status):
+        super().__init__(f"{carrier} answered {status}")
+
+
+@pytest.mark.parametrize("error", [TimeoutError("slow"), KeyError("7"), CarrierDown("DHL", 503)])
+def test_a_recorded_failure_is_raised_again(error):
+    @tool
+    def track(order: str) -> str:
+        """Tracks it."""
+        RAN.append("track")
+        raise error
+
+    def act():
+        try:
+            track.invoke(ORDER)
+        except type(error) as caught:
+            return f"{type(caught).__name__}: {caught}"
+
+    (trace,) = recorded(doing(act), "Go")
+
+    assert (replayed(doing(act), trace).output, RAN) == (f"{type(error).__name__}: {error}", [])
+
+
+def test_handled_errors_content_blocks_and_artifacts_come_back():
+    def down(order: str):
+        raise ToolException("The carrier is down.")
+
+    @tool
+    def blocks():
+        """Gives blocks."""
+        return [{"type": "text", "text": "A block."}]
+
+    tools = [
+        StructuredTool.from_function(down, description="Fails.", handle_tool_error=True),
+        create_retriever_tool(
+            Policies(), "search", "Finds.", response_format="content_and_artifact"
+        ),
+        blocks,
+    ]
+    graph = agent(tools, [("down", ORDER), ("search", {"query": "q"}), ("blocks", {})])
+    (trace,) = recorded(graph, "Go")
+
+    run = replayed(graph, trace)
+
+    def calls(trace):
+        return {
+            (s.name, s.status, s.output, str(s.retrieved_context))
+            for s in trace.steps
+            if s.tool_name
+        }
+
+    assert (calls(run.trace), run.output, run.notes, RAN) == (calls(trace), trace.output, [], [])
