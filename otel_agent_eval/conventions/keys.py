@@ -23,6 +23,9 @@ TAGS = "otel_agent_eval.tags"
 METADATA = "otel_agent_eval.metadata"
 RESULT_TYPES = "otel_agent_eval.result_types"  # of a tool or a retrieval: see result_types.py
 MASKED = "otel_agent_eval.masked"  # the keys whose values `mask=` changed
+CHECK_FEEDBACK = "otel_agent_eval.check.feedback"  # on the span of a feedback that ran as a guard
+CHECK_STATUS = "otel_agent_eval.check.status"
+CHECK_VALUE = "otel_agent_eval.check.value"
 CAPTURE_ERRORS = "otel_agent_eval.capture_errors"
 
 OPERATION = "gen_ai.operation.name"

@@ -11,6 +11,7 @@ from copy import copy
 from dataclasses import replace
 from typing import Any, Self
 
+from otel_agent_eval.conventions.problems import warn_once
 from otel_agent_eval.conventions.redaction import configured_redactor
 from otel_agent_eval.conventions.suppression import untraced
 from otel_agent_eval.feedback.binding import Call, NothingToJudge, bind
@@ -21,6 +22,7 @@ from otel_agent_eval.feedback.trulens import ProviderMethod, is_provider_method
 from otel_agent_eval.judges import cache
 from otel_agent_eval.judges.errors import JudgeUnavailable
 from otel_agent_eval.model import InputError, Score, Trace
+from otel_agent_eval.model.open_trace import OpenTrace
 
 _FROM_TRACE = {name: Selection(source=name) for name in ("input", "output", "trace")}
 _FROM_CALLER = ("expected", "case")
@@ -78,6 +80,20 @@ class Feedback:
             raise InputError(f"{self.name} scores a Trace, such as recording.trace, not {trace!r}")
         if expected is None:
             expected = getattr(case, "expected", None)
+        if isinstance(trace, OpenTrace):
+            return trace.check(self.name, lambda: self._guard(trace, expected, case))
+        return self._judge(trace, expected, case)
+
+    def _guard(self, trace: Trace, expected: Any, case: Any) -> Score:
+        """In the middle of a run, a refused key must not fail the user's request."""
+        try:
+            return self._judge(trace, expected, case)
+        except JudgeUnavailable as error:
+            score = labelled(failure(error), self, trace.trace_id)
+            warn_once(("guard", self.name), f"{self.name} cannot check drafts: {score.reason}")
+            return score
+
+    def _judge(self, trace: Trace, expected: Any, case: Any) -> Score:
         try:
             with untraced(), cache.judging(trace.trace_id):
                 score = self._score(trace, expected, case)

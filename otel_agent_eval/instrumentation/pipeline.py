@@ -23,6 +23,7 @@ from otel_agent_eval.conventions.redaction import Redactor, sdk_attributes, set_
 from otel_agent_eval.instrumentation.delivery import Delivery, Destination
 from otel_agent_eval.instrumentation.mirrors import is_mirror, lift_off_mirror, note_mirror
 from otel_agent_eval.instrumentation.settings import Settings
+from otel_agent_eval.instrumentation.span_log import SpanLog
 
 _UNCONFIGURED = Settings()
 
@@ -69,6 +70,20 @@ class Pipeline(SpanProcessor):
                 return self._shared_tracer, span
         return self._private_tracer, self._private_tracer.start_span(name, within)
 
+    def start_log(self, entry: trace.Span) -> SpanLog:
+        """It gets the spans beneath this one, whoever opens them."""
+        log = SpanLog()
+        if isinstance(entry, Span):
+            log.open[entry.context.span_id] = entry
+            self._logs[entry.context.span_id] = (*self._logs.get(entry.context.span_id, ()), log)
+        return log
+
+    def end_log(self, log: SpanLog) -> None:
+        for span_id in log.open.copy():  # some spans are never ended
+            if rest := tuple(each for each in self._logs.pop(span_id, ()) if each is not log):
+                self._logs[span_id] = rest
+        log.clear()
+
     def replace(
         self, settings: Settings | None, redactor: Redactor, destinations: Sequence[Destination]
     ) -> None:
@@ -89,6 +104,10 @@ class Pipeline(SpanProcessor):
             lift_off_mirror(span, parent_context)
             if multiprocessing.current_process().daemon:
                 self._open_in_worker.add(span.context.span_id)
+            if logs := span.parent and self._logs.get(span.parent.span_id):
+                self._logs[span.context.span_id] = logs
+                for log in logs:
+                    log.open[span.context.span_id] = span
         active = captures.get()
         if not active and self._captured and span.parent:  # a thread that lost the context
             active = self._captured.get(span.parent.span_id, ())
@@ -101,8 +120,10 @@ class Pipeline(SpanProcessor):
         if not is_mirror(span):
             for capture in active:
                 capture.spans.append(span)
+            characters = _characters(span)
+            for log in self._logs.pop(context.span_id, ()):
+                log.end(span, characters)
             if self._destinations and context.trace_flags.sampled:
-                characters = _characters(span)
                 for delivery in self._deliveries or self._started():
                     delivery.put(span, characters)
         if self._exiting:
@@ -182,6 +203,7 @@ class Pipeline(SpanProcessor):
         self._lock = threading.RLock()
         self._deliveries = None
         self._captured: dict[int, tuple[Capture, ...]] = {}
+        self._logs: dict[int, tuple[SpanLog, ...]] = {}  # of the open spans
         self._open_in_worker: set[int] = set()
         self._held: list[Delivery] = []
 

@@ -32,6 +32,7 @@ from otel_agent_eval.conventions.secrets import MASK, is_secret_name
 from otel_agent_eval.instrumentation.mirrors import past_mirrors
 from otel_agent_eval.instrumentation.pipeline import pipeline
 from otel_agent_eval.instrumentation.settings import Settings
+from otel_agent_eval.instrumentation.span_log import SpanLog
 
 _STEP_KEY = context.create_key("otel_agent_eval.step")
 
@@ -56,11 +57,13 @@ class Step:
         "_is_announced",
         "_last_update",
         "_left_over",
+        "_owns_log",
         "_tracer",
         "attributes",
         "captures",
         "entry",
         "is_resumed",
+        "log",
         "name",
         "run_id",
         "settings",
@@ -69,6 +72,7 @@ class Step:
 
     _tracer: Tracer
     entry: "Step"
+    log: SpanLog
 
     def __init__(
         self, name: str, parent: "Step | None", within: Context, settings: Settings
@@ -85,6 +89,7 @@ class Step:
         self.attributes: dict[str, Any] = {keys.SPAN_TYPE: "other"}
         if parent is not None and parent.settings is settings:
             self.entry, self._tracer = parent.entry, parent._tracer
+            self.log, self._owns_log = parent.log, False
             self.span = self._tracer.start_span(name, within)
             for key in _INHERITED:
                 if key in parent.attributes:
@@ -95,18 +100,27 @@ class Step:
         else:
             self.entry = self
             self._tracer, self.span = pipeline.start_entry(name, past_mirrors(within))
+            self.log, self._owns_log = pipeline.start_log(self.span), True
             labels = (settings.app, settings.version, settings.session_id)
             self.attributes.update((k, v) for k, v in zip(_INHERITED, labels, strict=False) if v)
             self.attributes[keys.IS_ENTRY] = True
             if settings.run_name and name != settings.run_name:
                 self.attributes[keys.MAIN_RUN] = settings.run_name
         self.captures = settings.capture_content and self.span.is_recording()
+        if (span_id := self.span.get_span_context().span_id) in self.log.open:
+            self.log.pending[span_id] = self.attributes
 
     def values_within(self, outer: Context) -> dict[str, object]:
         """What a context holds while this step is the current one."""
         values = outer.copy()
         values[_SPAN_KEY], values[_STEP_KEY] = self.span, self
         return values
+
+    @property
+    def attribution_attributes(self) -> dict[str, Any]:
+        """Metadata may hold anything, so it counts as content."""
+        given = self._attribution.attributes
+        return given if self.captures else {k: v for k, v in given.items() if k != keys.METADATA}
 
     def attribute_to(self, given: Attribution) -> None:
         """Adds what a graph's config says to what is known of the record."""
@@ -238,15 +252,16 @@ class Step:
         finally:
             self._given = self._left_over = self._last_update = None
             self.span.end()
+            if self._owns_log:
+                pipeline.end_log(self.log)
 
     def _announce(self) -> None:
         """The first steps to end carry the question and its user, in case the run never ends."""
         entry = self.entry
         if entry is self or entry._announced is not entry._attribution:
             entry._announced = entry._attribution
-            for key, value in entry._attribution.attributes.items():
-                if self.captures or key != keys.METADATA:
-                    self.attributes.setdefault(key, value)
+            for key, value in entry.attribution_attributes.items():
+                self.attributes.setdefault(key, value)
         if not entry._is_announced and keys.RECORD_INPUT in entry.attributes:
             entry._is_announced = True
             self.attributes[keys.RECORD_INPUT] = entry.attributes[keys.RECORD_INPUT]

@@ -28,3 +28,10 @@ def test_private_data(tmp_path):
     assert bare["tool_name"] == "send_receipt"
     for private in ("rider@", "not-a-real-key"):
         assert private not in str([masked, bare])
+
+
+def test_a_guard(tmp_path):
+    store = run("guard.py", tmp_path)
+
+    answers = [row["output"][:8] for row in store.sql("FROM records ORDER BY start_time")]
+    assert answers == ["You can ", "I am not"] * 2

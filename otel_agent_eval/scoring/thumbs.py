@@ -1,0 +1,76 @@
+"""`annotate`: takes an end user's thumbs to wherever the agent's spans go."""
+
+import os
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from uuid import UUID
+
+from otel_agent_eval.conventions import annotations
+from otel_agent_eval.conventions.annotations import Annotation
+from otel_agent_eval.conventions.environment import default_database, local_path, names_endpoint
+from otel_agent_eval.conventions.evaluations import to_sdk
+from otel_agent_eval.conventions.redaction import configured_redactor
+from otel_agent_eval.instrumentation.exporting import endpoint_destination
+from otel_agent_eval.instrumentation.pipeline import pipeline
+from otel_agent_eval.model import InputError
+from otel_agent_eval.store import Store, storage_of
+
+
+def annotate(
+    trace_id: str,
+    *,
+    rating: str | float | None = None,
+    note: str | None = None,
+    author: str | int | UUID | None = None,
+    source: str = "user",
+    feedback: str | None = None,
+    database: str | os.PathLike[str] | None = None,
+    endpoint: str | None = None,
+) -> None:
+    """Records what a person thinks of an answer. The trace's spans need not have arrived.
+
+    oae.annotate(trace_id, rating="bad", note="It is 30 days.", author="u7", source="user")
+
+    `rating` is "good", "bad", or a number from 0 to 1. `source` is "user" or "reviewer".
+    `feedback` names what was rated, if not the whole answer. It replaces this author's earlier
+    annotation, and with no rating and no note it withdraws that.
+
+    It goes to `database` and `endpoint`, if either is given, and otherwise where `configure` sends
+    spans, or would by default. Raises InputError for a malformed argument, and OSError if a store
+    cannot be written. An endpoint of `configure` gets it in the background; another gets it at
+    once, or ConnectionError is raised.
+    """
+    annotation = annotations.checked(trace_id, rating, note, author, feedback, source)
+    spans = [to_sdk(annotations.carrier(annotation))]
+    is_sent_here = endpoint is not None
+    if database is None and endpoint is None:
+        if pipeline.configured is None:
+            is_sent_here = names_endpoint()
+            database = None if is_sent_here else default_database()
+        elif (database := pipeline.database) is None and not pipeline.exports:
+            raise InputError("configure() named no destination, so the annotation would be lost")
+        else:
+            pipeline.export(spans)
+    if database is not None:
+        save(_store_at(local_path(database), os.getpid()), annotation)
+    if is_sent_here:
+        destination = endpoint_destination(endpoint, configured_redactor())
+        try:
+            destination.send(spans)
+        finally:
+            destination.close()
+
+
+def save(store: Store, annotation: Annotation) -> None:
+    """Masks it, and returns once it is on disk."""
+    mask = configured_redactor().text
+    note, author = annotation.note, annotation.author
+    masked = replace(annotation, note=note and mask(note), author=author and mask(author))
+    storage_of(store).add_annotations([masked])
+
+
+@lru_cache(maxsize=8)
+def _store_at(path: Path, process: int) -> Store:
+    """A new one would check the store's files at each click."""
+    return Store(path)

@@ -1,0 +1,231 @@
+"""A feedback checks a draft in the middle of a run."""
+
+import asyncio
+import gc
+import json
+import runpy
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from langchain.agents import create_agent
+from langchain.agents.middleware import wrap_model_call
+from langchain_core.messages import AIMessage
+from langchain_core.runnables.config import ContextThreadPoolExecutor
+from langchain_core.tools import tool
+from langgraph.checkpoint.memory import InMemorySaver
+
+import otel_agent_eval as oae
+from otel_agent_eval import feedback
+from otel_agent_eval.instrumentation import span_log
+from otel_agent_eval.instrumentation.pipeline import pipeline
+from otel_agent_eval.judges.errors import JudgeUnavailable
+from tests.deployed.agents import (
+    BIKES,
+    HELMETS,
+    QUESTION,
+    SEARCH,
+    WRONG,
+    agent,
+    line,
+    saying,
+    search,
+    talk,
+    verdicts,
+)
+from tests.support.scripted_model import ScriptedModel, calls
+from tests.support.tracing import ROOT, Sent, named, probe
+
+HOW_TO = runpy.run_path(ROOT / "instrumentation/guard.py")
+ASKED = {"messages": [("user", QUESTION)]}
+
+
+def checks(trace):
+    return [span for span in trace.spans if span.name.startswith("check ")]
+
+
+def outcomes(trace):
+    return [json.loads(span.output)["value"] for span in checks(trace)]
+
+
+@pytest.mark.parametrize("build", ["guarded_graph", "guarded_agent"])
+@pytest.mark.parametrize(
+    ("drafts", "sent", "values"),
+    [
+        ([BIKES], BIKES, [1]),
+        (["Hello! How can I help?"], "Hello! How can I help?", [None]),
+        ([WRONG, BIKES], BIKES, [0, 1]),
+        ([WRONG, WRONG], HOW_TO["WITHHELD"], [0, 0]),
+    ],
+)
+def test_the_how_to_retries_and_then_withholds(build, drafts, sent, values):
+    with oae.record() as recording:
+        HOW_TO[build](saying(*drafts)).invoke(ASKED)
+
+    trace = recording.trace
+    assert (trace.output, len(trace.trajectory), trace.status) == (sent, 1, "ok")
+    assert outcomes(trace) == values
+    assert [span.input for span in checks(trace)] == drafts
+    assert feedback.groundedness()(trace).value in (1, None)
+
+
+def test_the_record_is_what_it_would_be_without_the_guard():
+    def recorded(*middleware):
+        with oae.record() as recording:
+            talk(agent(SEARCH, BIKES, tools=[search(BIKES)], middleware=middleware), QUESTION)
+        trace = recording.trace
+        figures = (trace.input, trace.output, trace.trajectory, trace.input_tokens)
+        return len(checks(trace)), figures, verdicts(trace), oae.diagnose(trace, [])
+
+    assert recorded(HOW_TO["guard"]) == (1, *recorded()[1:])
+
+
+def test_earlier_turns_are_evidence_and_a_sub_agents_reply_is_not():
+    expert = create_agent(saying("Locks can be returned within 99 days."))
+
+    @tool
+    def ask(question: str) -> str:
+        """Asks a colleague."""
+        return expert.invoke({"messages": [("user", question)]})["messages"][-1].text
+
+    locks = ["Locks can be returned within 99 days."] * 2
+    replies = [SEARCH, BIKES, HELMETS, calls(("ask", {"question": "Locks?"})), *locks]
+    graph = agent(*replies, tools=[search(BIKES, HELMETS), ask], middleware=[HOW_TO["guard"]])
+    with oae.record() as recording:
+        talk(graph, QUESTION, "and helmets?", "and locks?")
+
+    assert [outcomes(trace) for trace in recording.traces] == [[1], [1], [0, 0]]
+
+
+def test_a_rejected_draft_that_is_quoted_back_to_the_model_is_no_evidence():
+    model, scores = saying(WRONG, WRONG), []
+
+    def answer(state):
+        prompt = [("system", BIKES), *state["messages"]]
+        for _ in range(2):
+            draft = model.invoke(prompt)
+            scores.append(feedback.groundedness()(oae.current_trace(output=draft)).value)
+            prompt.append(("user", f"This is not supported: {draft.text} Try again."))
+
+    with oae.record():
+        line(answer).invoke(ASKED)
+    assert scores == [0, 0]
+
+
+def test_concurrent_runs_each_see_their_own():
+    seen = {}
+
+    @wrap_model_call
+    async def look(request, handler):
+        response = await handler(request)
+        if not (draft := response.result[0]).tool_calls:
+            trace = oae.current_trace(output=draft)
+            await asyncio.to_thread(oae.Feedback(lambda output: int(output), name="n"), trace)
+            seen[trace.trace_id] = (trace.input, trace.output, trace.user_id, trace.trajectory)
+        return response
+
+    async def ask(graph, n):
+        config = {"configurable": {"thread_id": n}, "metadata": {"user_id": n}}
+        with probe("POST /chat"):
+            await graph.ainvoke({"messages": [("user", n)]}, config)
+
+    async def serve():
+        model = ScriptedModel(reply=lambda said: said[0].text if said[1:] else SEARCH)
+        graph = create_agent(
+            model, [search(BIKES)], middleware=[look], checkpointer=InMemorySaver()
+        )
+        await asyncio.gather(*(ask(graph, str(n)) for n in range(8)))
+
+    sent = Sent()
+    asyncio.run(serve())
+
+    assert len(seen) == 8
+    assert seen == {t.trace_id: (t.input, t.input, t.input, t.trajectory) for t in sent.traces}
+    assert all(outcomes(trace) == [int(trace.input)] for trace in sent.traces)
+    assert pipeline._logs == {}
+
+
+@pytest.mark.parametrize("error", [JudgeUnavailable("the key was refused"), TimeoutError("slow")])
+def test_a_judge_that_fails_gives_no_number_and_fails_no_run(error):
+    def judge(output):
+        raise error
+
+    def answer(state):
+        score = oae.Feedback(judge)(oae.current_trace(output=BIKES))
+        return {"messages": [AIMessage(f"{score.status} {score.value}")]}
+
+    with oae.record() as recording:
+        line(answer).invoke(ASKED)
+
+    trace = recording.trace
+    assert (trace.output, trace.status, oae.diagnose(trace, [])) == ("error None", "ok", None)
+    assert str(error) in named(trace, "check judge").output
+
+
+def test_a_judges_own_calls_and_score_stay_out_of_the_record(tmp_path):
+    def by_model(trace):
+        return saying("yes").invoke("Is it fine?").text == "yes" and inner(trace).value
+
+    def answer(state):
+        oae.Feedback(by_model)(oae.current_trace(output=WRONG))
+        return {"messages": [AIMessage(BIKES)]}
+
+    inner = oae.Feedback(lambda output: 1)
+    oae.configure(database=tmp_path / "t.duckdb")
+    line(answer).invoke(ASKED)
+    oae.flush()
+
+    store = oae.Store(tmp_path / "t.duckdb")
+    names = store.query("SELECT name FROM spans ORDER BY start_time").rows
+    assert names == [("LangGraph",), ("answer",), ("check by_model",)]
+    assert store.sql("FROM scores") == []
+
+
+def test_it_is_masked_and_holds_other_libraries_spans():
+    @oae.instrument
+    def chat(question):
+        with probe("database"):
+            pass
+        return oae.current_trace(output="Ask Ann.")
+
+    Sent(mask=lambda text: text.replace("Ann", "[name]"))
+    trace = chat("Who is Ann?")
+
+    assert (trace.input, trace.output) == ("Who is [name]?", "Ask [name].")
+    assert [span.name for span in trace.spans] == ["chat", "database"]
+
+
+def test_a_run_that_is_not_sampled_has_an_id_and_nothing_to_judge(monkeypatch):
+    monkeypatch.setenv("OTEL_TRACES_SAMPLER", "always_off")
+    Sent()
+    trace = oae.instrument(lambda question: oae.current_trace(output=WRONG))(QUESTION)
+
+    assert int(trace.trace_id, 16)
+    assert feedback.groundedness()(trace).status == "skipped"
+
+
+def test_a_long_run_keeps_only_its_latest_spans_and_none_once_it_ends(monkeypatch):
+    monkeypatch.setattr(span_log, "MAX_SPANS", 5)
+    step = oae.instrument(name="step")(lambda n: n)
+
+    @oae.instrument
+    def loop():
+        for n in range(20):
+            step(n)
+        return [span.output for span in oae.current_trace().spans]
+
+    Sent()
+    assert loop() == [None, "15", "16", "17", "18", "19"]
+    assert not any(o.snapshot() for o in gc.get_objects() if type(o) is span_log.SpanLog)
+
+
+def test_a_plain_thread_pool_loses_the_run_and_langchains_keeps_it():
+    def work(state):
+        with ContextThreadPoolExecutor(1) as pool:
+            found = pool.submit(oae.current_trace).result().trace_id
+        with ThreadPoolExecutor(1) as pool, pytest.raises(LookupError, match="thread pool"):
+            pool.submit(oae.current_trace).result()
+        return {"messages": [AIMessage(found)]}
+
+    with oae.record() as recording:
+        line(work).invoke(ASKED)
+    assert recording.trace.output == recording.trace.trace_id
