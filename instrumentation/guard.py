@@ -20,7 +20,8 @@ def may_send(draft):
     score = grounded(oae.current_trace(output=draft))
     if score.status == "error":  # The judge failed. Return False to withhold unchecked answers.
         return True
-    return score.status == "skipped" or score.value == 1  # A greeting has nothing to check.
+    # Claim by claim, since a good mean can hide one wrong sentence. A greeting has no claims.
+    return all(claim["verdict"] != "unsupported" for claim in score.details.get("claims", ()))
 
 
 def guarded_graph(model):

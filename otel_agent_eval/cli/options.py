@@ -45,4 +45,5 @@ JudgeOption = Annotated[
     ),
 ]
 SessionOption = Annotated[str | None, typer.Option(help="Only the records with this session id.")]
+UserOption = Annotated[str | None, typer.Option(help="Only the records of this end user.")]
 AppOption = Annotated[str | None, typer.Option("--app", help="Only the records of this app.")]

@@ -39,7 +39,7 @@ def checked(
     feedback: Any = None,
     source: Any = "user",
 ) -> Annotation:
-    """From values that a stranger may have sent. Raises InputError, which names the one at fault."""
+    """From values that a stranger may have sent. Raises InputError, naming the one at fault."""
     if source not in SOURCES:
         raise InputError(f'source is "user" or "reviewer", not {source!r:.60}')
     return Annotation(
@@ -53,7 +53,7 @@ def checked(
 
 
 def carrier(annotation: Annotation) -> RawSpan:
-    """In a trace of its own: it may come days after the run, and a sampler has long decided that."""
+    """In a trace of its own: it may come days after the run, when a sampler has long decided."""
     given = {name: getattr(annotation, name) for name in ("rating", *_TEXTS)}
     attributes = {_OWN + name: value for name, value in given.items() if value is not None}
     ids = hashlib.blake2b(repr(annotation).encode(), digest_size=24).hexdigest()

@@ -1,4 +1,4 @@
-"""Where the store is when nobody says."""
+"""Where spans go when nobody says."""
 
 import os
 import re
@@ -8,6 +8,11 @@ from otel_agent_eval.model import InputError
 
 DATABASE_VARIABLE = "OTEL_AGENT_EVAL_DATABASE"
 DEFAULT_DATABASE = Path("traces.duckdb")
+_ENDPOINT_VARIABLES = ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT")
+
+
+def names_endpoint() -> bool:
+    return any(map(os.environ.get, _ENDPOINT_VARIABLES))
 
 
 def default_database() -> Path:

@@ -10,7 +10,7 @@ from typing import Any
 from opentelemetry.sdk import trace as sdk
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
-from opentelemetry.trace import SpanContext, TraceFlags
+from opentelemetry.trace import Link, SpanContext, TraceFlags
 
 from otel_agent_eval.conventions import json_text, keys
 from otel_agent_eval.conventions.dialects.values import parsed_object, text, whole_number
@@ -150,13 +150,15 @@ def carrier_in(trace: Trace, evaluation: Evaluation) -> RawSpan:
 
 def evaluation_spans(trace: Trace, scores: Iterable[Score]) -> list[sdk.ReadableSpan]:
     """Spans for any OpenTelemetry exporter, which show the scores in the trace."""
-    return [_to_sdk(carrier_in(trace, Evaluation(score, time.time_ns()))) for score in scores]
+    return [to_sdk(carrier_in(trace, Evaluation(score, time.time_ns()))) for score in scores]
 
 
-def _to_sdk(span: RawSpan) -> sdk.ReadableSpan:
-    def context(span_id: str) -> SpanContext:
+def to_sdk(span: RawSpan) -> sdk.ReadableSpan:
+    """A carrier, as an exporter takes it."""
+
+    def context(span_id: str, trace_id: str = span.trace_id) -> SpanContext:
         sampled = TraceFlags(TraceFlags.SAMPLED)
-        return SpanContext(int(span.trace_id, 16), int(span_id, 16), False, sampled)
+        return SpanContext(int(trace_id, 16), int(span_id, 16), False, sampled)
 
     return sdk.ReadableSpan(
         name=span.name,
@@ -165,9 +167,10 @@ def _to_sdk(span: RawSpan) -> sdk.ReadableSpan:
         resource=Resource(span.resource),
         attributes=span.attributes,
         events=[sdk.Event(event.name, event.attributes, event.time_ns) for event in span.events],
+        links=[Link(context(link.span_id, link.trace_id)) for link in span.links],
         start_time=span.start_ns,
         end_time=span.end_ns,
-        instrumentation_scope=InstrumentationScope(keys.SCOPE),
+        instrumentation_scope=InstrumentationScope(span.scope or keys.SCOPE),
     )
 
 

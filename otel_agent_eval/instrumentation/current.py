@@ -38,9 +38,9 @@ def current_trace(*, output: Any = None) -> Trace:
     step, _ = place(current_run(current), current)
     if step is None:
         raise LookupError(
-            "current_trace() was called outside a traced run. Call it in a node, a tool, middleware "
-            "or an @instrument function, after configure() or inside record(). In a thread pool, "
-            "pass the context on, as langchain_core's ContextThreadPoolExecutor does"
+            "current_trace() was called outside a traced run. Call it in a node, a tool, "
+            "middleware or an @instrument function, after configure() or inside record(). In a "
+            "thread pool, pass the context on, as langchain_core's ContextThreadPoolExecutor does"
         )
     entry, now = step.entry, time.time_ns()
     ids = entry.span.get_span_context()

@@ -35,6 +35,7 @@ class Labelled:
     group: str  # rows of one group are not independent
     expected: Any = None
     case: Any = None  # of the experiment that made the record
+    source: str | None = None  # of an annotation
 
 
 def from_file(
@@ -53,17 +54,25 @@ def from_file(
     return found
 
 
-def from_annotations(store: Store, feedback: str, *, good_from: float | None) -> list[Labelled]:
+def from_annotations(
+    store: Store, feedback: str, *, good_from: float | None, source: str | None = None
+) -> list[Labelled]:
+    """With no `source`, end users count only if no reviewer rated."""
     query = (files(__package__) / "ratings.sql").read_text(encoding="utf-8")
-    ratings = dict(store.query(query, {"feedback": feedback}).rows)
-    if not ratings:
+    for tried in [source] if source else ["reviewer", "user"]:
+        if ratings := dict(store.query(query, {"feedback": feedback, "source": tried}).rows):
+            break
+    else:
         raise InputError(
-            f"no record in {store.path} has a rating that bears on {feedback}; rate some in the "
-            "dashboard (`otel-agent-eval serve`), or name a labelled file"
+            f"no record in {store.path} has a rating{f' by a {source}' if source else ''} that "
+            f"bears on {feedback}; rate some in the dashboard (`otel-agent-eval serve`), or name "
+            "a labelled file"
         )
     least = 0.5 if good_from is None else good_from
     return [
-        Labelled(key, trace, ratings[key] >= least, trace.session_id or trace.input or key)
+        Labelled(
+            key, trace, ratings[key] >= least, trace.session_id or trace.input or key, source=tried
+        )
         for trace in store.traces(ratings)
         if (key := trace.trace_id)
     ]

@@ -3,6 +3,7 @@ SELECT
     trace_id,
     coalesce(avg(rating) FILTER (feedback = $feedback), avg(rating) FILTER (feedback IS NULL))
 FROM annotations
-WHERE trace_id IS NOT NULL AND rating IS NOT NULL AND (feedback = $feedback OR feedback IS NULL)
+SEMI JOIN records USING (trace_id)
+WHERE source = $source AND rating IS NOT NULL AND (feedback = $feedback OR feedback IS NULL)
 GROUP BY trace_id
 ORDER BY trace_id

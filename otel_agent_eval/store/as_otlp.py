@@ -8,15 +8,22 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
+from otel_agent_eval.conventions import annotations
 from otel_agent_eval.conventions.evaluations import Evaluation, carrier, carrier_in
+from otel_agent_eval.conventions.problems import logger
 from otel_agent_eval.conventions.reading import external_id
 from otel_agent_eval.model import InputError, RawSpan, Trace
 from otel_agent_eval.otlp import encoding
 from otel_agent_eval.store import catalog
 from otel_agent_eval.store.store import Store
+from otel_agent_eval.store.tables import annotations as annotation_rows
 from otel_agent_eval.store.tables import evaluations as evaluation_rows
 
 _TRACES_PER_READ = 256
+_ANNOTATIONS = """
+    FROM _latest_annotations
+    WHERE trace_id IS NOT NULL AND (rating IS NOT NULL OR note IS NOT NULL) ORDER BY written_ns
+"""
 
 
 class Form(NamedTuple):
@@ -25,12 +32,25 @@ class Form(NamedTuple):
     is_gzip: bool
 
 
-def records(store: Store, *, app: str | None, session_id: str | None) -> Iterator[list[RawSpan]]:
-    """Whole records, oldest first, each with a span for each of its scores."""
-    chosen = {"before": None, "app": app, "session_id": session_id}
+def records(
+    store: Store, *, app: str | None, session_id: str | None, user_id: str | None = None
+) -> Iterator[list[RawSpan]]:
+    """Whole records, oldest first, each with a span for each of its scores, then annotations."""
+    chosen = {"before": None, "app": app, "session_id": session_id, "user_id": user_id}
     ids = [found for (found,) in store.query(catalog.statement("chosen_trace_ids"), chosen).rows]
-    is_filtered = (app, session_id) != (None, None)
-    if is_filtered and not ids:
+    is_filtered = (app, session_id, user_id) != (None, None, None)
+    if user_id is not None:
+        ids = _without_shared(store, ids, user_id)
+    exported = set(ids)
+    author = user_id if (app, session_id) == (None, None) else None
+    rated = [
+        each
+        for each in map(annotation_rows.from_row, store.sql(_ANNOTATIONS))
+        if not is_filtered
+        or each.trace_id in exported
+        or (author is not None and (each.source, each.author) == ("user", author))
+    ]
+    if is_filtered and not (ids or rated):
         wanted = [f"{name} {value!r}" for name, value in chosen.items() if value is not None]
         raise InputError(f"{store.path} has no record with {' and '.join(wanted)}")
     for start in range(0, len(ids), _TRACES_PER_READ):
@@ -38,6 +58,7 @@ def records(store: Store, *, app: str | None, session_id: str | None) -> Iterato
     if not is_filtered:
         for row in store.sql(catalog.statement("evaluations_without_spans")):
             yield [_alone(evaluation_rows.from_row(row))]
+    yield from ([annotations.carrier(each)] for each in rated)
 
 
 def write(records: Iterable[list[RawSpan]], target: Path, form: Form) -> int:
@@ -61,6 +82,14 @@ def write(records: Iterable[list[RawSpan]], target: Path, form: Form) -> int:
     ):
         file.writelines(chunks)
     return count
+
+
+def _without_shared(store: Store, ids: list[str], user_id: str) -> list[str]:
+    """One person's file must not hold another's words."""
+    query = "SELECT DISTINCT trace_id FROM _spans_written WHERE user_id <> ?"
+    if shared := {found for (found,) in store.query(query, [user_id]).rows}.intersection(ids):
+        logger.warning("left out, since they also hold other users' runs: %s", ", ".join(shared))
+    return [each for each in ids if each not in shared]
 
 
 def _with_scores(store: Store, traces: list[Trace]) -> Iterator[list[RawSpan]]:

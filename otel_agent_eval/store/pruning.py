@@ -6,10 +6,11 @@ so whoever opens the store next finishes a prune that was killed.
 
 import json
 import time
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from arro3.core import RecordBatch
@@ -27,8 +28,11 @@ from otel_agent_eval.store.schema import WRITTEN, Table, tables
 if TYPE_CHECKING:
     from otel_agent_eval.store.reader import Reader
 
-_DECIDING = ("trace_id", "external_id", "app", "session_id", WRITTEN)
+_DECIDING = ("trace_id", "external_id", "app", "session_id", "author", "source", WRITTEN)
 _PATIENCE_SECONDS = 3.0
+_SESSIONS = (
+    "SELECT DISTINCT app, session_id FROM _traces WHERE session_id IS NOT NULL AND trace_id IN"
+)
 
 
 @dataclass(frozen=True)
@@ -38,29 +42,67 @@ class Conditions:
     before: float | None  # seconds since 1970
     app: str | None
     session_id: str | None
+    user_id: str | None = None
+    # What the prune found to go with those records. Rated traces that never came get no
+    # tombstone, since their spans may be on their way.
+    sessions: list[list[str | None]] = field(default_factory=list)  # each an app and an id
+    orphans: list[str] = field(default_factory=list)
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        before = None if self.before is None else datetime.fromtimestamp(self.before, UTC)
+        labels = {"app": self.app, "session_id": self.session_id, "user_id": self.user_id}
+        return {"before": before, **labels}
 
     def are_met_by(self, row: Mapping[str, Any]) -> bool:
         """For a row that has no trace, such as a note on a session."""
+        if self.user_id is not None:
+            return [row.get("app"), row.get("session_id")] in self.sessions
+        return any(value is not None for value in self.parameters.values()) and self._admits(row)
+
+    def takes_annotation(self, row: Mapping[str, Any]) -> bool:
+        """Whether one goes though its trace stays, or never came."""
+        is_theirs = self.user_id is not None and (row["source"], row["author"]) == (
+            "user",
+            self.user_id,
+        )
+        return row["trace_id"] in self._orphans or (is_theirs and self._admits(row))
+
+    def _admits(self, row: Mapping[str, Any]) -> bool:
         return (
             (self.before is None or row[WRITTEN] < self.before * 1e9)
             and self.app in (None, row.get("app"))
             and self.session_id in (None, row.get("session_id"))
         )
 
+    @cached_property
+    def _orphans(self) -> frozenset[str]:
+        return frozenset(self.orphans)
+
 
 def prune(layout: Layout, reader: "Reader", conditions: Conditions, *, dry_run: bool) -> int:
     """Returns the number of records."""
     if dry_run:
         return _choose(reader, conditions)[0]
-    with layout.lock("merging"), layout.lock("summaries"):
-        _wait_for_readers(layout)
-        _finish(layout)
+    with _alone(layout):
         count, names = _choose(reader, conditions)
-        with published(layout.unfinished_prune, layout.drafts) as draft:
-            draft.write_text(json.dumps(asdict(conditions)), encoding="utf-8")
-        Tombstones(layout).add(names)
-        _finish(layout)
+        if conditions.user_id is not None:
+            query = f"{_SESSIONS} ({catalog.statement('chosen_trace_ids')})"
+            sessions = _rows(reader, query, conditions.parameters)
+            conditions = replace(conditions, sessions=list(map(list, sessions)))
+        elif conditions.app is None and conditions.session_id is None:
+            conditions = replace(conditions, orphans=list(_orphans(reader, conditions)))
+        _carry_out(layout, conditions, names)
     return count
+
+
+def prune_orphans(layout: Layout, reader: "Reader", before: float | None, *, dry_run: bool) -> int:
+    """Deletes only the annotations of traces that have no span. Returns their number."""
+    with nullcontext() if dry_run else _alone(layout):
+        found = _orphans(reader, Conditions(before, None, None))
+        if found and not dry_run:
+            _carry_out(layout, Conditions(None, None, None, orphans=list(found)), [])
+    return sum(found.values())
 
 
 def finish_if_abandoned(layout: Layout) -> None:
@@ -101,6 +143,8 @@ def survivors(
         if (trace_id := row.get("trace_id")) is None:
             is_chosen = conditions is not None and conditions.are_met_by(row)
             keep.append(not is_chosen and row.get("external_id") not in tombstones)
+        elif conditions and table.name == "annotations" and conditions.takes_annotation(row):
+            keep.append(False)
         else:
             if trace_id not in known:
                 known[trace_id] = trace_id not in tombstones
@@ -114,11 +158,33 @@ def forget_replies(tombstones: Tombstones) -> None:
 
 def _choose(reader: "Reader", conditions: Conditions) -> tuple[int, list[str]]:
     """The number of records, and every id by which a row may name one of the chosen traces."""
-    before = None if conditions.before is None else datetime.fromtimestamp(conditions.before, UTC)
     query = catalog.statement("pruned_traces", chosen=catalog.statement("chosen_trace_ids"))
-    given = asdict(conditions) | {"before": before}
-    rows = reader.run(lambda cursor: cursor.execute(query, given).fetchall(), query=query)
+    rows = _rows(reader, query, conditions.parameters)
     return sum(is_record for _, is_record in rows), [name for name, _ in rows]
+
+
+def _orphans(reader: "Reader", conditions: Conditions) -> dict[str, int]:
+    query = catalog.statement("orphaned_annotations")
+    return dict(_rows(reader, query, {"before": conditions.parameters["before"]}))
+
+
+def _rows(reader: "Reader", query: str, parameters: Mapping[str, Any]) -> list[Any]:
+    return reader.run(lambda cursor: cursor.execute(query, parameters).fetchall(), query=query)
+
+
+@contextmanager
+def _alone(layout: Layout) -> Iterator[None]:
+    with layout.lock("merging"), layout.lock("summaries"):
+        _wait_for_readers(layout)
+        _finish(layout)
+        yield
+
+
+def _carry_out(layout: Layout, conditions: Conditions, tombstones: list[str]) -> None:
+    with published(layout.unfinished_prune, layout.drafts) as draft:
+        draft.write_text(json.dumps(asdict(conditions)), encoding="utf-8")
+    Tombstones(layout).add(tombstones)
+    _finish(layout)
 
 
 def _wait_for_readers(layout: Layout) -> None:

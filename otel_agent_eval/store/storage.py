@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from arro3.core import RecordBatch
 
+from otel_agent_eval.conventions.annotations import Annotation
 from otel_agent_eval.conventions.evaluations import Evaluation
 from otel_agent_eval.conventions.problems import warn_once
 from otel_agent_eval.model import InputError
@@ -16,6 +17,7 @@ from otel_agent_eval.store.files import compaction, garbage_collection, segments
 from otel_agent_eval.store.files.layout import Layout
 from otel_agent_eval.store.files.tombstones import Tombstones
 from otel_agent_eval.store.schema import WRITTEN, Table, tables
+from otel_agent_eval.store.tables import annotations as annotation_rows
 from otel_agent_eval.store.tables import evaluations as evaluation_rows
 from otel_agent_eval.store.tables import scores as score_rows
 
@@ -59,6 +61,10 @@ class Storage:
                 others.append(evaluation_rows.to_row(evaluation))
         self.append("scores", ours)
         self.append("evaluations", others)
+
+    def add_annotations(self, annotations: Iterable[Annotation]) -> None:
+        """Each keeps its own time, so one that is sent twice cannot undo a later one."""
+        self.append("annotations", map(annotation_rows.to_row, annotations))
 
     def write(self, table: Table, rows: RecordBatch) -> None:
         """Returns once the rows are on disk, but for those of traces that were pruned."""

@@ -1,6 +1,7 @@
 """`calibrate`: how well a judge agrees with people."""
 
 from dataclasses import replace
+from enum import StrEnum
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,7 +15,7 @@ from otel_agent_eval.cli.options import (
     FormatOption,
     JudgeOption,
 )
-from otel_agent_eval.cli.printing import print_rows
+from otel_agent_eval.cli.printing import note, print_rows
 from otel_agent_eval.tabular.terminal import console, one_line, progress_bar
 
 if TYPE_CHECKING:
@@ -22,6 +23,11 @@ if TYPE_CHECKING:
     from otel_agent_eval.scoring.calibration import Calibration
 
 _MEASURES = {"auroc": "AUROC", "balanced_accuracy": "balanced accuracy", "kappa": "kappa"}
+
+
+class Source(StrEnum):
+    REVIEWER = "reviewer"
+    USER = "user"
 
 
 def command(
@@ -37,6 +43,10 @@ def command(
     threshold: Annotated[float, typer.Option(help="The worst score that passes.")] = 0.5,
     good_from: Annotated[
         float | None, typer.Option(help="The lowest label that means good, if not 0.5.")
+    ] = None,
+    source: Annotated[
+        Source | None,
+        typer.Option(help="Whose annotations.", show_default="reviewers', or else end users'"),
     ] = None,
     worst: Annotated[int, typer.Option(min=0, help="How many disagreements to show.")] = 5,
     sheet: Annotated[str | None, typer.Option(help="Which sheet of an xlsx file.")] = None,
@@ -55,7 +65,11 @@ def command(
     in_file = file and labels.from_file(file, store, good_from=good_from, sheet=sheet)
     results = []
     for each in feedbacks:
-        rows = in_file or labels.from_annotations(store, each.name, good_from=good_from)
+        rows = in_file or labels.from_annotations(
+            store, each.name, good_from=good_from, source=source
+        )
+        if any(row.source == Source.USER for row in rows):
+            note("These labels are end users' thumbs, which are no random sample.")
         if store.exists():  # an experiment's record is judged against its case
             cases = cases_of(store, {row.trace.trace_id for row in rows})
             rows = [replace(row, case=cases.get(row.trace.trace_id)) for row in rows]

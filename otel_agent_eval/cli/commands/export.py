@@ -6,7 +6,13 @@ from typing import Annotated
 
 import typer
 
-from otel_agent_eval.cli.options import DEFAULT_DATABASE, AppOption, DatabaseOption, SessionOption
+from otel_agent_eval.cli.options import (
+    DEFAULT_DATABASE,
+    AppOption,
+    DatabaseOption,
+    SessionOption,
+    UserOption,
+)
 from otel_agent_eval.cli.printing import note
 from otel_agent_eval.model import InputError
 
@@ -40,6 +46,7 @@ def command(
     ] = None,
     app: AppOption = None,
     session_id: SessionOption = None,
+    user_id: UserOption = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file.")] = False,
     database: DatabaseOption = DEFAULT_DATABASE,
 ) -> None:
@@ -53,9 +60,8 @@ def command(
     suffix, is_gzip = Path(name.removesuffix(".gz")).suffix, name.endswith(".gz")
     if not (format := format or _SUFFIXES.get(suffix)):
         raise InputError(f"{file}: end the name with {', '.join(_SUFFIXES)}, or pass --format")
-    _check_options(
-        format, view=view, is_filtered=(app, session_id) != (None, None), is_gzip=is_gzip
-    )
+    is_filtered = (app, session_id, user_id) != (None, None, None)
+    _check_options(format, view=view, is_filtered=is_filtered, is_gzip=is_gzip)
     if target == store.path or target.is_relative_to(Layout(store.path).root):
         raise InputError(f"{file} is part of the store: name another file")
     if target.exists() and not overwrite:
@@ -70,7 +76,7 @@ def command(
             elif format is FileFormat.PARQUET:
                 written = f"{as_tables.write_parquet(store, draft, view or 'spans')} rows"
             else:
-                records = as_otlp.records(store, app=app, session_id=session_id)
+                records = as_otlp.records(store, app=app, session_id=session_id, user_id=user_id)
                 form = as_otlp.Form(format is FileFormat.OTLP_JSON, suffix == ".json", is_gzip)
                 written = f"{as_otlp.write(records, draft, form)} spans"
     except OSError as error:
@@ -88,6 +94,6 @@ def _check_options(
             raise InputError(f"a {format} file is compressed already: leave out .gz")
         if is_filtered:
             raise InputError(
-                "--app and --session-id are for OTLP. For some rows of a view, run "
+                "--user-id, --app and --session-id are for OTLP. For some rows of a view, run "
                 "`sql \"COPY (SELECT ...) TO 'rows.parquet'\"`"
             )

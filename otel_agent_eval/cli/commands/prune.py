@@ -13,6 +13,7 @@ from otel_agent_eval.cli.options import (
     Format,
     FormatOption,
     SessionOption,
+    UserOption,
 )
 from otel_agent_eval.cli.printing import note, print_rows
 from otel_agent_eval.model import InputError
@@ -30,6 +31,11 @@ def command(
     ] = None,
     app: AppOption = None,
     session_id: SessionOption = None,
+    user_id: UserOption = None,
+    orphaned_ratings: Annotated[
+        bool,
+        typer.Option("--orphaned-ratings", help="Delete only ratings whose trace never came."),
+    ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Count; delete nothing.")] = False,
     database: DatabaseOption = DEFAULT_DATABASE,
     format: FormatOption = Format.TABLE,
@@ -39,16 +45,28 @@ def command(
 
     if older_than is not None and before is not None:
         raise InputError("pass --older-than or --before, not both")
-    if (older_than, before, app, session_id) == (None, None, None, None):
-        raise InputError("say what to prune: --older-than, --before, --app or --session-id")
+    labels = {"app": app, "session_id": session_id, "user_id": user_id}
+    has_label = any(label is not None for label in labels.values())
+    if orphaned_ratings and has_label:
+        raise InputError(
+            "--orphaned-ratings takes only an age: they have no record to be chosen by"
+        )
+    if (older_than, before) == (None, None) and not (has_label or orphaned_ratings):
+        raise InputError(
+            "say what to prune: --older-than, --before, --app, --session-id or --user-id"
+        )
     limit = _ago(older_than) if older_than is not None else _time(before)
     store = Store(database)
     try:
-        count = store.prune(before=limit, app=app, session_id=session_id, dry_run=dry_run)
+        if orphaned_ratings:
+            count = store.prune_orphaned_ratings(before=limit, dry_run=dry_run)
+        else:
+            count = store.prune(before=limit, **labels, dry_run=dry_run)
     except OSError as error:
         raise InputError(f"cannot prune {store.path}: {error.strerror or error}") from error
-    print_rows([{"records": count}], format)
-    note("A dry run: nothing was deleted." if dry_run else f"Records deleted: {count}.")
+    what = "ratings" if orphaned_ratings else "records"
+    print_rows([{what: count}], format)
+    note("A dry run: nothing was deleted." if dry_run else f"{what.title()} deleted: {count}.")
 
 
 def _ago(age: str) -> datetime:

@@ -14,6 +14,6 @@ FROM (
     SELECT trace_id, written_ns FROM _evaluations_written WHERE trace_id IS NOT NULL
 )
 ANTI JOIN _traces USING (trace_id)
-WHERE $app IS NULL AND $session_id IS NULL
+WHERE $app IS NULL AND $session_id IS NULL AND $user_id IS NULL
 GROUP BY trace_id
 HAVING max(written_ns) < epoch_ns(CAST($before AS TIMESTAMPTZ))
