@@ -43,7 +43,7 @@ def checked(
     if source not in SOURCES:
         raise InputError(f'source is "user" or "reviewer", not {source!r:.60}')
     return Annotation(
-        trace_id=_trace_id(trace_id),
+        trace_id=checked_trace_id(trace_id),
         rating=_rating(rating),
         note=_text("note", note, MAX_NOTE),
         author=_text("author", str(author) if _is_id(author) else author, MAX_NAME),
@@ -92,7 +92,7 @@ def in_span(span: RawSpan) -> Annotation | None:
     )
 
 
-def _trace_id(given: Any) -> str:
+def checked_trace_id(given: Any) -> str:
     if isinstance(given, str) and re.fullmatch(r"(?!0{32})[0-9a-f]{32}", given.strip().lower()):
         return given.strip().lower()
     raise InputError(

@@ -62,12 +62,13 @@ def annotate(
             destination.close()
 
 
-def save(store: Store, annotation: Annotation) -> None:
-    """Masks it, and returns once it is on disk."""
+def save(store: Store, annotation: Annotation) -> Annotation:
+    """Masks it, and returns it once it is on disk."""
     mask = configured_redactor().text
     note, author = annotation.note, annotation.author
     masked = replace(annotation, note=note and mask(note), author=author and mask(author))
     storage_of(store).add_annotations([masked])
+    return masked
 
 
 @lru_cache(maxsize=8)

@@ -9,6 +9,7 @@ from starlette.routing import BaseRoute, Route
 from otel_agent_eval.scoring.online import OnlineScorer
 from otel_agent_eval.server import otlp_http
 from otel_agent_eval.server.access import HEALTH_PATH, Access
+from otel_agent_eval.server.api import routing as api
 from otel_agent_eval.server.dashboard import routing
 from otel_agent_eval.server.receiver import Receiver
 from otel_agent_eval.store import Store
@@ -18,7 +19,7 @@ def create_app(
     store: Store, receiver: Receiver, token: str | None, scorer: OnlineScorer | None = None
 ) -> Starlette:
     routes: list[BaseRoute] = [*otlp_http.routes(receiver), Route(HEALTH_PATH, _health)]
-    routes += routing.routes(store)
+    routes += [*api.routes(store), *routing.routes(store)]
     app = Starlette(routes=routes, middleware=[Middleware(Access, token=token)])
     app.add_exception_handler(404, routing.not_found)
     app.state.store, app.state.scorer = store, scorer

@@ -25,7 +25,7 @@ MACROS = """
 
 SUMMARISED_TABLES = ("spans", "scores", "evaluations")
 _LABELS = {"trace_id": "VARCHAR", "app": "VARCHAR", "version": "VARCHAR"}
-_RECORD = {
+RECORD_COLUMNS = {
     **_LABELS,
     "session_id": "VARCHAR",
     "start_time": "TIMESTAMPTZ",
@@ -48,7 +48,7 @@ _ARRIVAL = {
     **dict.fromkeys(("last_ended_ns", "first_written_ns", "last_written_ns"), "BIGINT"),
 }
 SUMMARY_COLUMNS = {
-    **_RECORD,
+    **RECORD_COLUMNS,
     **_DIAGNOSIS,
     **_ARRIVAL,
     "n_failed_spans": "BIGINT",
@@ -60,7 +60,7 @@ SUMMARY_COLUMNS = {
 }
 # The views that `_summaries` is made of, as they are read back from it.
 _FROM_SUMMARIES = {
-    "records": f"SELECT {', '.join(_RECORD)} FROM _summaries WHERE status IS NOT NULL",
+    "records": f"SELECT {', '.join(RECORD_COLUMNS)} FROM _summaries WHERE status IS NOT NULL",
     "diagnoses": f"SELECT {', '.join(_LABELS | _DIAGNOSIS)} FROM _summaries "
     "WHERE cause IS NOT NULL",
     "_arrivals": f"SELECT {', '.join([*_LABELS, 'start_time', *_ARRIVAL])} FROM _summaries "

@@ -31,13 +31,17 @@ def is_cross_site(request: Request) -> bool:
         return True
 
 
-async def read_form(request: Request) -> dict[str, str]:
+async def read_body(request: Request) -> bytes:
     if is_cross_site(request):
         raise HTTPException(403, "another site may not write to this store")
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
         if len(body) > _MAX_FORM_BYTES:
-            raise HTTPException(413, f"the form is over {_MAX_FORM_BYTES // 2**20} MiB")
-    fields = parse_qsl(body.decode(errors="replace"))
+            raise HTTPException(413, f"the request is over {_MAX_FORM_BYTES // 2**20} MiB")
+    return bytes(body)
+
+
+async def read_form(request: Request) -> dict[str, str]:
+    fields = parse_qsl((await read_body(request)).decode(errors="replace"))
     return {name: value.replace("\r\n", "\n") for name, value in fields}

@@ -1,7 +1,7 @@
 SELECT
     version, epoch_ms(start_time) // $width_ms AS bucket,
     median(duration_ms) AS value, count(*) AS n
-FROM _listed_records
+FROM (@records)
 ANTI JOIN _unlike_runs USING (trace_id)
 WHERE app = $app AND start_time >= $since AND duration_ms IS NOT NULL
 GROUP BY ALL

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from otel_agent_eval.store import catalog
 from otel_agent_eval.store.queries.filters import RecordFilter, SessionFilter
+from otel_agent_eval.store.queries.labels import Breakdown
 from otel_agent_eval.store.schema import tables
 from otel_agent_eval.store.store import Store, storage_of
 from otel_agent_eval.store.summaries import Snapshot
@@ -24,7 +25,7 @@ NO_APP = "(no app)"  # as `_app_label` names it
 _MEMORY_MB = 256
 _EVER = datetime.fromtimestamp(0, UTC)
 _VIEWS = ("_listed_records", "_listed_scores", "_listed_runs", "_unlike_runs")
-_IN_PERIOD = "FROM _listed_scores WHERE app = $app AND start_time >= $since"
+_PLAIN = Breakdown()
 
 
 class Queries:
@@ -47,12 +48,20 @@ class Queries:
 
     def records(self, chosen: RecordFilter, *, size: int, skip: int) -> list[Row]:
         query = _statement("page_of_records", matching=chosen.select)
-        return self._run(query, size=size, skip=skip, **vars(chosen))
+        return self._run(query, size=size, skip=skip, **chosen.parameters)
+
+    def whole_records(
+        self, chosen: RecordFilter, *, size: int, skip: int, after: tuple[float, int, str] | None
+    ) -> list[Row]:
+        """Their summaries. `after` is the `place`, `start_us` and `trace_id` of an earlier one."""
+        start = dict(zip(("after_place", "after_us", "after_id"), after or [None] * 3, strict=True))
+        query = _statement("whole_records", matching=chosen.select)
+        return self._run(query, size=size, skip=skip, **start, **chosen.parameters)
 
     def neighbours(self, chosen: RecordFilter, trace_id: str) -> Row | None:
         """A record's position in a list, and the records before and after it."""
         query = _statement("neighbours", matching=chosen.select)
-        return next(iter(self._run(query, trace_id=trace_id, **vars(chosen))), None)
+        return next(iter(self._run(query, trace_id=trace_id, **chosen.parameters)), None)
 
     def marks(self, records: Sequence[Row]) -> list[Row]:
         """The scores and ratings of these records."""
@@ -67,25 +76,35 @@ class Queries:
         query = _statement("page_of_sessions", sessions=catalog.views()["sessions"], **parts)
         return self._run(query, size=size, skip=skip, **vars(chosen))
 
-    def versions(self, app: str, since: datetime | None = None) -> list[Row]:
-        """Each version's counts, latency, and tokens and cost per record."""
-        return self.rows("versions", app=app, since=since or _EVER)
+    def versions(self, app: str, since: datetime | None = None, by: Breakdown = _PLAIN) -> list[Row]:
+        """Each version's counts, latency, and tokens and cost per record.
 
-    def leaderboard(self, app: str, since: datetime | None = None) -> list[Row]:
-        return self._means(_IN_PERIOD, with_reviews=True, app=app, since=since or _EVER)
+        Here and below, `by` can put another kind of group in the column `version`.
+        """
+        return self._run(_statement("versions", records=by.records), **_scope(app, since, by))
 
-    def score_trends(self, app: str, since: datetime | None, width_ms: int) -> list[Row]:
+    def leaderboard(self, app: str, since: datetime | None = None, by: Breakdown = _PLAIN) -> list[Row]:
+        return self._means(_scores(by), with_reviews=by.is_plain, **_scope(app, since, by))
+
+    def thumbs(self, app: str, since: datetime | None = None, by: Breakdown = _PLAIN) -> list[Row]:
+        """The share of end users' ratings that are good, as rows of the leaderboard."""
+        if not self._snapshot["annotations"]:
+            return []
+        return self._means(_statement("thumbs", records=by.records), **_scope(app, since, by))
+
+    def score_trends(self, app: str, since: datetime | None, width_ms: int, by: Breakdown = _PLAIN) -> list[Row]:
         """The leaderboard's means, for each `bucket` of time."""
-        scores = f"SELECT * REPLACE (epoch_ms(start_time) // $width_ms AS app) {_IN_PERIOD}"
-        means = self._means(scores, app=app, since=since or _EVER, width_ms=width_ms)
+        scores = f"SELECT * REPLACE (epoch_ms(start_time) // $width_ms AS app) {_scores(by)}"
+        means = self._means(scores, width_ms=width_ms, **_scope(app, since, by))
         return [
             row | {"bucket": row["app"], "value": row["mean"], "n": row["n_ok"]}
             for row in means
             if row["n_ok"]
         ]
 
-    def latency_trends(self, app: str, since: datetime | None, width_ms: int) -> list[Row]:
-        return self.rows("latency_trends", app=app, since=since or _EVER, width_ms=width_ms)
+    def latency_trends(self, app: str, since: datetime | None, width_ms: int, by: Breakdown = _PLAIN) -> list[Row]:
+        query = _statement("latency_trends", records=by.records)
+        return self._run(query, width_ms=width_ms, **_scope(app, since, by))
 
     def experiment_means(self, experiment_ids: Sequence[str]) -> list[Row]:
         scores = """
@@ -126,6 +145,15 @@ class Queries:
 def _statement(name: str, /, **parts: str) -> str:
     """A file of this folder, with its `@part` gaps filled."""
     return catalog.template(__package__, f"{name}.sql").substitute(parts)
+
+
+def _scores(by: Breakdown) -> str:
+    columns = "trace_id, app, version, start_time, unnest(scores, max_depth := 2)"
+    return f"FROM (SELECT {columns} FROM ({by.records})) WHERE app = $app AND start_time >= $since"
+
+
+def _scope(app: str, since: datetime | None, by: Breakdown) -> dict[str, Any]:
+    return {"app": app, "since": since or _EVER, **by.parameters}
 
 
 def _stamp(snapshot: Snapshot) -> str:

@@ -1,20 +1,23 @@
 """Each app's versions against its feedbacks, with the causes of their trouble and their trends."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from starlette.responses import Response
 
-from otel_agent_eval.server.dashboard import formats
+from otel_agent_eval.server.dashboard import formats, labels
 from otel_agent_eval.server.dashboard.parts import charts
 from otel_agent_eval.server.dashboard.visit import Visit
 from otel_agent_eval.store.queries import Row
+from otel_agent_eval.store.queries.labels import Breakdown
 
 PERIODS = {"hour": 1, "day": 24, "week": 7 * 24, "month": 30 * 24}  # in hours
 _APPS_AT_ONCE = 3
 _VERSIONS_AT_ONCE = 20
+_MOST_ROWS = 1000  # there may be a group for each of a million users
+_GROUPS = {"environment": "Environment", "tag": "Tag", "user_id": "User"}
 _TRIAD = ("context_relevance", "groundedness", "answer_relevance")
 
 
@@ -40,21 +43,37 @@ def show(visit: Visit) -> Response:
             endpoint=str(visit.request.base_url).rstrip("/"),
             needs_token="authorization" in visit.request.headers,
         )
+    since, by = start_of_period(visit), labels.breakdown(visit)
+    shown = [app] if (app := visit.text("app")) else apps[:_APPS_AT_ONCE]
+    boards = [_board(visit, app, since, by) for app in shown]
+    periods = {name: f"Last {name}" for name in PERIODS}
+    choices = labels.choices(visit)
+    return visit.page(
+        "leaderboard",
+        apps=apps,
+        boards=boards,
+        periods=periods,
+        group=by.group,
+        groups=_GROUPS | {name: name for name in choices["metadata"]},
+        labels=labels.given(visit),
+        label_choices=choices,
+    )
+
+
+def start_of_period(visit: Visit) -> datetime | None:
     period = visit.choice("period", PERIODS)
     now = datetime.now(UTC).replace(second=0, microsecond=0)
-    since = now - timedelta(hours=PERIODS[period]) if period else None
-    shown = [app] if (app := visit.text("app")) else apps[:_APPS_AT_ONCE]
-    boards = [_board(visit, app, since) for app in shown]
-    periods = {name: f"Last {name}" for name in PERIODS}
-    return visit.page("leaderboard", apps=apps, boards=boards, periods=periods)
+    return now - timedelta(hours=PERIODS[period]) if period else None
 
 
-def _board(visit: Visit, app: str, since: datetime | None) -> dict[str, Any]:
-    every_version = visit.queries.versions(app, since)
-    versions = every_version if visit.text("versions") else every_version[:_VERSIONS_AT_ONCE]
-    standings = visit.queries.leaderboard(app, since)
+def _board(visit: Visit, app: str, since: datetime | None, by: Breakdown) -> dict[str, Any]:
+    every_version = visit.queries.versions(app, since, by)
+    versions = every_version[: _MOST_ROWS if visit.text("versions") else _VERSIONS_AT_ONCE]
+    if len(versions) < len(every_version):
+        by = replace(by, groups=tuple(version["version"] for version in versions))
+    standings = visit.queries.leaderboard(app, since, by)
     columns = _columns(standings)
-    filters = {"app": app, "since": since and charts.in_url(since)}
+    filters = {"app": app, "since": since and charts.in_url(since), **labels.given(visit)}
     return {
         "app": app,
         "filters": filters,
@@ -62,12 +81,13 @@ def _board(visit: Visit, app: str, since: datetime | None) -> dict[str, Any]:
         "n_versions": len(every_version),
         "n_records": sum(version["n"] for version in every_version),
         "columns": columns,
+        "thumbs": {row["version"]: row for row in visit.queries.thumbs(app, since, by)},
         "cells": {
             (row["version"], row["feedback"], row["judged_by"], row["higher_is_better"]): row
             for row in standings
         },
         "drawn": [version["version"] for version in versions[: charts.MOST_LINES]],
-        "charts": _trends(visit, app, since, versions, columns) if versions else [],
+        "charts": _trends(visit, app, since, by, versions, columns) if versions else [],
     }
 
 
@@ -80,7 +100,7 @@ def _columns(standings: list[Row]) -> list[Column]:
 
 
 def _trends(
-    visit: Visit, app: str, since: datetime | None, versions: list[Row], columns: list[Column]
+    visit: Visit, app: str, since: datetime | None, by: Breakdown, versions: list[Row], columns: list[Column]
 ) -> list[charts.Chart]:
     drawn = versions[: charts.MOST_LINES]
     axis = charts.TimeAxis.between(
@@ -89,8 +109,9 @@ def _trends(
         since,
     )
     names = [version["version"] for version in drawn]
-    scores = visit.queries.score_trends(app, since, axis.width_ms)
-    latencies = visit.queries.latency_trends(app, since, axis.width_ms)
+    scores = visit.queries.score_trends(app, since, axis.width_ms, by)
+    latencies = visit.queries.latency_trends(app, since, axis.width_ms, by)
+    chosen = {"app": app, **labels.given(visit)}
     trends = [
         charts.trend(
             f"{column.feedback} · {column.judged_by}" if column.has_rivals else column.feedback,
@@ -101,11 +122,12 @@ def _trends(
             ],
             names,
             axis,
-            {"app": app, "sort": "worst", "scored": "ok", **column.filters},
+            {**chosen, "sort": "worst", "scored": "ok", **column.filters},
             formats.figure,
+            by.group,
         )
         for column in columns
     ]
-    slowest = {"app": app, "sort": "latency", "timed": "yes"}
-    trends.append(charts.trend("latency, p50", latencies, names, axis, slowest, formats.duration))
+    slowest = {**chosen, "sort": "latency", "timed": "yes"}
+    trends.append(charts.trend("latency, p50", latencies, names, axis, slowest, formats.duration, by.group))
     return [chart for chart in trends if chart.lines]

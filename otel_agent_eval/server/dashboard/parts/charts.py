@@ -74,6 +74,7 @@ def trend(
     axis: TimeAxis,
     filters: Mapping[str, Any],
     written: Callable[[float], str],
+    group: str = "version",
 ) -> Chart:
     """Each row is a version's `value` and `n` in one `bucket`. Its point links to its records."""
     rows = [row for row in rows if row["version"] in versions]
@@ -90,7 +91,7 @@ def trend(
         since, until = in_url(max(start, axis.since or start)), in_url(axis.time(bucket + 1))
         records = counted(row["n"], "record")
         label = f"{version}, {axis.label(bucket)}: {written(row['value'])} over {records}"
-        href = url("/records", filters, version=version, since=since, until=until)
+        href = url("/records", {**filters, group: version}, since=since, until=until)
         point = Point(axis.x(bucket), y(row["value"]), label, href)
         lines.setdefault(versions.index(version), []).append(point)
     levels = [(y(value), written(value)) for value in (low, (low + high) / 2, high)]

@@ -1,0 +1,1 @@
+"""The JSON API: the dashboard's questions and answers, for programs."""

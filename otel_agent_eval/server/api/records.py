@@ -1,0 +1,77 @@
+"""Records, as a list and one at a time."""
+
+import re
+from collections import defaultdict
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import Any
+
+from starlette.exceptions import HTTPException
+
+from otel_agent_eval.conventions import json_text
+from otel_agent_eval.conventions.annotations import checked_trace_id
+from otel_agent_eval.model import InputError, Span
+from otel_agent_eval.server.api import paging
+from otel_agent_eval.server.dashboard.pages import records as list_page
+from otel_agent_eval.server.dashboard.visit import Visit
+from otel_agent_eval.store.catalog import RECORD_COLUMNS
+from otel_agent_eval.store.queries import Row
+
+PARAMETERS = (*list_page.PARAMETERS, "limit", "page", "after")
+_CURSOR = re.compile(r"(-?(?:inf|\d+\.?\d*(?:e[+-]?\d+)?))_(-?\d{1,18})_(\w{1,64})", re.ASCII)
+_DIAGNOSIS = ("cause", "span_id", "span_name", "reason")
+_SPAN = (
+    *("span_id", "parent_span_id", "name", "span_type", "node", "is_node", "status"),
+    *("status_message", "duration_ms", "input", "output", "truncated", "query_text"),
+    *("retrieved_context", "tool_name", "tool_args", "model", "input_tokens", "output_tokens"),
+    *("cost_usd", "attributes"),
+)
+
+
+def page(visit: Visit) -> dict[str, Any]:
+    (size, skip), chosen = paging.size_and_skip(visit), list_page.record_filter(visit)
+    rows = visit.queries.whole_records(chosen, size=size + 1, skip=skip, after=_after(visit))
+    following = None
+    if len(rows) > size:
+        cursor = "{place!r}_{start_us}_{trace_id}".format(**rows[size - 1])
+        following = paging.address(visit, page=None, after=cursor)
+    return {"records": _records(visit, rows[:size]), "next": following}
+
+
+def one(visit: Visit) -> dict[str, Any]:
+    trace_id = checked_trace_id(visit.request.path_params["trace_id"])
+    rows = visit.rows("whole_record", trace_id=trace_id)
+    if not (trace := rows and next(visit.store.traces([trace_id]), None)):
+        raise HTTPException(404, f"no record has the trace_id {trace_id}")
+    scores = [asdict(score) for score in visit.store.scores(trace_id)]
+    return _records(visit, rows)[0] | {"scores": scores, "spans": list(map(_span, trace.spans))}
+
+
+def _after(visit: Visit) -> tuple[float, int, str] | None:
+    if (given := visit.text("after")) is None:
+        return None
+    if not (found := _CURSOR.fullmatch(given)):
+        raise InputError(f"after comes from an earlier answer's next, and {given!r:.60} did not")
+    return float(found[1]), int(found[2]), found[3]
+
+
+def _records(visit: Visit, rows: list[Row]) -> list[Row]:
+    annotations = defaultdict(list)
+    ids = " ".join(row["trace_id"] for row in rows)
+    for each in visit.rows("annotations_of_records", trace_ids=ids):
+        annotations[each.pop("trace_id")].append(each)
+    return [
+        {name: row[name] for name in RECORD_COLUMNS}
+        | {
+            "metadata": json_text.loads(row["metadata"]),
+            "diagnosis": row["cause"] and {name: row[name] for name in _DIAGNOSIS},
+            "scores": sorted(row["scores"] or (), key=lambda score: score["feedback"]),
+            "annotations": annotations[row["trace_id"]],
+        }
+        for row in rows
+    ]
+
+
+def _span(span: Span) -> Row:
+    start = datetime.fromtimestamp(span.start_ns / 1e9, UTC)
+    return {name: getattr(span, name) for name in _SPAN} | {"start_time": start}

@@ -1,0 +1,77 @@
+"""The API's addresses, and what is done around every answer."""
+
+from collections import Counter
+from collections.abc import Callable, Collection
+from typing import Any
+
+import orjson
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import BaseRoute, Route
+
+from otel_agent_eval.conventions import json_text
+from otel_agent_eval.model import InputError
+from otel_agent_eval.server.api import annotations, leaderboard, openapi, records
+from otel_agent_eval.server.dashboard import labels, safety
+from otel_agent_eval.server.dashboard.visit import Visit
+from otel_agent_eval.store import Store
+from otel_agent_eval.store.queries import Queries
+
+
+def routes(store: Store) -> list[BaseRoute]:
+    def route(
+        path: str, answer: Callable[..., Any], known: Collection[str] = (), method: str = "GET"
+    ) -> Route:
+        async def endpoint(request: Request) -> Response:
+            try:
+                _check_names(request, known)
+                body = [await _read_json(request)] if method == "POST" else []
+                visit = Visit(request, store, Queries(store), "", {})
+                # Off the event loop, which the receiver needs.
+                text = await run_in_threadpool(lambda: json_text.dumps(answer(visit, *body)))
+                return _json(text, 201 if body else 200)
+            except HTTPException as error:
+                return problem(error.status_code, error.detail)
+            except InputError as error:
+                return problem(400, str(error))
+            except OSError as error:
+                return problem(503, f"the store cannot be used: {error.strerror or error}")
+
+        return Route(f"/api{path}", endpoint, methods=[method])
+
+    return [
+        route("/records", records.page, records.PARAMETERS),
+        route("/records/{trace_id}", records.one),
+        route("/leaderboard", leaderboard.page, leaderboard.PARAMETERS),
+        route("/annotations", annotations.add, method="POST"),
+        route("/openapi.json", lambda visit: openapi.description()),
+    ]
+
+
+def problem(status: int, message: str) -> Response:
+    return _json(json_text.dumps({"error": message}), status)
+
+
+def _json(text: str, status: int) -> Response:
+    return Response(text, status, safety.HEADERS, "application/json")
+
+
+def _check_names(request: Request, known: Collection[str]) -> None:
+    """A misspelt filter that was ignored would give every user's records."""
+    for name, count in Counter(name for name, _ in request.query_params.multi_items()).items():
+        if name not in known and not ("tag" in known and labels.is_label(name)):
+            choices = f"choose from {', '.join(known)}, metadata.KEY" if known else "it takes none"
+            raise InputError(f"unknown parameter {name!r:.60}; {choices}")
+        if count > 1:
+            raise InputError(f"the parameter {name!r:.60} is given {count} times; give it once")
+        if name == "user_id" and not request.query_params[name]:
+            raise InputError("user_id is empty; leave it out to get every user's records")
+
+
+async def _read_json(request: Request) -> Any:
+    try:
+        return orjson.loads(await safety.read_body(request))
+    except orjson.JSONDecodeError as error:
+        raise InputError(f"the body is not JSON: {error}") from None
