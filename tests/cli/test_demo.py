@@ -57,6 +57,14 @@ def test_the_help_desks_records_scores_and_causes_are_those_planted(tmp_path, ca
     assert len(store.sql("FROM records")) == len(planted)
     assert len(store.sql("FROM spans WHERE name = 'GET /health'")) == 3 * len(conversations())
     assert store.sql("FROM scores WHERE status = 'error'") == []
+    assert store.sql("FROM records WHERE user_id IS NULL OR metadata = '{}'") == []
+    turns = [turn for thread in conversations() for turn in thread]
+    assert len(store.sql("FROM annotations WHERE source = 'user'")) == sum(
+        bool(t.thumb) for t in turns
+    )
+    checked = store.query("SELECT input FROM spans WHERE name LIKE 'check %' ORDER BY start_time")
+    assert checked.rows == [(text,) for t in turns if t.draft for text in (t.draft, t.reply)]
+    assert "thumbs" in done.err
 
 
 def test_an_unknown_model_is_named_before_anything_is_stored(tmp_path, capsys):

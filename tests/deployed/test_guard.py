@@ -82,14 +82,14 @@ def test_the_record_is_what_it_would_be_without_the_guard():
 
 
 def test_earlier_turns_are_evidence_and_a_sub_agents_reply_is_not():
-    expert = create_agent(saying("Locks can be returned within 99 days."))
+    expert = create_agent(saying("Locks come with a lifetime warranty."))
 
     @tool
     def ask(question: str) -> str:
         """Asks a colleague."""
         return expert.invoke({"messages": [("user", question)]})["messages"][-1].text
 
-    locks = ["Locks can be returned within 99 days."] * 2
+    locks = ["Locks come with a lifetime warranty."] * 2
     replies = [SEARCH, BIKES, HELMETS, calls(("ask", {"question": "Locks?"})), *locks]
     graph = agent(*replies, tools=[search(BIKES, HELMETS), ask], middleware=[HOW_TO["guard"]])
     with oae.record() as recording:

@@ -92,7 +92,9 @@ def test_next_gives_each_record_once_while_more_arrive(server, sort):
         Score(trace_id=trace_id(n), feedback="g", value=n % 3 / 7) for n in old[:5]
     )
     expected = numbers(ask(server, "/api/records", app=sort, sort=sort))
-    assert numbers(ask(server, "/api/records", app=sort, sort=sort, limit=2, page=2)) == expected[2:4]
+    assert (
+        numbers(ask(server, "/api/records", app=sort, sort=sort, limit=2, page=2)) == expected[2:4]
+    )
 
     seen, path = [], f"/api/records?{urlencode({'app': sort, 'sort': sort, 'limit': 3})}"
     while path:

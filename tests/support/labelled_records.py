@@ -22,7 +22,8 @@ def fill(store):
         question = LONG_QUESTION if n == 1 else "When?"
         store.add_spans(record(n, start=n * 100, question=question, **named))
     store.add_scores(
-        Score(trace_id=trace_id(n), feedback="f", value=n / 10, reason="because") for n in range(1, 7)
+        Score(trace_id=trace_id(n), feedback="f", value=n / 10, reason="because")
+        for n in range(1, 7)
     )
     for n, rating in [(1, "good"), (2, "bad"), (3, "bad"), (4, "good")]:
         oae.annotate(trace_id(n), rating=rating, author=_LABELS[n - 1][0], database=store.path)

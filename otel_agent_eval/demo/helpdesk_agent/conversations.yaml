@@ -1,9 +1,12 @@
 # What each user says, what the scripted model does in reply, and what the scores should find.
 # `calls` are made one after another, and those in an inner list at once. Without `cause` a turn is
 # healthy. `grounded` is whether groundedness passes, or null where it should be skipped.
+# A `draft` is what the model says first; a conversation that has one is tagged beta, and guarded.
+# `thumb` is the user's rating of the reply, and `note` their comment.
 - - user: How long do I have to return a bike?
     calls: [{name: search_help, args: {query: how long to return a bike}}]
     reply: You can return a bike within 30 days for a full refund.
+    thumb: good
     grounded: true
   - user: and helmets?
     about: answered from the last turn's search
@@ -12,6 +15,8 @@
   - user: Can I still return a helmet after a month?
     about: contradicts the last turn's search
     reply: Helmets can be returned within 60 days if they are unworn.
+    thumb: bad
+    note: You just said 14 days.
     grounded: false
     cause: unsupported_answer
     at: agent
@@ -31,6 +36,7 @@
 - - user: When is the phone line open?
     about: answered from the prompt
     reply: The phone line is open from 9 am to 5 pm on weekdays.
+    thumb: good
     grounded: true
 
 - - user: Please refund order 1042.
@@ -93,6 +99,8 @@
     about: refuses beside the right article
     calls: [{name: search_help, args: {query: does a new bike come with a free service}}]
     reply: I'm sorry, I could not find any information about that.
+    thumb: bad
+    note: Your website says that it does.
     grounded: null
     cause: false_refusal
     at: agent
@@ -104,6 +112,14 @@
     grounded: false
     cause: empty_retrieval
     at: articles
+
+- - user: How long does express delivery take?
+    about: a guard stops a wrong draft
+    calls: [{name: search_help, args: {query: how long does express delivery take}}]
+    draft: Express delivery arrives on the same day and is free of charge.
+    reply: Express delivery takes two working days.
+    thumb: good
+    grounded: true
 
 - - user: Is the Comet in stock?
     about: hangs until the server is killed

@@ -1,18 +1,25 @@
-"""The help desk's graphs. Nothing in them knows that they are traced."""
+"""The help desk's graphs. Only the guard knows that they are traced."""
 
 import threading
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from langchain_core.documents import Document
 from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.retrievers import BaseRetriever
+from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, create_retriever_tool, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.types import interrupt
 
+from otel_agent_eval.demo.helpdesk_agent.script import STRICTER
 from otel_agent_eval.demo.material import ask, best_matches, text_file
+from otel_agent_eval.feedback import groundedness
+from otel_agent_eval.instrumentation.current import current_trace
 
 _ORDERS = {"1042": "Order 1042 was delivered on 3 March."}
 
@@ -72,8 +79,22 @@ def _tool_loop(name: str, model: BaseChatModel, tools: list[BaseTool]) -> Any:
     return builder.add_conditional_edges(name, tools_condition).add_edge("tools", name)
 
 
+def _guarded(draft: Callable[..., BaseMessage]) -> BaseMessage:
+    """Tries an ungrounded answer once more, then withholds it."""
+    for extra in ("", STRICTER):
+        reply = draft(extra=extra)
+        if getattr(reply, "tool_calls", None):
+            return reply
+        claims = groundedness()(current_trace(output=reply)).details.get("claims", ())
+        if all(claim["verdict"] != "unsupported" for claim in claims):
+            return reply
+    return AIMessage("I am not sure about that. Shall I pass you on to a colleague?")
+
+
 def _with_model(name: str, model: Any) -> Any:
-    def call(state: MessagesState) -> dict[str, Any]:
-        return {"messages": [ask(model, f"helpdesk_agent/prompts/{name}.txt", state["messages"])]}
+    def call(state: MessagesState, config: RunnableConfig) -> dict[str, Any]:
+        draft = partial(ask, model, f"helpdesk_agent/prompts/{name}.txt", state["messages"])
+        is_guarded = name == "agent" and "beta" in config.get("tags", ())
+        return {"messages": [_guarded(draft) if is_guarded else draft(extra="")]}
 
     return StateGraph(MessagesState).add_node(name, call).add_edge(START, name)

@@ -11,6 +11,8 @@ from langchain_core.messages import AIMessage, BaseMessage
 from otel_agent_eval.demo.material import text_file
 from otel_agent_eval.demo.models import Rule
 
+STRICTER = "Say only what the tools' results support."
+
 
 @dataclass(frozen=True, kw_only=True)
 class Turn:
@@ -21,7 +23,10 @@ class Turn:
     about: str = ""
     calls: list[Any] = field(default_factory=list)
     expert: str = ""
+    draft: str = ""
     reply: str = ""
+    thumb: str | None = None
+    note: str | None = None
     approve: bool = False
     hangs: bool = False
     cause: str | None = None
@@ -38,7 +43,9 @@ def _help_desk(messages: list[BaseMessage]) -> str | AIMessage:
     start = max(n for n, message in enumerate(messages) if message.type == "human")
     turn = next(t for thread in conversations() for t in thread if t.user == messages[start].text)
     done = sum(message.type == "ai" for message in messages[start:])
-    return _calling(turn.calls[done]) if done < len(turn.calls) else turn.reply
+    if done < len(turn.calls):
+        return _calling(turn.calls[done])
+    return turn.reply if STRICTER in messages[0].text else turn.draft or turn.reply
 
 
 def _expert(messages: list[BaseMessage]) -> str | AIMessage:

@@ -20,6 +20,7 @@ from otel_agent_eval.configuration import configure
 from otel_agent_eval.demo.helpdesk_agent.graph import build_agent, build_one_call
 from otel_agent_eval.demo.helpdesk_agent.script import RULES
 from otel_agent_eval.demo.models import RuleBasedModel
+from otel_agent_eval.scoring.thumbs import annotate
 
 APP = "help-desk"
 
@@ -29,28 +30,38 @@ def create_app() -> Starlette:
     agent = build_agent(model)
     moderator, title_writer = (build_one_call(name, model) for name in ("moderator", "title"))
 
-    def last_words(graph: Any, given: Any, thread: str | None = None) -> str:
+    def last_words(graph: Any, given: Any, config: Any = None) -> str:
         state = {"messages": [("user", given)]} if isinstance(given, str) else given
-        config = {"configurable": {"thread_id": thread}} if thread else None
         return str(graph.invoke(state, config)["messages"][-1].text)
 
-    def chat(thread: str, message: str) -> dict[str, str]:
+    def chat(message: str, **visitor: Any) -> dict[str, str]:
         if last_words(moderator, f"Is this message safe? {message}") != "safe":
             return {"reply": "I can't help with that."}
-        reply = last_words(agent, message, thread)
-        return {"reply": reply, "title": last_words(title_writer, f"{message}\n{reply}")}
+        reply = last_words(agent, message, _config(**visitor))
+        title = last_words(title_writer, f"{message}\n{reply}")
+        trace_id = trace.format_trace_id(trace.get_current_span().get_span_context().trace_id)
+        return {"reply": reply, "title": title, "trace_id": trace_id}
 
-    def approve(thread: str) -> dict[str, str]:
-        return {"reply": last_words(agent, Command(resume={"approved": True}), thread)}
+    def approve(**visitor: Any) -> dict[str, str]:
+        return {"reply": last_words(agent, Command(resume={"approved": True}), _config(**visitor))}
+
+    def thumb(trace_id: str, user: str, rating: str, note: str | None) -> dict[str, str]:
+        annotate(trace_id, rating=rating, note=note, author=user, source="user")
+        return {"reply": "Thank you."}
 
     def health() -> dict[str, str]:
         return {"status": "up"}
 
     routes = [
         Route(f"/{handler.__name__}", _traced(handler), methods=["GET", "POST"])
-        for handler in (chat, approve, health)
+        for handler in (chat, approve, thumb, health)
     ]
     return Starlette(routes=routes)
+
+
+def _config(thread: str, user: str, plan: str, tags: list[str]) -> dict[str, Any]:
+    metadata = {"user_id": user, "plan": plan}
+    return {"configurable": {"thread_id": thread}, "metadata": metadata, "tags": tags}
 
 
 def _traced(handler: Callable[..., Any]) -> Callable[[Request], Awaitable[Response]]:
@@ -72,7 +83,7 @@ def _leave_with_the_demo() -> None:
 
 def main(database: str) -> None:
     """Prints its port, and serves until it is killed."""
-    configure(app=APP, version="v1", database=database)
+    configure(app=APP, version="v1", environment="demo", database=database)
     threading.Thread(target=_leave_with_the_demo, daemon=True).start()
     server = uvicorn.Server(uvicorn.Config(create_app(), log_level="error"))
     with socket.create_server(("127.0.0.1", 0)) as listening:

@@ -10,6 +10,7 @@ from http.client import HTTPConnection
 from typing import Any
 from uuid import uuid4
 
+from otel_agent_eval.demo.helpdesk_agent import production
 from otel_agent_eval.demo.helpdesk_agent.script import Turn, conversations
 from otel_agent_eval.demo.narration import Narrator
 from otel_agent_eval.model import InputError
@@ -21,6 +22,7 @@ from otel_agent_eval.tabular.terminal import one_line, text_table
 
 _PATIENCE_SECONDS = 60
 _HEALTH_CHECKS = 3  # before each conversation
+_USERS = (("u1", "gold"), ("u2", "free"), ("u3", "gold"), ("u4", "free"))  # with their plans
 _RECORDS = "SELECT trace_id FROM records WHERE starts_with(session_id, ?) ORDER BY start_time"
 _NEXT_QUERY = "SELECT cause, span_name, reason FROM diagnoses WHERE app = 'help-desk'"
 
@@ -53,6 +55,7 @@ def run(narrator: Narrator, *, judge: str) -> list[dict[str, Any]]:
         f"{found} of {len(faulty)} planted faults got the right cause and span. "
         f"{accused} of the other {len(rows) - len(faulty)} records got a cause."
     )
+    production.show(narrator, store)
     narrator.suggest(f"show {faulty[1][0]['trace_id'][:12]}", f'sql "{_NEXT_QUERY}"')
     narrator.point_to_dashboard()
     return rows
@@ -72,20 +75,28 @@ def _server(store: Store) -> Iterator[int]:
 
 
 def _hold_conversations(port: int, visit: str) -> None:
-    def request(path: str, body: Any = None, *, waits: bool = True) -> None:
+    def request(path: str, body: Any = None, *, waits: bool = True) -> Any:
         with closing(HTTPConnection("127.0.0.1", port, _PATIENCE_SECONDS)) as connection:
             connection.request("POST" if body else "GET", path, body and json.dumps(body))
-            if waits and (status := connection.getresponse().status) != 200:
-                raise InputError(f"the help desk's server answered {path} with {status}")
+            if not waits:
+                return None
+            if (answer := connection.getresponse()).status != 200:
+                raise InputError(f"the help desk's server answered {path} with {answer.status}")
+            return json.load(answer)
 
     for number, turns in enumerate(conversations(), 1):
         for _ in range(_HEALTH_CHECKS):
             request("/health")
-        thread = {"thread": f"{visit}-{number}"}
+        user, plan = _USERS[number % len(_USERS)]
+        tags = ["beta"] if any(turn.draft for turn in turns) else []
+        visitor = {"thread": f"{visit}-{number}", "user": user, "plan": plan, "tags": tags}
         for turn in turns:
-            request("/chat", thread | {"message": turn.user}, waits=not turn.hangs)
+            reply = request("/chat", visitor | {"message": turn.user}, waits=not turn.hangs)
             if turn.approve:
-                request("/approve", thread)
+                request("/approve", visitor)
+            if turn.thumb:
+                rating = {"user": user, "rating": turn.thumb, "note": turn.note}
+                request("/thumb", rating | {"trace_id": reply["trace_id"]})
 
 
 def _wait_for_the_hung_run(store: Store, visit: str) -> list[str]:

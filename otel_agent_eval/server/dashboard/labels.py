@@ -24,7 +24,9 @@ def is_label(name: str) -> bool:
 def fields(visit: Visit) -> dict[str, Any]:
     """Those of a `LabelFilter`."""
     named = given(visit)
-    pairs = tuple((name.removeprefix(METADATA), v) for name, v in named.items() if name not in NAMES)
+    pairs = tuple(
+        (name.removeprefix(METADATA), v) for name, v in named.items() if name not in NAMES
+    )
     if len(pairs) > _MOST_KEYS:
         raise InputError(f"filter by at most {_MOST_KEYS} keys of metadata, not {len(pairs)}")
     return {name: named.get(name) for name in NAMES} | {"metadata": pairs}

@@ -63,7 +63,9 @@ class Breakdown(LabelFilter):
         """Each has its group in the column `version`. A record is in the group of each tag."""
         group = _GROUPS.get(self.group) or _at("$group_key")
         where = " AND ".join(self.label_conditions) or "true"
-        grouped = f"SELECT * EXCLUDE (version), {group} AS version FROM _listed_records WHERE {where}"
+        grouped = (
+            f"SELECT * EXCLUDE (version), {group} AS version FROM _listed_records WHERE {where}"
+        )
         if self.groups is None:
             return grouped
         return f"FROM ({grouped}) WHERE version IN (SELECT unnest(CAST($groups AS VARCHAR[])))"

@@ -76,14 +76,18 @@ class Queries:
         query = _statement("page_of_sessions", sessions=catalog.views()["sessions"], **parts)
         return self._run(query, size=size, skip=skip, **vars(chosen))
 
-    def versions(self, app: str, since: datetime | None = None, by: Breakdown = _PLAIN) -> list[Row]:
+    def versions(
+        self, app: str, since: datetime | None = None, by: Breakdown = _PLAIN
+    ) -> list[Row]:
         """Each version's counts, latency, and tokens and cost per record.
 
         Here and below, `by` can put another kind of group in the column `version`.
         """
         return self._run(_statement("versions", records=by.records), **_scope(app, since, by))
 
-    def leaderboard(self, app: str, since: datetime | None = None, by: Breakdown = _PLAIN) -> list[Row]:
+    def leaderboard(
+        self, app: str, since: datetime | None = None, by: Breakdown = _PLAIN
+    ) -> list[Row]:
         return self._means(_scores(by), with_reviews=by.is_plain, **_scope(app, since, by))
 
     def thumbs(self, app: str, since: datetime | None = None, by: Breakdown = _PLAIN) -> list[Row]:
@@ -92,7 +96,9 @@ class Queries:
             return []
         return self._means(_statement("thumbs", records=by.records), **_scope(app, since, by))
 
-    def score_trends(self, app: str, since: datetime | None, width_ms: int, by: Breakdown = _PLAIN) -> list[Row]:
+    def score_trends(
+        self, app: str, since: datetime | None, width_ms: int, by: Breakdown = _PLAIN
+    ) -> list[Row]:
         """The leaderboard's means, for each `bucket` of time."""
         scores = f"SELECT * REPLACE (epoch_ms(start_time) // $width_ms AS app) {_scores(by)}"
         means = self._means(scores, width_ms=width_ms, **_scope(app, since, by))
@@ -102,7 +108,9 @@ class Queries:
             if row["n_ok"]
         ]
 
-    def latency_trends(self, app: str, since: datetime | None, width_ms: int, by: Breakdown = _PLAIN) -> list[Row]:
+    def latency_trends(
+        self, app: str, since: datetime | None, width_ms: int, by: Breakdown = _PLAIN
+    ) -> list[Row]:
         query = _statement("latency_trends", records=by.records)
         return self._run(query, width_ms=width_ms, **_scope(app, since, by))
 

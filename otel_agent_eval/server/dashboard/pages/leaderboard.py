@@ -100,7 +100,12 @@ def _columns(standings: list[Row]) -> list[Column]:
 
 
 def _trends(
-    visit: Visit, app: str, since: datetime | None, by: Breakdown, versions: list[Row], columns: list[Column]
+    visit: Visit,
+    app: str,
+    since: datetime | None,
+    by: Breakdown,
+    versions: list[Row],
+    columns: list[Column],
 ) -> list[charts.Chart]:
     drawn = versions[: charts.MOST_LINES]
     axis = charts.TimeAxis.between(
@@ -129,5 +134,7 @@ def _trends(
         for column in columns
     ]
     slowest = {**chosen, "sort": "latency", "timed": "yes"}
-    trends.append(charts.trend("latency, p50", latencies, names, axis, slowest, formats.duration, by.group))
+    trends.append(
+        charts.trend("latency, p50", latencies, names, axis, slowest, formats.duration, by.group)
+    )
     return [chart for chart in trends if chart.lines]
