@@ -3,7 +3,12 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-_RATED = "SELECT trace_id FROM annotations WHERE trace_id IS NOT NULL AND rating"
+from otel_agent_eval.store.queries.labels import LabelFilter
+
+_RATED = (
+    "SELECT trace_id FROM _latest_annotations "
+    "WHERE trace_id IS NOT NULL AND source = coalesce($source, source) AND rating"
+)
 _OF_RECORD = {
     "app": "app = $app",
     "version": "version = $version",
@@ -29,6 +34,7 @@ _OF_SCORE = {
 _RATINGS = {
     "good": f"trace_id IN ({_RATED} >= 0.5)",
     "bad": f"trace_id IN ({_RATED} < 0.5)",
+    "yes": f"trace_id IN ({_RATED} IS NOT NULL)",
     "no": f"trace_id NOT IN ({_RATED} IS NOT NULL)",
 }
 # A crash is worse than a failed score, and that is worse than any value.
@@ -49,7 +55,7 @@ _PLACES = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class RecordFilter:
+class RecordFilter(LabelFilter):
     """The parameters of `/records`, which docs/dashboard.md explains."""
 
     app: str | None = None
@@ -65,18 +71,19 @@ class RecordFilter:
     min: float | None = None
     max: float | None = None
     rated: str | None = None
+    source: str | None = None
     timed: str | None = None
     topic: str | None = None
     sort: str = "newest"
 
     @property
     def select(self) -> str:
-        """Those that pass, each with the `place` that sorts it. Its parameters are the fields."""
-        conditions = self._given(_OF_RECORD)
+        """Those that pass, each with the `place` that sorts it. It takes the `parameters`."""
+        conditions = self._given(_OF_RECORD) + self.label_conditions
         if of_score := self._given(_OF_SCORE):
             conditions.append(f"coalesce(len(chosen), 0) {'=' if self.scored == 'no' else '>'} 0")
-        if self.rated:
-            conditions.append(_RATINGS[self.rated])
+        if self.rated or self.source:
+            conditions.append(_RATINGS[self.rated or "yes"])
         chosen = f"[s FOR s IN scores IF {' AND '.join(of_score)}]" if of_score else "scores"
         return (
             f"SELECT trace_id, start_time, {_PLACES[self.sort]} AS place "

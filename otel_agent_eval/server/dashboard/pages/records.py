@@ -8,6 +8,7 @@ from starlette.responses import Response
 
 from otel_agent_eval.model import InputError
 from otel_agent_eval.scoring.diagnosis import CAUSES
+from otel_agent_eval.server.dashboard import labels
 from otel_agent_eval.server.dashboard.visit import PAGE_SIZE, Visit
 from otel_agent_eval.store.queries import RecordFilter, Row
 
@@ -25,14 +26,15 @@ CHOICES = {
     "cause": {"any": "Some cause found", "none": "No cause found", **CAUSES},
     "scored": {"ok": "Scored", "skipped": "Skipped", "error": "Scoring failed", "no": "Not scored"},
     "rated": {"good": "Rated good", "bad": "Rated bad", "no": "Not rated"},
+    "source": {"user": "End users", "reviewer": "Reviewers"},
     "timed": {"yes": "Counted in latency", "no": "Left out of latency"},
 }
 _TEXTS = ("app", "version", "feedback", "judge", "topic", "q")
-PARAMETERS = (*CHOICES, *_TEXTS, "min", "max", "since", "until")
+PARAMETERS = (*CHOICES, *_TEXTS, *labels.NAMES, "min", "max", "since", "until")
 
 
 def show(visit: Visit) -> Response:
-    filters, paging = _filters(visit), visit.paging()
+    filters, paging = record_filter(visit), visit.paging()
     records = visit.queries.records(filters, **paging)
     named = visit.rows("topic_choices") if filters.topic else []
     topics = {row["topic"]: row["name"] for row in named}
@@ -42,6 +44,8 @@ def show(visit: Visit) -> Response:
         marks=marks(visit, records),
         choices=CHOICES | stored_choices(visit, filters.app),
         topics=topics,
+        label_choices=labels.choices(visit),
+        labels=labels.given(visit),
         filters=filters,
         listing=listing(visit),
         paging=paging,
@@ -58,12 +62,12 @@ def stored_choices(visit: Visit, app: str | None) -> dict[str, dict[str, str]]:
 
 def listing(visit: Visit) -> dict[str, str]:
     """The parameters that say which list is meant."""
-    return {name: value for name in PARAMETERS if (value := visit.text(name))}
+    return {name: value for name in PARAMETERS if (value := visit.text(name))} | labels.given(visit)
 
 
 def neighbours(visit: Visit, trace_id: str) -> Row | None:
     """Where a record stands in the list that it was opened from."""
-    place = visit.queries.neighbours(_filters(visit), trace_id)
+    place = visit.queries.neighbours(record_filter(visit), trace_id)
     return place and place | {"page": (place["position"] - 1) // PAGE_SIZE + 1}
 
 
@@ -75,7 +79,7 @@ def marks(visit: Visit, records: list[Row]) -> dict[str, list[Row]]:
     return found
 
 
-def _filters(visit: Visit) -> RecordFilter:
+def record_filter(visit: Visit) -> RecordFilter:
     filters: dict[str, Any] = {
         **{name: visit.choice(name, choices) for name, choices in CHOICES.items()},
         **{name: visit.text(name) for name in _TEXTS},
@@ -83,7 +87,7 @@ def _filters(visit: Visit) -> RecordFilter:
         **{name: _time(visit, name) for name in ("since", "until")},
     }
     filters |= {"q": (filters["q"] or "").strip() or None, "sort": filters["sort"] or "newest"}
-    return RecordFilter(**filters)
+    return RecordFilter(**filters, **labels.fields(visit))
 
 
 def _time(visit: Visit, name: str) -> datetime | None:
