@@ -48,10 +48,12 @@ exporters:
       storage: file_storage
       queue_size: 100000
       batch:
-        sizer: bytes
+        # A span to a request. Jaeger refuses one over 4 MiB, and then only that one is lost:
+        # a limit in bytes would drop the spans that were queued behind it too.
+        sizer: items
         flush_timeout: 1s
-        min_size: 1048576
-        max_size: 4000000 # Jaeger takes 4 MiB
+        min_size: 1
+        max_size: 1
 
 extensions:
   file_storage:
@@ -66,7 +68,7 @@ service:
       receivers: [otlp]
       processors: [memory_limiter]
       exporters: [otlp_http/store, otlp_grpc/jaeger]
-    logs: # for gen_ai.evaluation.result records
+    logs: # for evaluations, and for messages that are sent as log records
       receivers: [otlp]
       processors: [memory_limiter]
       exporters: [otlp_http/store]

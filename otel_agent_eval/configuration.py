@@ -14,13 +14,22 @@ from opentelemetry.sdk.trace.export import SpanExporter
 
 from otel_agent_eval.conventions import keys
 from otel_agent_eval.conventions.environment import default_database, local_path
+from otel_agent_eval.conventions.prices import (
+    checked_prices,
+    prices_in_environment,
+    set_configured_prices,
+)
 from otel_agent_eval.conventions.problems import warn_once
 from otel_agent_eval.conventions.reading import read_span
 from otel_agent_eval.conventions.record_text import Picker
 from otel_agent_eval.conventions.redaction import Redactor
 from otel_agent_eval.conventions.sdk import from_sdk
 from otel_agent_eval.instrumentation.delivery import Destination
-from otel_agent_eval.instrumentation.exporting import endpoint_destination, exporter_destination
+from otel_agent_eval.instrumentation.exporting import (
+    endpoint_destination,
+    endpoint_in_environment,
+    exporter_destination,
+)
 from otel_agent_eval.instrumentation.pipeline import pipeline
 from otel_agent_eval.instrumentation.settings import (
     DEFAULT_MAX_PAYLOAD,
@@ -32,7 +41,6 @@ from otel_agent_eval.model import InputError
 if TYPE_CHECKING:
     from otel_agent_eval.scoring.online import OnlineScorer
 
-_ENDPOINT_VARIABLES = ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT")
 _SCORING_AT_EXIT_SECONDS = 10
 
 _scorers: dict[int, "OnlineScorer"] = {}  # by process: a forked child leaves scoring to its parent
@@ -57,6 +65,7 @@ def configure(
     max_payload: int = DEFAULT_MAX_PAYLOAD,
     feedbacks: Iterable[Callable[..., Any]] | None = None,
     feedback_sampling: float = 1.0,
+    prices: Mapping[str, Mapping[str, float]] | None = None,
 ) -> None:
     """Traces every graph in this process from now on. A second call replaces the first.
 
@@ -71,6 +80,7 @@ def configure(
     `mask` rewrites each captured text, after the built-in masking of secrets.
     `max_payload` caps each captured field, in characters.
     `feedbacks` score the app's stored records in the background: a `feedback_sampling` share.
+    `prices` are dollars for a million tokens: {"my-model": {"input": 0.5, "output": 1.5}}.
     """
     from otel_agent_eval.instrumentation.callbacks import listen  # LangChain is slow to import
 
@@ -84,6 +94,7 @@ def configure(
         capture_content=capture_content,
         max_payload=max_payload,
     )
+    own_prices = prices_in_environment() | checked_prices({} if prices is None else prices)
     if not (mask is None or callable(mask)):
         raise TypeError(f"mask= must be a function from text to text, not {mask!r}")
     if isinstance(exporters, SpanExporter):
@@ -94,7 +105,7 @@ def configure(
 
     destinations = [exporter_destination(exporter, redactor()) for exporter in exporters or ()]
     is_unnamed = database is None and endpoint is None and exporters is None
-    if endpoint is not None or (is_unnamed and any(map(os.environ.get, _ENDPOINT_VARIABLES))):
+    if endpoint is not None or (is_unnamed and endpoint_in_environment()):
         destinations.append(endpoint_destination(endpoint, redactor()))
     elif is_unnamed:
         database = default_database()
@@ -107,6 +118,7 @@ def configure(
     _install_provider(app, version)
     listen()
     pipeline.replace(settings, redactor(), destinations)
+    set_configured_prices(own_prices)  # now that the spans of earlier settings are stored
     if replaced := _scorers.pop(os.getpid(), None):
         replaced.close()
     if scorer:

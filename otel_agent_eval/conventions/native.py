@@ -4,8 +4,7 @@ from typing import Any
 
 import orjson
 
-from otel_agent_eval.conventions import keys
-from otel_agent_eval.conventions.prices import cost_usd
+from otel_agent_eval.conventions import keys, prices
 from otel_agent_eval.model import RawSpan
 
 
@@ -44,13 +43,16 @@ def read(span: RawSpan) -> dict[str, Any]:
         "output_tokens": get(keys.OUTPUT_TOKENS),
         "cached_input_tokens": get(keys.CACHE_READ_TOKENS),
         "first_token_ms": None if first_chunk is None else first_chunk * 1000,
-        "cost_usd": cost_usd(
+        "cost_usd": prices.cost_usd(
             model,
             get(keys.INPUT_TOKENS),
             get(keys.OUTPUT_TOKENS),
             provider=get(keys.PROVIDER),
             cache_read_tokens=get(keys.CACHE_READ_TOKENS),
             cache_write_tokens=get(keys.CACHE_WRITE_TOKENS),
+            cache_write_1h_tokens=get(prices.CACHE_WRITE_1H_TOKENS),
+            service_tier=get(prices.SERVICE_TIER),
+            address=prices.address(get("server.address"), get("server.port")),
         ),
     }
 

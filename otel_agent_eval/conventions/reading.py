@@ -9,12 +9,15 @@ from typing import Any
 
 from otel_agent_eval.conventions import attribution, evaluations, keys, native
 from otel_agent_eval.conventions.dialects import (
+    adk,
     genai,
     langsmith,
     openinference,
     openllmetry,
+    pydantic_ai,
     runs,
     trulens,
+    vercel,
 )
 from otel_agent_eval.conventions.dialects.values import first, text, whole_number
 from otel_agent_eval.conventions.evaluations import Evaluation
@@ -25,7 +28,17 @@ from otel_agent_eval.model.span import STATUS_ERROR
 logger = logging.getLogger("otel_agent_eval")
 
 # Most dialects carry some GenAI keys too, so that one comes last.
-_DIALECTS = (native, openinference, trulens, langsmith, openllmetry, genai)
+_DIALECTS = (
+    native,
+    openinference,
+    trulens,
+    langsmith,
+    openllmetry,
+    vercel,
+    adk,
+    pydantic_ai,
+    genai,
+)
 _RAW_FIELDS = tuple(field.name for field in fields(RawSpan))
 _raw_values = attrgetter(*_RAW_FIELDS)
 

@@ -28,6 +28,10 @@ _CONTENT_KEY = re.compile(
     r"|llm\.(input_messages|output_messages|prompt|function_call)|retrieval\.documents|reranker\."
     r"|embedding\.embeddings|traceloop\.entity\.(input|output)|exception\.(message|stacktrace)"
     r"|ai\.observability\.(call|record_root|retrieval)\.|db\.(statement|query\.text)"
+    r"|ai\.(prompt|value|response\.(text|object|reasoning|toolCalls))"
+    r"|ai\.toolCall\.(args|result|input|output)"
+    r"|gcp\.vertex\.agent\.(llm_re|tool_call_args|tool_response|data)|crew_(inputs|tasks)"
+    r"|pydantic_ai\.all_messages|(final_result|tool\.result)$"
     r"|(content|message|tool_calls)$"
 )
 # Labels that views group and join by. A user's mask, written for prose, must not rewrite them.

@@ -34,6 +34,9 @@ def from_sdk(span: ReadableSpan) -> RawSpan:
             for link in span.links
         ),
         resource=_plain(span.resource.attributes),
+        dropped_attributes=span.dropped_attributes,
+        dropped_events=span.dropped_events,
+        dropped_links=span.dropped_links,
     )
 
 

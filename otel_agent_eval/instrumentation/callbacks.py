@@ -24,6 +24,7 @@ from otel_agent_eval.instrumentation.mirrors import is_mirror
 from otel_agent_eval.instrumentation.model_calls import (
     describe_reply,
     describe_request,
+    describe_server,
     text_message,
 )
 from otel_agent_eval.instrumentation.pipeline import pipeline
@@ -303,6 +304,7 @@ def _start_model(
         run.watch_task()
         run.step.attributes[keys.OPERATION] = operation
         describe_request(run.step, messages, metadata or _NO_METADATA, invocation_params or {})
+        describe_server(run.step, serialized)
         run.step.set_record_input(messages)
         tool_calls.mark_sub_agent_replies(run.step, messages)
 

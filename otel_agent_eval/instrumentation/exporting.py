@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import re
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 
@@ -10,6 +11,9 @@ from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 
 from otel_agent_eval.conventions.redaction import Redactor
 from otel_agent_eval.instrumentation.delivery import Destination
+
+_ENDPOINT_VARIABLES = ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT")
+_GRPC_PORT = re.compile(r"(?:\w+://)?[^/]*:4317(?:/|$)")
 
 
 def exporter_destination(exporter: SpanExporter, redactor: Redactor) -> Destination:
@@ -25,15 +29,29 @@ def exporter_destination(exporter: SpanExporter, redactor: Redactor) -> Destinat
     return Destination(name=type(exporter).__name__, send=send)
 
 
+def endpoint_in_environment() -> str | None:
+    """None too if OTEL_TRACES_EXPORTER asks for no OTLP, as "none" does."""
+    wanted = (os.environ.get("OTEL_TRACES_EXPORTER", "").strip().lower() or "otlp").split(",")
+    if not any(name.strip().startswith("otlp") for name in wanted):
+        return None
+    return next(filter(None, map(os.environ.get, _ENDPOINT_VARIABLES)), None)
+
+
 def endpoint_destination(endpoint: str | None, redactor: Redactor) -> Destination:
     """With None, the exporter reads the standard variables. It always does for headers."""
     address = urlsplit(endpoint or "")
-    if endpoint is not None and not (address.scheme in ("http", "https") and address.hostname):
+    if endpoint is not None and not (
+        address.scheme in ("http", "https") and address.hostname and address.port != 0
+    ):
         raise ValueError(f'endpoint= is a URL such as "http://localhost:4318", not {endpoint!r}')
     protocol = (
         os.environ.get("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL")
         or os.environ.get("OTEL_EXPORTER_OTLP_PROTOCOL")
-        or ("grpc" if address.port == 4317 else "http/protobuf")
+        or (
+            "grpc"
+            if _GRPC_PORT.match(endpoint or endpoint_in_environment() or "")
+            else "http/protobuf"
+        )
     ).strip()
     exporter: SpanExporter
     if protocol == "grpc":

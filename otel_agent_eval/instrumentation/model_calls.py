@@ -1,11 +1,13 @@
 """What a model call's span says of the request and of the reply."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
+from urllib.parse import urlsplit
 
 from langchain_core.outputs import LLMResult
 
-from otel_agent_eval.conventions import keys
+from otel_agent_eval.conventions import keys, prices
 from otel_agent_eval.instrumentation.steps import Step
 from otel_agent_eval.model.messages import to_genai
 
@@ -14,6 +16,13 @@ _REQUEST = {
     "ls_model_name": keys.REQUEST_MODEL,
     "ls_temperature": keys.TEMPERATURE,
     "ls_max_tokens": keys.MAX_TOKENS,
+}
+
+_DETAILS = {
+    "cache_read_tokens": keys.CACHE_READ_TOKENS,
+    "cache_write_tokens": keys.CACHE_WRITE_TOKENS,
+    "cache_write_1h_tokens": prices.CACHE_WRITE_1H_TOKENS,
+    "service_tier": prices.SERVICE_TIER,
 }
 
 
@@ -30,6 +39,16 @@ def describe_request(
             step.attributes[keys.REQUEST_MODEL] = model
     step.set_payload(keys.INPUT_MESSAGES, messages)
     step.set_payload(keys.TOOL_DEFINITIONS, parameters.get("tools"))
+
+
+def describe_server(step: Step, serialized: Any) -> None:
+    """`ChatOpenAI(base_url=...)` says that its provider is OpenAI, whomever it calls."""
+    settings = serialized.get("kwargs") if isinstance(serialized, dict) else None
+    if settings and isinstance(url := settings.get("openai_api_base"), str):
+        with suppress(ValueError):
+            server = urlsplit(url)
+            found = {"server.address": server.hostname, "server.port": server.port}
+            step.attributes.update((key, value) for key, value in found.items() if value)
 
 
 def describe_reply(step: Step, result: LLMResult) -> None:
@@ -60,16 +79,13 @@ def _reply(generation: Any) -> dict[str, Any]:
     return text_message("assistant", generation.text) if message is None else to_genai(message)
 
 
-def _usage(usage: Mapping[str, Any] | None, summary: Mapping[str, Any]) -> dict[str, int]:
+def _usage(usage: Mapping[str, Any] | None, summary: Mapping[str, Any]) -> dict[str, Any]:
     if usage and usage.get("total_cost") == 0:  # LangChain's mark on a reply from its own cache
         return {keys.INPUT_TOKENS: 0, keys.OUTPUT_TOKENS: 0}
     if usage:
-        cached = usage.get("input_token_details") or {}
         counts = {
             keys.INPUT_TOKENS: usage.get("input_tokens"),
             keys.OUTPUT_TOKENS: usage.get("output_tokens"),
-            keys.CACHE_READ_TOKENS: cached.get("cache_read"),
-            keys.CACHE_WRITE_TOKENS: cached.get("cache_creation"),
         }
     else:
         usage = summary.get("token_usage") or {}
@@ -77,4 +93,6 @@ def _usage(usage: Mapping[str, Any] | None, summary: Mapping[str, Any]) -> dict[
             keys.INPUT_TOKENS: usage.get("prompt_tokens"),
             keys.OUTPUT_TOKENS: usage.get("completion_tokens"),
         }
-    return {key: count for key, count in counts.items() if isinstance(count, int)}
+    details = prices.langchain_details(usage.get("input_token_details"))
+    known = {key: count for key, count in counts.items() if isinstance(count, int)}
+    return known | {_DETAILS[name]: value for name, value in details.items()}

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
@@ -76,7 +77,7 @@ class Run:
 
     def watch_task(self) -> None:
         """Tools, retrievers and models make no callback when their task is cancelled."""
-        if asyncio._get_running_loop() is not None:
+        with suppress(RuntimeError):  # no loop is running
             self.task = asyncio.current_task()
 
     def end(self, error: BaseException | None = None) -> None:

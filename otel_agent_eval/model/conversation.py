@@ -87,7 +87,7 @@ def _read(message: Any, role: str) -> Iterator[Message]:
         if isinstance(part, Mapping) and part.get("type") == "tool_call_response"
     ]
     for part in results:
-        result = part.get("response")
+        result = part.get("response", part.get("result"))  # as early conventions named it
         text = "\n".join([text_of(("tool", result)), *attachments_of({"content": result})]).strip()
         text = text or (orjson.dumps(result).decode() if result else "")
         yield Message("tool", text, is_handoff=is_handoff(message), call_id=part.get("id"))

@@ -6,7 +6,7 @@ A request may run a moderation graph, the agent, and a graph that writes a title
 
 from collections.abc import Sequence
 
-from otel_agent_eval.model.span import Span
+from otel_agent_eval.model.span import SCOPE, Span
 
 
 def main_entry(spans: Sequence[Span]) -> Span | None:
@@ -15,12 +15,16 @@ def main_entry(spans: Sequence[Span]) -> Span | None:
     if len(entries) < 2:
         return next(iter(entries), None)
     lookups = [span for span in spans if span.span_type in ("retrieval", "tool")]
+    has_agent_text = any(each.span_type == "agent" and not _is_blank(each) for each in entries)
+    # Many frameworks put no text on their outer spans. Those give way to an agent that has some.
+    holders = [e for e in entries if e.scope == SCOPE or not (_is_blank(e) and has_agent_text)]
 
     def rank(entry: Span) -> tuple[object, ...]:
         is_agent, output = entry.span_type == "agent", entry.record_output or ""
-        outer = [other for other in entries if other.span_type == "agent" or not is_agent]
+        outer = [other for other in holders if other.span_type == "agent" or not is_agent]
         return (
-            entry.record_input is None and entry.record_output is None,  # `run_name` passed it over
+            # Ours is blank if `run_name` passed it over.
+            _is_blank(entry) and (entry.scope == SCOPE or has_agent_text),
             entry.span_type in ("retrieval", "tool"),  # it only served the run that answered
             any(_is_inside(entry, other) for other in outer),
             any(is_continued_by(entry, other) for other in entries),
@@ -45,6 +49,10 @@ def is_continued_by(entry: Span, later: Span) -> bool:
         and (later.name, later.session_id, later.record_input)
         == (entry.name, entry.session_id, entry.record_input)
     )
+
+
+def _is_blank(entry: Span) -> bool:
+    return entry.record_input is None and entry.record_output is None
 
 
 def _is_inside(entry: Span, other: Span) -> bool:

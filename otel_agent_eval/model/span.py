@@ -44,6 +44,10 @@ class RawSpan:
     events: tuple[Event, ...] = field(default=(), repr=False)
     links: tuple[Link, ...] = field(default=(), repr=False)
     resource: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    # What the sender left out to stay within its limits.
+    dropped_attributes: int = 0
+    dropped_events: int = 0
+    dropped_links: int = 0
 
     @property
     def status(self) -> Literal["ok", "error"]:
@@ -78,9 +82,11 @@ class Span(RawSpan):
     paused: bool = False  # stopped by interrupt(), and run again on resume
 
     # An entry is an outermost graph or decorated call. One of them gives the record its texts.
+    # Other tracers' model calls have them too, for an entry that has none.
     is_entry: bool = False
     record_input: str | None = None
     record_output: str | None = None
+    is_log: bool = False  # no span, but a stored log record with messages of its parent span
 
     input: str | None = None
     output: str | None = None

@@ -11,8 +11,11 @@ from typing import Any, Literal, Self
 
 from otel_agent_eval.model.conversation import earlier_turns, messages_in
 from otel_agent_eval.model.entries import is_continued_by, main_entry
+from otel_agent_eval.model.exchange import exchange
 from otel_agent_eval.model.span import SCOPE, Span
 from otel_agent_eval.model.texts import spans_of_texts
+
+_MOST_PLAIN_SPANS = 6  # as in the `records` view, where each costs a join
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -62,14 +65,14 @@ class Trace:
     @property
     def input(self) -> str | None:
         if not self._is_incomplete:
-            return self.entry.record_input if self.entry else None
+            return self._exchange[0]
         early = [span for span in self.spans if span.record_input is not None and not span.is_entry]
         latest = max(early, key=lambda span: (span.end_ns, span.span_id), default=None)
         return latest.record_input if latest else None
 
     @property
     def output(self) -> str | None:
-        return self.entry.record_output if self.entry else None
+        return None if self._is_incomplete else self._exchange[1]
 
     @property
     def history(self) -> list[dict[str, str]]:
@@ -231,6 +234,10 @@ class Trace:
         return next((label for label in labels if label is not None), None)
 
     @cached_property
+    def _exchange(self) -> tuple[str | None, str | None]:
+        return exchange(self.spans, self.entry)
+
+    @cached_property
     def _by_id(self) -> dict[str, Span]:
         return {span.span_id: span for span in self.spans}
 
@@ -259,7 +266,7 @@ class Trace:
         # Agents and model wrappers repeat the usage of the calls beneath them.
         metered = list(filter(_is_metered, self.spans))
         calls = [span for span in metered if span.span_type == "generation"]
-        wrappers = {span.parent_span_id for span in calls or metered}
+        wrappers = set(map(self._caller_id, calls or metered))
         billed = [span for span in calls or metered if span.span_id not in wrappers]
         if metered and not calls:
             return billed
@@ -269,10 +276,19 @@ class Trace:
             for span in self.spans
             if span.span_type == "generation"
             and not (_is_metered(span) or span.status == "error")
-            and not (span.span_id in wrappers or span.parent_span_id in reporting)
+            and not (span.span_id in wrappers or self._caller_id(span) in reporting)
             # A step that is only labelled a generation names no model, and holds the real call.
             and (span.model is not None or not self.children(span))
         ]
+
+    def _caller_id(self, call: Span) -> str | None:
+        """Its parent, or the span above any plain ones, such as HTTP requests, that hold it."""
+        for _ in range(_MOST_PLAIN_SPANS):
+            above = self._by_id.get(call.parent_span_id or "")
+            if above is None or above.span_type != "other" or above.is_node or _is_metered(above):
+                break
+            call = above
+        return call.parent_span_id
 
     def _tokens(self, counts: Iterable[int | None]) -> int | None:
         known = [count for count in counts if count is not None]

@@ -1,10 +1,12 @@
-"""Turns a parsed OTLP request into raw spans and evaluation events."""
+"""Turns a parsed OTLP request into raw spans and GenAI events."""
 
 import time
 from collections.abc import Iterator
 from typing import Any
 
 from otel_agent_eval.conventions import evaluations
+from otel_agent_eval.conventions.dialects import events
+from otel_agent_eval.conventions.dialects.values import parsed_object
 from otel_agent_eval.model import Event, InputError, Link, RawSpan
 from otel_agent_eval.otlp.requests import Rejections
 
@@ -24,36 +26,56 @@ def spans(request: Any, rejections: Rejections) -> Iterator[RawSpan]:
                     rejections.add(f"span {span.name[:60]!r}: {error}")
 
 
-def evaluation_events(
-    request: Any, rejections: Rejections
-) -> Iterator[tuple[Event, str | None, str | None]]:
-    """Each `gen_ai.evaluation.result` log record, with its trace id and span id if it has them.
+def log_records(request: Any, rejections: Rejections) -> Iterator[RawSpan]:
+    """Each GenAI event, as the one event of a span with no id, under the span that it is of.
 
-    Other records are passed over in silence: a sender would log a rejection, and send that too.
+    Other records are passed over, and only counted: a sender would log a rejection, and send that.
     """
-    scopes = (scope for resource in request.resource_logs for scope in resource.scope_logs)
-    for record in (record for scope in scopes for record in scope.log_records):
-        names = (pair.value.string_value for pair in record.attributes if pair.key == "event.name")
-        if record.event_name != evaluations.EVENT and evaluations.EVENT not in names:
-            continue
-        try:
-            attributes = _attributes(record.attributes)
-            if isinstance(body := _value(record.body, 0), dict):  # where early emitters put them
-                attributes = body | attributes
-            at = record.time_unix_nano or record.observed_time_unix_nano or time.time_ns()
-            trace_id = _optional_id(record.trace_id, 16, "trace id")
-            span_id = _optional_id(record.span_id, 8, "span id")
-        except InputError as error:
-            rejections.add(str(error))
-        else:
-            yield Event(evaluations.EVENT, at, attributes), trace_id, span_id
+    last: dict[bytes, tuple[int, int]] = {}
+    for by_resource in request.resource_logs:
+        resource = _attributes(by_resource.resource.attributes)
+        for by_scope in by_resource.scope_logs:
+            for record in by_scope.log_records:
+                named = (p.value.string_value for p in record.attributes if p.key == "event.name")
+                name = record.event_name or next(named, "")
+                if name != evaluations.EVENT and name not in events.NAMES:
+                    rejections.passed_over += 1
+                    continue
+                stamp = record.time_unix_nano or record.observed_time_unix_nano or time.time_ns()
+                # Messages are put in order by their times, which a coarse clock makes equal.
+                before, ties = last.get(record.span_id, (0, 0))
+                is_tied = stamp == before and name != evaluations.EVENT
+                last[record.span_id] = stamp, (ties := ties + 1 if is_tied else 0)
+                try:
+                    yield _log(record, name, stamp + ties, resource, by_scope.scope.name or None)
+                except InputError as error:
+                    rejections.add(str(error))
+
+
+def _log(record: Any, name: str, at: int, resource: dict[str, Any], scope: str | None) -> RawSpan:
+    if at >= _END_OF_TIME:
+        raise InputError("its time is past the year 2262")
+    body = _value(record.body, 0)
+    # Earlier conventions put the fields in the body, and Python's logging makes JSON text of it.
+    fields = parsed_object(body) or ({"content": body} if body and name in events.NAMES else {})
+    return RawSpan(
+        trace_id=_optional_id(record.trace_id, 16, "trace id") or "",
+        span_id="",
+        parent_span_id=_optional_id(record.span_id, 8, "span id"),
+        name=name,
+        start_ns=at,
+        end_ns=at,
+        scope=scope,
+        events=(Event(name, at, fields | _attributes(record.attributes)),),
+        resource=resource,
+    )
 
 
 def _span(span: Any, resource: dict[str, Any], scope: str | None, version: str | None) -> RawSpan:
     start, end, status = span.start_time_unix_nano, span.end_time_unix_nano, span.status
     if start >= _END_OF_TIME or end >= _END_OF_TIME:
         raise InputError("its time is past the year 2262")
-    events, links = span.events, span.links
+    its_events, links = span.events, span.links
     return RawSpan(
         trace_id=_id(span.trace_id, 16, "trace id"),
         span_id=_id(span.span_id, 8, "span id"),
@@ -68,9 +90,12 @@ def _span(span: Any, resource: dict[str, Any], scope: str | None, version: str |
         scope=scope,
         scope_version=version,
         attributes=_attributes(span.attributes),
-        events=tuple(map(_event, events)) if events else (),
+        events=tuple(map(_event, its_events)) if its_events else (),
         links=tuple(map(_link, links)) if links else (),
         resource=resource,
+        dropped_attributes=span.dropped_attributes_count,
+        dropped_events=span.dropped_events_count,
+        dropped_links=span.dropped_links_count,
     )
 
 

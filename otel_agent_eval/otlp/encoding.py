@@ -61,6 +61,9 @@ def _add_span(spans: Any, span: RawSpan) -> None:
         start_time_unix_nano=span.start_ns,
         end_time_unix_nano=span.end_ns,
         status={"code": span.status_code, "message": span.status_message},
+        dropped_attributes_count=span.dropped_attributes,
+        dropped_events_count=span.dropped_events,
+        dropped_links_count=span.dropped_links,
     )
     _set_attributes(added.attributes, span.attributes)
     for event in span.events:

@@ -11,14 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from otel_agent_eval.model import InputError
-from otel_agent_eval.otlp import requests
+from otel_agent_eval.otlp import downloads, requests, zstd
 from otel_agent_eval.otlp.requests import LOGS, TRACES, Rejections, Signal
 
 MAX_REQUEST_BYTES = 512 * 2**20
 _FIRST_FIELD = b"\n"  # protobuf's tag for `resource_spans`
 _JSON_START = re.compile(rb'[\s\[]*\{\s*"\w')  # that tag is a line feed, which JSON may begin with
 _NEXT_DOCUMENT = re.compile(r"(?<=\n[}\]])\s+(?=[{\[])")  # as jq prints JSON lines
-_ZSTD = b"\x28\xb5\x2f\xfd"
 _TOO_LARGE = f"one request is larger than {MAX_REQUEST_BYTES // 2**20} MiB"
 
 Requests = Iterator[tuple[Signal, Any]]
@@ -27,21 +26,23 @@ Requests = Iterator[tuple[Signal, Any]]
 def read(path: Path, rejections: Rejections) -> Requests:
     """What cannot be read is counted in `rejections` if the rest still can be, and else raised."""
     try:
-        with path.open("rb") as raw:
-            is_gzip = raw.peek(2).startswith(b"\x1f\x8b")
-            with io.BufferedReader(gzip.GzipFile(fileobj=raw)) if is_gzip else raw as file:
-                yield from _requests(file, rejections)
-    except (OSError, EOFError, zlib.error, UnicodeDecodeError) as error:
+        with path.open("rb") as raw, _decompressed(raw) as file:
+            yield from _requests(file, rejections)
+    except (OSError, EOFError, zlib.error, zstd.ZstdError, UnicodeDecodeError) as error:
         raise InputError(getattr(error, "strerror", None) or str(error)) from error
+
+
+def _decompressed(raw: "io.BufferedReader[Any]") -> "io.BufferedReader[Any]":
+    if raw.peek(2).startswith(b"\x1f\x8b"):
+        return io.BufferedReader(gzip.GzipFile(fileobj=raw))
+    return io.BufferedReader(zstd.ZstdFile(raw)) if raw.peek(4).startswith(zstd.MAGIC) else raw
 
 
 def _requests(file: "io.BufferedReader[Any]", rejections: Rejections) -> Requests:
     head = file.peek(64)[:64]
     if not head:
         raise InputError("the file is empty")
-    if _ZSTD in (head[:4], head[4:8]):
-        raise InputError("it is compressed with zstd: only plain and gzipped files are read")
-    if head[0] < 8 and head[4:5] == _FIRST_FIELD:
+    if head[4:8] == zstd.MAGIC or (head[0] < 8 and head[4:5] == _FIRST_FIELD):
         yield from _length_prefixed(file, rejections)
     elif head.startswith(_FIRST_FIELD) and not _JSON_START.match(head):
         yield from _concatenated(file, rejections)
@@ -50,9 +51,17 @@ def _requests(file: "io.BufferedReader[Any]", rejections: Rejections) -> Request
 
 
 def _length_prefixed(file: io.BufferedReader, rejections: Rejections) -> Requests:
-    """The Collector's file exporter, with `format: proto`."""
+    """The Collector's file exporter, with `format: proto` or `compression: zstd`."""
     while prefix := file.read(4):
-        yield _protobuf(_exactly(file, int.from_bytes(prefix, "big")), rejections)
+        body = _exactly(file, int.from_bytes(prefix, "big"))
+        if body.startswith(zstd.MAGIC):
+            body = zstd.ZstdFile(io.BytesIO(body)).read(MAX_REQUEST_BYTES + 1)
+        if len(body) > MAX_REQUEST_BYTES:
+            raise InputError(_TOO_LARGE)
+        if body.startswith(b"{"):
+            yield from _documents(body.decode(), rejections)
+        else:
+            yield _protobuf(body, rejections)
 
 
 def _concatenated(file: io.BufferedReader, rejections: Rejections) -> Requests:
@@ -109,10 +118,14 @@ def _documents(text: str, rejections: Rejections) -> Requests:
     if len(text) > MAX_REQUEST_BYTES:
         raise InputError(_TOO_LARGE)
     parsed = requests.parse_json(text)
-    for document in parsed if isinstance(parsed, list) else [parsed]:
+    for given in parsed if isinstance(parsed, list) else [parsed]:
+        document = downloads.as_otlp(given, rejections)
         signals = [signal for signal in (TRACES, LOGS) if requests.holds(signal, document)]
         is_metrics = isinstance(document, dict) and "resourceMetrics" in document
         if document and not signals and not is_metrics:
-            raise InputError('not OTLP/JSON: it has no "resourceSpans" or "resourceLogs"')
+            raise InputError(
+                'not OTLP/JSON, Tempo or Jaeger: it has no "resourceSpans" or "resourceLogs"'
+            )
+        rejections.passed_over += is_metrics and bool(document["resourceMetrics"])
         for signal in signals:
             yield signal, requests.from_json(signal, document, rejections)

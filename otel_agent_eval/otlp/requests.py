@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -20,7 +21,9 @@ from otel_agent_eval.model import InputError
 ID_FIELDS = ("traceId", "spanId", "parentSpanId", "trace_id", "span_id", "parent_span_id")
 
 _FIXED_64, _LENGTH_DELIMITED = 1, 2
+_OLD_SCOPES = 1000  # the number that `old_scopes` had in its last versions
 _LOG_TIMES = (1, 11)  # in a span, these fields are the trace id and the events
+_BASE64_ID = re.compile(r"[\w+/-]{22}==|[\w+/-]{11}=")
 _JSON_FAULTS = (json_format.Error, ValueError, TypeError, AttributeError, RecursionError)
 
 
@@ -33,17 +36,18 @@ class Signal:
     resources: str
     scopes: str
     items: str
+    old_scopes: str  # before OTLP 0.15; Grafana still writes it
 
 
 TRACES = Signal(
     trace_service_pb2.ExportTraceServiceRequest,
     trace_service_pb2.ExportTraceServiceResponse,
-    *("resource_spans", "scope_spans", "spans"),
+    *("resource_spans", "scope_spans", "spans", "instrumentation_library_spans"),
 )
 LOGS = Signal(
     logs_service_pb2.ExportLogsServiceRequest,
     logs_service_pb2.ExportLogsServiceResponse,
-    *("resource_logs", "scope_logs", "log_records"),
+    *("resource_logs", "scope_logs", "log_records", "instrumentation_library_logs"),
 )
 
 
@@ -51,6 +55,7 @@ LOGS = Signal(
 class Rejections:
     count: int = 0
     reasons: list[str] = field(default_factory=list)  # the first few that differ
+    passed_over: int = 0  # log records that are no GenAI events, and requests of metrics
 
     def add(self, reason: str) -> None:
         self.count += 1
@@ -63,13 +68,21 @@ class Rejections:
 
 def from_protobuf(signal: Signal, body: bytes, rejections: Rejections) -> Any:
     try:
-        return signal.request.FromString(body)
+        return _with_old_scopes(signal, signal.request.FromString(body))
     except DecodeError:
         pass
     try:
         return _salvaged(signal, body, rejections)
     except DecodeError as error:
         raise InputError(f"not an OTLP protobuf request ({error})") from error
+
+
+def _with_old_scopes(signal: Signal, request: Any) -> Any:
+    for resource in getattr(request, signal.resources):
+        if not (scopes := getattr(resource, signal.scopes)):  # where both are sent, they are equal
+            for part in _parts(resource.SerializeToString(), _OLD_SCOPES):
+                scopes.add().MergeFromString(part)
+    return request
 
 
 def signal_of(body: bytes) -> Signal:
@@ -101,12 +114,13 @@ def from_json(signal: Signal, document: Any, rejections: Rejections) -> Any:
     """OTLP/JSON is protobuf's JSON, except that ids are hex."""
     request = signal.request()
     try:
-        for given_resource in _list(document, signal.resources):
+        for given_resource in _members(document, signal.resources):
             resource = getattr(request, signal.resources).add()
             _fill(resource.resource, given_resource.get("resource") or {})
-            for given_scope in _list(given_resource, signal.scopes):
+            for given_scope in _members(given_resource, signal.scopes, signal.old_scopes):
                 scope = getattr(resource, signal.scopes).add()
-                _fill(scope.scope, given_scope.get("scope") or {})
+                named = given_scope.get("scope") or given_scope.get("instrumentationLibrary")
+                _fill(scope.scope, named or {})
                 _fill_items(getattr(scope, signal.items), given_scope, signal, rejections)
     except _JSON_FAULTS as error:
         raise InputError(f"not an OTLP/JSON request ({str(error)[:300]})") from error
@@ -114,7 +128,7 @@ def from_json(signal: Signal, document: Any, rejections: Rejections) -> Any:
 
 
 def _fill_items(items: Any, scope: Any, signal: Signal, rejections: Rejections) -> None:
-    for given in _list(scope, signal.items):
+    for given in _members(scope, signal.items):
         try:
             _fill(items.add(), given)
         except _JSON_FAULTS as error:
@@ -151,10 +165,11 @@ def _parse(given: Any, message: Any) -> None:
 
 
 def _base64_id(name: str, given: Any) -> str:
-    try:
+    with suppress(TypeError, ValueError):
         return base64.b64encode(bytes.fromhex(given)).decode()
-    except (TypeError, ValueError):
-        raise ValueError(f"{name} must be hex, not {str(given)[:40]!r}") from None
+    if isinstance(given, str) and _BASE64_ID.fullmatch(given):  # as Tempo's API gives them
+        return given
+    raise ValueError(f"{name} must be hex, not {str(given)[:40]!r}")
 
 
 def _list(given: Any, name: str) -> list[Any]:
@@ -166,9 +181,19 @@ def _list(given: Any, name: str) -> list[Any]:
     return found
 
 
+def _members(given: Any, *names: str) -> list[Any]:
+    """Unknown keys are ignored, as OTLP asks, unless all that there is lies under one."""
+    if found := next(filter(None, (_list(given, name) for name in names)), None):
+        return found
+    for key, value in given.items():
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            raise ValueError(f"expected {_camel(names[0])}, and found {key!r:.60}")
+    return []
+
+
 def _camel(name: str) -> str:
-    first, _, second = name.partition("_")
-    return first + second.capitalize()
+    first, *rest = name.split("_")
+    return first + "".join(map(str.capitalize, rest))
 
 
 def _salvaged(signal: Signal, body: bytes, rejections: Rejections) -> Any:

@@ -4,12 +4,14 @@ import gzip
 import io
 import zlib
 
+from otel_agent_eval.otlp import zstd
+
 MAX_BODY_BYTES = 32 * 2**20  # as sent
 MAX_INFLATED_BYTES = 64 * 2**20
 MAX_WAITING_BYTES = 64 * 2**20  # decompressed, of all the requests that are not yet on disk
 BODY_SECONDS = 60.0
 RETRY_SECONDS = 2
-_USUAL_RATIO = 20  # deflate, unlike gzip, does not state the size
+_USUAL_RATIO = 20  # of the others, which unlike gzip need not state the size
 
 
 class Refusal(Exception):
@@ -42,6 +44,8 @@ def inflated(body: bytes, encoding: str) -> bytes:
     try:
         if encoding == "gzip":
             plain = gzip.GzipFile(fileobj=io.BytesIO(body)).read(MAX_INFLATED_BYTES + 1)
+        elif encoding == "zstd":
+            plain = zstd.ZstdFile(io.BytesIO(body)).read(MAX_INFLATED_BYTES + 1)
         elif encoding in ("deflate", "zlib"):
             stream = zlib.decompressobj()
             plain = stream.decompress(body, MAX_INFLATED_BYTES + 1)
@@ -49,7 +53,7 @@ def inflated(body: bytes, encoding: str) -> bytes:
                 raise EOFError("it is cut short")
         else:
             raise Refusal(400, f"unsupported Content-Encoding {encoding[:40]!r}: use gzip")
-    except (OSError, EOFError, zlib.error) as error:
+    except (OSError, EOFError, zlib.error, zstd.ZstdError) as error:
         raise Refusal(400, f"the body is not valid {encoding}: {error}") from error
     if len(plain) > MAX_INFLATED_BYTES:
         raise too_large(MAX_INFLATED_BYTES, "after decompression")

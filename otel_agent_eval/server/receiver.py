@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
+from otel_agent_eval.conventions.prices import prices_in_environment
 from otel_agent_eval.conventions.problems import warn_once
 from otel_agent_eval.model import InputError
 from otel_agent_eval.otlp import requests
@@ -51,6 +52,7 @@ class Receiver:
     """Runs while it is entered. Leaving waits for what has been handed in."""
 
     def __init__(self, database: Path) -> None:
+        prices_in_environment()  # a bad file would leave costs unknown for good
         self._store = Store(database, auto_compact=False).create()
         self._deliveries: queue.SimpleQueue[Delivery | None] = queue.SimpleQueue()
         self._waiting_bytes = 0

@@ -14,7 +14,7 @@ from typing import Any
 
 from pyspark import TaskContext
 
-from otel_agent_eval.conventions.dialects.openinference import with_argument_names
+from otel_agent_eval.conventions.assembly import assembled
 from otel_agent_eval.experiments.cases import Case
 from otel_agent_eval.experiments.runs import stored_case
 from otel_agent_eval.feedback import Feedback
@@ -147,7 +147,8 @@ def _work(rows: Iterable[Sequence[Any]], feedbacks: list[Feedback]) -> Iterator[
     for _, of_trace in groupby(rows, itemgetter(COLUMNS.index("trace_id"))):
         named = (dict(zip(COLUMNS, row, strict=True)) for row in of_trace)
         latest = list({row["span_id"]: row for row in named}.values())
-        trace = Trace(with_argument_names(list(map(span_rows.from_row, latest))))
+        trace = assembled(list(map(span_rows.from_row, latest)))
+        assert trace is not None  # a record has spans
         missing = [each for each in feedbacks if each.name not in latest[0]["done"]]
         yield trace, missing, stored_case(latest[0]["case_json"])
 

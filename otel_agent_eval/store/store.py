@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from otel_agent_eval.conventions.dialects.openinference import with_argument_names
+from otel_agent_eval.conventions.assembly import assembled
 from otel_agent_eval.conventions.environment import default_database, local_path
 from otel_agent_eval.conventions.redaction import configured_redactor
 from otel_agent_eval.model import InputError, Score, Span, Trace
@@ -108,8 +108,7 @@ class Store:
             found: dict[str, dict[str, Span]] = defaultdict(dict)
             for row in sorted(rows, key=lambda row: row[WRITTEN]):
                 found[row["trace_id"]][row["span_id"]] = span_rows.from_row(row)
-            for trace_id in filter(found.__contains__, batch):
-                yield Trace(with_argument_names(found[trace_id].values()))
+            yield from filter(None, (assembled(found[trace_id].values()) for trace_id in batch))
 
     def scores(self, trace_id: str) -> list[Score]:
         rows = self.sql(catalog.statement("scores_of_trace"), {"trace_id": trace_id})

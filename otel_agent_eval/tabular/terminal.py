@@ -1,5 +1,6 @@
 """Shows rows and progress in a terminal, where a stranger's text must not act as markup."""
 
+import io
 import re
 from collections.abc import Iterable, Sequence
 from importlib.util import find_spec
@@ -20,6 +21,9 @@ _PIPED_WIDTH = 160
 def console(*, stderr: bool = False) -> Console:
     """A console that reads no markup or emoji codes, and is wide when it feeds a log or a pipe."""
     made = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    # A pipe on Windows is cp1252. What that lacks is spelled out, as on standard error.
+    if isinstance(made.file, io.TextIOWrapper) and not made.encoding.startswith("utf"):
+        made.file.reconfigure(errors="backslashreplace")
     if not made.is_terminal and not made.is_jupyter:
         made.width = max(made.width, _PIPED_WIDTH)
     return made

@@ -43,8 +43,11 @@ class Jaeger:
         self.zipkin_url = f"http://127.0.0.1:{zipkin_port}/api/v2/spans"
         self._query_port = query_port
 
+    def download(self, trace_id):
+        return post(self._query_port, None, path=f"/api/traces/{trace_id}", method="GET")
+
     def spans(self, trace_id):
-        answer = post(self._query_port, None, path=f"/api/traces/{trace_id}", method="GET")
+        answer = self.download(trace_id)
         return json.loads(answer.body)["data"][0]["spans"] if answer.status == 200 else []
 
 

@@ -61,6 +61,14 @@ def test_every_exporter_retries_for_good_from_a_queue_on_a_volume(services, coll
         assert re.search(r"(\w+):\d+$", exporter["endpoint"])[1] in services
 
 
+def test_a_span_that_is_too_large_to_pass_on_takes_no_other_with_it(collector):
+    received = collector["receivers"]["otlp"]["protocols"]["http"]["max_request_body_size"]
+
+    for exporter in collector["exporters"].values():
+        batch = exporter["sending_queue"]["batch"]
+        assert batch["max_size"] > received if batch["sizer"] == "bytes" else batch["max_size"] == 1
+
+
 def test_serve_takes_the_largest_batch_that_the_collector_sends(services, collector, tmp_path):
     exporter, serve = collector["exporters"]["otlp_http/store"], services["serve"]
     largest = exporter["sending_queue"]["batch"]["max_size"]

@@ -1,6 +1,7 @@
 """A real Jaeger shows a run as it was traced, with its scores."""
 
 import runpy
+from operator import attrgetter
 
 import pytest
 from opentelemetry.exporter.zipkin.json import ZipkinExporter
@@ -8,6 +9,7 @@ from opentelemetry.exporter.zipkin.json import ZipkinExporter
 import otel_agent_eval as oae
 from otel_agent_eval.scoring.batch import score_records
 from tests.collector.programs import eventually, running_jaeger
+from tests.support.otlp_requests import import_files
 from tests.support.tracing import ROOT
 
 QUESTION = "When does the morning ferry leave?"
@@ -15,7 +17,7 @@ QUESTION = "When does the morning ferry leave?"
 
 @pytest.fixture(scope="module")
 def shown(tmp_path_factory):
-    """The run, and Jaeger's spans of it by name."""
+    """The run, Jaeger's spans of it by name, and its download."""
     how_to = runpy.run_path(str(ROOT / "instrumentation/to_collector.py"))
     store = oae.Store(tmp_path_factory.mktemp("jaeger") / "traces.duckdb")
     with running_jaeger() as jaeger:
@@ -28,7 +30,8 @@ def shown(tmp_path_factory):
         score_records(store, {trace.trace_id: [oae.Feedback(how_to["names_a_time"])]})
         oae.flush()
         eventually(lambda: len(jaeger.spans(trace.trace_id)) > len(trace.spans))
-        return trace, {span["operationName"]: span for span in jaeger.spans(trace.trace_id)}
+        spans = {span["operationName"]: span for span in jaeger.spans(trace.trace_id)}
+        return trace, spans, jaeger.download(trace.trace_id).body
 
 
 def tags(span):
@@ -36,7 +39,7 @@ def tags(span):
 
 
 def test_the_tree_is_the_one_that_was_traced(shown):
-    trace, spans = shown
+    trace, spans, _ = shown
     names = {span["spanID"]: name for name, span in spans.items()}
     parents = {
         name: [names[reference["spanID"]] for reference in span["references"]]
@@ -49,6 +52,17 @@ def test_the_tree_is_the_one_that_was_traced(shown):
 
 def test_a_retrieval_shows_its_query(shown):
     assert tags(shown[1]["search"])["gen_ai.retrieval.query.text"] == QUESTION
+
+
+def test_its_download_imports(shown, tmp_path):
+    trace, _, download = shown
+    (tmp_path / "trace.json").write_bytes(download)
+
+    store = import_files(oae.Store(tmp_path / "copy.duckdb"), tmp_path / "trace.json")
+
+    # Zipkin, on the way there, has only text for values, so our flags are not compared.
+    kept = attrgetter("span_id", "parent_span_id", "name", "app", "retrieved_context", "output")
+    assert list(map(kept, store.trace(trace.trace_id).spans)) == list(map(kept, trace.spans))
 
 
 def test_a_score_is_an_evaluation_event(shown):

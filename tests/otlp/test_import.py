@@ -1,11 +1,15 @@
 """`import` reads OTLP files as programs write them and people save them."""
 
+import base64
 import gzip
+import io
 import json
+import re
 
 import pytest
 
-from otel_agent_eval.otlp import files
+from otel_agent_eval.otlp import files, zstd
+from otel_agent_eval.otlp.requests import TRACES
 from otel_agent_eval.store import Store
 from tests.support.otlp_requests import (
     RECORDINGS,
@@ -38,7 +42,40 @@ def a_span_to_a_line():
     ]
 
 
+def packed(body):
+    with zstd.ZstdFile(target := io.BytesIO(), "w") as file:
+        file.write(body)
+    return target.getvalue()
+
+
+def with_old_field_number():
+    request = TRACES.request.FromString(PROTOBUF)
+    for resource in request.resource_spans:
+        scopes = [type(resource)(scope_spans=[s]).SerializeToString() for s in resource.scope_spans]
+        del resource.scope_spans[:]
+        resource.MergeFromString(b"".join(b"\xc2\x3e" + scope[1:] for scope in scopes))  # 1000
+    return request.SerializeToString()
+
+
+OLD_KEYS = COMPACT.replace('"scopeSpans"', '"instrumentationLibrarySpans"').replace(
+    '"scope":', '"instrumentationLibrary":'
+)
+BASE64_IDS = re.sub(
+    r'(?<=Id": ")[0-9a-f]+',
+    lambda found: base64.b64encode(bytes.fromhex(found[0])).decode(),
+    COMPACT,
+)
 FORMS = {
+    "zstd": packed(PROTOBUF),
+    "lines, zstd in frames": b"".join(packed(f"{line}\n".encode()) for line in a_span_to_a_line()),
+    "the collector's zstd": prefixed(*(packed(line.encode()) for line in a_span_to_a_line())),
+    "the collector's proto, zstd": prefixed(packed(PROTOBUF)),
+    "older keys": OLD_KEYS.encode(),
+    "older protobuf": with_old_field_number(),
+    "grafana": OLD_KEYS.replace('"resourceSpans"', '"batches"').encode(),
+    "tempo": BASE64_IDS.replace('"resourceSpans"', '"batches"').encode(),
+    "tempo v2": f'{{"trace": {BASE64_IDS}, "metrics": {{}}}}'.encode(),
+    "jaeger v3": f'{{"result": {COMPACT}}}'.encode(),
     "protobuf": PROTOBUF,
     "gzip": gzip.compress(PROTOBUF),
     "the collector's proto": prefixed(PROTOBUF, PROTOBUF),
@@ -104,6 +141,7 @@ def test_evaluations_are_taken_from_a_file_of_logs(cli, store, file, frame):
     done = cli("import", file, "--format", "json")
 
     assert done.rows == [{"file": str(file), "spans": 0, "evaluations": 1, "rejected": 0}]
+    assert "not stored: 1 log records" in done.err
     assert store.query("SELECT feedback, value FROM scores").rows == [("tone", 0.5)]
 
 
@@ -144,7 +182,9 @@ def test_what_came_before_a_cut_is_kept_and_so_is_the_next_file(cli, store, file
         (b'{"data": [{"traceID": "1"}]}', "resourceSpans"),
         (INDENTED.encode()[:-40], "not valid JSON"),
         (gzip.compress(PROTOBUF)[:-200], "ended before"),
-        (b"\x28\xb5\x2f\xfd\x00\x00", "zstd"),
+        (packed(PROTOBUF)[:-200], "ended before"),
+        (COMPACT.replace('"scopeSpans"', '"librarySpans"').encode(), "found 'librarySpans'"),
+        (COMPACT.replace('"spans"', '"items"').encode(), "found 'items'"),
         (b"[" * 100_000 + b"]" * 100_000, "nested too deep"),
         (b"\n\xff\xff\xff\xff\x0f", "larger than"),
     ],
@@ -166,6 +206,48 @@ def test_a_line_past_the_limit_is_refused(cli, file, monkeypatch):
     file.write_text(COMPACT)
 
     assert "larger than" in cli("import", file).err
+
+
+def test_jaegers_json_gives_the_fields_that_it_keeps_in_tags(cli, store, file):
+    def tags(given):
+        kinds = {str: "string", int: "int64", bool: "bool"}
+        return [{"key": k, "type": kinds[type(v)], "value": v} for k, v in given.items()]
+
+    said = {"span.kind": "client", "otel.scope.name": "shop", "error": True, "seats": 2}
+    said |= {"otel.status_description": "full", "otel.dropped_events_count": 3}
+    root = {"traceID": "abc", "spanID": "1", "operationName": "run", "processID": "p1"}
+    root |= {"startTime": 1_750_000_000_000_000, "duration": 2500}
+    child = root | {"spanID": "2", "tags": tags(said), "duration": 1}
+    child["references"] = [{"refType": "CHILD_OF", "traceID": "abc", "spanID": "1"}]
+    child["logs"] = [{"timestamp": 5, "fields": tags({"event": "exception", "pier": "4"})}]
+    processes = {"p1": {"serviceName": "ferry", "tags": tags({"service.version": "v2"})}}
+    spans = [root, child, {"spanID": "3"}]
+    file.write_text(json.dumps({"data": [{"spans": spans, "processes": processes}]}))
+
+    done = cli("import", file)
+
+    assert (done.code, "1 rejected: unreadable Jaeger span" in done.err) == (2, True)
+    above, span = store.trace("abc".zfill(32)).spans
+    assert (above.duration_ms, above.app, above.version) == (2.5, "ferry", "v2")
+    assert (span.parent_span_id, span.kind, span.scope) == (above.span_id, 3, "shop")
+    assert (span.status, span.status_message, span.dropped_events) == ("error", "full", 3)
+    assert span.attributes == {"seats": 2}
+    assert [(e.name, e.time_ns, e.attributes) for e in span.events] == [
+        ("exception", 5000, {"pier": "4"})
+    ]
+
+
+def test_what_the_sender_dropped_is_counted_in_sql_and_in_an_export(cli, store, file, tmp_path):
+    counts = {"droppedAttributesCount": 37, "droppedEventsCount": 2, "droppedLinksCount": 1}
+    file.write_bytes(as_json(json_span(**counts)))
+
+    cli("import", file)
+    cli("export", tmp_path / "back.json")
+
+    query = "SELECT dropped_attributes, dropped_events, dropped_links FROM spans"
+    assert store.query(query).rows == [(37, 2, 1)]
+    (resource,) = json.loads((tmp_path / "back.json").read_bytes())["resourceSpans"]
+    assert counts.items() <= resource["scopeSpans"][0]["spans"][0].items()
 
 
 def test_secrets_are_masked(cli, store, file):

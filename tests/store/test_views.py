@@ -26,6 +26,8 @@ span_fields = st.fixed_dictionaries(
         "status_code": st.sampled_from([0, 1, 2]),
         "is_entry": st.booleans(),
         "is_node": st.booleans(),
+        "scope": st.sampled_from([None, None, "otel_agent_eval"]),
+        "record_output": label | st.just("{}"),
         "paused": st.sampled_from([False, False, True]),
         "name": st.sampled_from(["a", "b"]),
         "input_tokens": count,
@@ -35,14 +37,14 @@ span_fields = st.fixed_dictionaries(
         "cost_usd": st.sampled_from([None, 0.25, 0.5]),
     }
     | dict.fromkeys(["app", "version", "session_id", "node", "tool_name"], label)
-    | dict.fromkeys(["record_input", "record_output", "user_id", "environment"], label)
+    | dict.fromkeys(["record_input", "user_id", "environment"], label)
 )
 deliveries = st.sets(st.integers(0, 2), min_size=1)  # the batches that carry a span
 traces = st.lists(st.tuples(span_fields, deliveries), min_size=1, max_size=6)
 
 
 def is_agent_work(span):
-    return span.is_entry or span.span_type != "other" or span.node or span.tool_name
+    return span.is_entry or span.span_type != "other" or span.node or span.tool_name or span.scope
 
 
 def test_the_records_view_agrees_with_trace_however_spans_are_batched(tmp_path):

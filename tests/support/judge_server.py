@@ -15,6 +15,8 @@ class Reply:
     finish_reason: str = "stop"
     refusal: str | None = None
     error: dict = field(default_factory=dict)
+    prompt_tokens: int = 1000
+    body: bytes | None = None  # in place of all the above but the status
 
 
 def material(request):
@@ -73,7 +75,11 @@ def _body(reply, path):
     return common | {
         "object": "chat.completion",
         "choices": [{"index": 0, "message": message, "finish_reason": reply.finish_reason}],
-        "usage": {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1100},
+        "usage": {
+            "prompt_tokens": reply.prompt_tokens,
+            "completion_tokens": 100,
+            "total_tokens": reply.prompt_tokens + 100,
+        },
     }
 
 
@@ -82,7 +88,7 @@ class _Handler(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(request)
         reply = self.server.script(request)
-        body = json.dumps(_body(reply, self.path)).encode()
+        body = reply.body or json.dumps(_body(reply, self.path)).encode()
         self.send_response(reply.status)
         headers = {"Content-Type": "application/json", "Content-Length": len(body), **reply.headers}
         for name, value in headers.items():

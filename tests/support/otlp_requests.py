@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from otel_agent_eval.model import RawSpan
-from otel_agent_eval.otlp import decoding, encoding
+from otel_agent_eval.otlp import decoding, encoding, files
 from otel_agent_eval.otlp.requests import LOGS, TRACES, Rejections
 from otel_agent_eval.server.intake import Intake
 from tests.support.stored_spans import EPOCH_NS, trace_id
@@ -75,6 +75,16 @@ def receive(store, *batches):
     for batch in batches:
         intake.add(TRACES, encoding.request(batch), 0, rejections)
         intake.write()
+    assert rejections.count == 0, rejections
+    return store
+
+
+def import_files(store, *paths):
+    intake, rejections = Intake(store), Rejections()
+    for path in paths:
+        for signal, request in files.read(path, rejections):
+            intake.add(signal, request, 0, rejections)
+    intake.write()
     assert rejections.count == 0, rejections
     return store
 

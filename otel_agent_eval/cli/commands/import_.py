@@ -17,18 +17,20 @@ if TYPE_CHECKING:
 def command(
     files: Annotated[
         list[Path],
-        typer.Argument(help="OTLP protobuf, OTLP/JSON or JSON lines, each plain or gzipped."),
+        typer.Argument(help="OTLP protobuf or JSON, or a download of Tempo or Jaeger."),
     ],
     database: DatabaseOption = DEFAULT_DATABASE,
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Store the spans and evaluations in OTLP files. Importing twice changes nothing."""
+    from otel_agent_eval.conventions.prices import prices_in_environment
     from otel_agent_eval.otlp.requests import Rejections
     from otel_agent_eval.server.intake import Intake
     from otel_agent_eval.store import Store
 
+    prices_in_environment()  # a bad file would leave costs unknown for good
     store = Store(database)
-    rows, faults = [], []
+    rows, faults, is_stored = [], [], False
     for path in files:
         intake, rejections = Intake(store, restores=True), Rejections()
         try:
@@ -38,13 +40,18 @@ def command(
             raise InputError(f"cannot write to {store.path}: {error.strerror or error}") from error
         counts = {"spans": intake.spans_written, "evaluations": intake.evaluations_written}
         rows.append({"file": str(path), **counts, "rejected": rejections.count})
+        if intake.logs_written:
+            note(f"{path}: log records with messages of model calls: {intake.logs_written}.")
+        if passed := rejections.passed_over:
+            note(f"{path}: not stored: {passed} log records without messages, or metrics requests.")
+        is_stored = is_stored or bool(intake.logs_written) or any(counts.values())
         if intake.traces_restored:
             note(f"{path}: pruned traces that are now stored again: {intake.traces_restored}.")
         if rejections.count:
             faults.append(f"{path}: {rejections.count} rejected: {rejections}")
         if fault:
             faults.append(f"{path}: {fault}")
-    if not faults or any(row["spans"] or row["evaluations"] for row in rows):
+    if not faults or is_stored:
         store.create()
         print_rows(rows, format)
     for fault in faults:

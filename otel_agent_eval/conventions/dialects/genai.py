@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from otel_agent_eval.conventions import keys
-from otel_agent_eval.conventions.dialects import runs
+from otel_agent_eval.conventions import keys, prices
+from otel_agent_eval.conventions.dialects import chat, events, runs
 from otel_agent_eval.conventions.dialects.values import first, numbered, parsed, parsed_object, text
 from otel_agent_eval.conventions.record_text import input_text
 from otel_agent_eval.model import RawSpan
@@ -20,6 +20,16 @@ _SPAN_TYPES = {
     "plan": "planning",
 }
 _DOCUMENTS = "gen_ai.retrieval.documents"
+_APPROVAL = "tool_approval_request"
+# The key of today's conventions, and those of earlier ones.
+_CACHE_READ = (keys.CACHE_READ_TOKENS, "gen_ai.usage.cache_read_input_tokens")
+_CACHE_WRITE = (
+    "gen_ai.usage.cache_write.input_tokens",
+    keys.CACHE_WRITE_TOKENS,
+    "gen_ai.usage.cache_write_input_tokens",
+    "gen_ai.usage.cache_creation_input_tokens",
+)
+_SERVICE_TIER = (prices.SERVICE_TIER, "gen_ai.openai.response.service_tier")
 
 
 def recognises(span: RawSpan) -> bool:
@@ -30,36 +40,94 @@ def read(span: RawSpan) -> dict[str, Any]:
     attributes = span.attributes
     operation = attributes.get(keys.OPERATION)
     span_type = _SPAN_TYPES.get(str(operation), "other") if operation else "generation"
-    given = first(attributes, keys.INPUT_MESSAGES, keys.TOOL_ARGUMENTS, "gen_ai.prompt")
-    result = first(attributes, keys.OUTPUT_MESSAGES, keys.TOOL_RESULT, "gen_ai.completion")
-    if span_type == "generation":  # before the conventions had messages, they numbered keys
-        given = given or numbered(attributes, "gen_ai.prompt") or None
-        result = result or numbered(attributes, "gen_ai.completion") or None
-    fields = {"span_type": span_type, "input": given, "output": result, **usage(attributes)}
+    fields = {"span_type": span_type, **usage(attributes)}
     if span_type == "tool":
-        fields |= {
-            "tool_name": attributes.get(keys.TOOL_NAME) or span.name.removeprefix("execute_tool "),
-            "tool_args": parsed(given),
-            "tool_call_id": attributes.get(keys.TOOL_CALL_ID),
-        }
+        return fields | _tool_call(span)
+    given = first(attributes, keys.INPUT_MESSAGES, "gen_ai.prompt")
+    result = first(attributes, keys.OUTPUT_MESSAGES, "gen_ai.completion")
+    if span_type == "generation":  # before the conventions had messages, they numbered keys
+        given = given or _numbered_messages(attributes, "gen_ai.prompt")
+        result = result or _numbered_messages(attributes, "gen_ai.completion")
+    if span.events:
+        shown, replies = events.messages(span.events)
+        given, result = given or shown or None, result or replies or None
+    fields |= {"input": given, "output": result}
     if span_type == "retrieval":
         fields["query_text"] = attributes.get(keys.RETRIEVAL_QUERY)
         fields["retrieved_context"] = _document_texts(parsed(attributes.get(_DOCUMENTS)))
-    if span_type == "agent" or span.parent_span_id is None:
-        fields |= runs.entry(_state_in(parsed(given), operation), parsed(result))
+    is_root = span.parent_span_id is None
+    if span_type == "agent" or is_root:
+        fields |= _entry(_state_in(parsed(given), operation), parsed(result))
+        fields["is_entry"] = fields.get("is_entry") or span_type in ("agent", "generation")
+    if span_type == "generation":
+        texts = runs.call_texts(chat.messages(given), chat.messages(result, "assistant"))
+        fields |= {name: found for name, found in texts.items() if found}
     if isinstance(seconds := attributes.get(keys.FIRST_CHUNK_SECONDS), int | float):
         fields["first_token_ms"] = seconds * 1000
     return fields
 
 
-def usage(attributes: Mapping[str, Any]) -> dict[str, Any]:
-    return runs.usage(
-        first(attributes, keys.RESPONSE_MODEL, keys.REQUEST_MODEL),
-        first(attributes, keys.INPUT_TOKENS, "gen_ai.usage.prompt_tokens"),
-        first(attributes, keys.OUTPUT_TOKENS, "gen_ai.usage.completion_tokens"),
-        cached=first(attributes, keys.CACHE_READ_TOKENS, "gen_ai.usage.cache_read_input_tokens"),
-        written=attributes.get(keys.CACHE_WRITE_TOKENS),
-    )
+def usage(attributes: Mapping[str, Any], **known: Any) -> dict[str, Any]:
+    """`known` are arguments of `runs.usage` that the dialect knows better."""
+    get = attributes.get
+    call = {
+        "model": first(attributes, keys.RESPONSE_MODEL, keys.REQUEST_MODEL),
+        "input_tokens": first(attributes, keys.INPUT_TOKENS, "gen_ai.usage.prompt_tokens"),
+        "output_tokens": first(attributes, keys.OUTPUT_TOKENS, "gen_ai.usage.completion_tokens"),
+        "cache_read_tokens": first(attributes, *_CACHE_READ),
+        "cache_write_tokens": first(attributes, *_CACHE_WRITE),
+        "provider": first(attributes, keys.PROVIDER, "gen_ai.system"),
+        "service_tier": first(attributes, *_SERVICE_TIER),
+        "address": prices.address(get("server.address"), get("server.port")),
+    }
+    return runs.usage(**call | {name: value for name, value in known.items() if value is not None})
+
+
+def _entry(given: Any, result: Any) -> dict[str, Any]:
+    """The conventions ask for lists of messages. Some senders put a state or a text there."""
+    fields = runs.entry(given, result)
+    if isinstance(given, list) and (asked := chat.messages(given)):
+        fields["record_input"] = chat.question(asked)
+    if isinstance(result, list) and (replies := chat.messages(result)):
+        fields["record_output"] = chat.answer(replies)
+        if replies[-1].get("finish_reason") == "interrupt" or chat.parts(replies[-1:], _APPROVAL):
+            fields["paused"] = True
+    return fields
+
+
+def _tool_call(span: RawSpan) -> dict[str, Any]:
+    attributes = span.attributes
+    given = first(attributes, keys.TOOL_ARGUMENTS, keys.INPUT_MESSAGES, "gen_ai.prompt")
+    result = first(attributes, keys.TOOL_RESULT, keys.OUTPUT_MESSAGES, "gen_ai.completion")
+    for event in span.events:  # as Strands writes them
+        get = event.attributes.get
+        if event.name == "gen_ai.tool.message":
+            given = given or get("content")
+        elif event.name in events.NAMES:
+            given = given or get(keys.INPUT_MESSAGES)
+            result = result or get("message") or get(keys.OUTPUT_MESSAGES)
+    if calls := chat.parts(chat.messages(given), chat.CALL):
+        given = calls[0].get("arguments")
+    if responses := chat.parts(chat.messages(result), chat.RESPONSE):
+        result = responses[0]["response"]
+    fields = {
+        "tool_name": attributes.get(keys.TOOL_NAME) or span.name.removeprefix("execute_tool "),
+        "tool_args": parsed(given),
+        "tool_call_id": attributes.get(keys.TOOL_CALL_ID),
+        "input": given,
+        "output": (output := chat.result_text(result)),
+    }
+    if attributes.get("gen_ai.tool.status") == "error" and span.status != "error":
+        fields |= runs.failure(output or "the tool failed")
+    return fields | runs.entry(parsed(given), output) if span.parent_span_id is None else fields
+
+
+def _numbered_messages(attributes: Mapping[str, Any], prefix: str) -> list[Any] | None:
+    found = numbered(attributes, prefix)
+    for message in found:
+        if calls := numbered(message, "tool_calls"):
+            message["tool_calls"] = calls
+    return found or None
 
 
 def _state_in(given: Any, operation: Any) -> Any:

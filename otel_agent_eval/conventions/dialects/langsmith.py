@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from otel_agent_eval.conventions import keys
+from otel_agent_eval.conventions import keys, prices
 from otel_agent_eval.conventions.dialects import genai, runs
 from otel_agent_eval.conventions.dialects.values import parsed, parsed_object, text, under
 from otel_agent_eval.conventions.record_text import input_text, texts_of
@@ -26,11 +26,15 @@ def read(span: RawSpan) -> dict[str, Any]:
     fields = runs.graph_place(metadata, chain_name, attributes.get("langsmith.span.tags"))
     fields |= {"span_type": _SPAN_TYPES.get(kind, "other"), "input": given, "output": result}
     if kind == "chain" and fields["node"] is None:
-        fields |= runs.entry(_unwrapped(given, "input"), _unwrapped(result, "output"))
+        fields |= runs.entry(
+            _unwrapped(given, "input"),
+            _unwrapped(result, "output"),
+            is_thread=bool(fields["session_id"]),
+        )
         if span.parent_span_id is None or runs.is_graph(metadata):
             fields["span_type"] = "agent"
     elif kind == "llm":
-        fields |= genai.usage(attributes) | _usage_with_cache(span, metadata)
+        fields |= _usage(span, metadata)
     elif kind == "retriever":
         documents = _unwrapped(result, "documents", "output")
         fields["query_text"] = input_text(parsed(given))
@@ -45,16 +49,14 @@ def read(span: RawSpan) -> dict[str, Any]:
     return fields
 
 
-def _usage_with_cache(span: RawSpan, metadata: dict[str, Any]) -> dict[str, Any]:
+def _usage(span: RawSpan, metadata: dict[str, Any]) -> dict[str, Any]:
     counts = parsed_object(metadata.get("usage_metadata"))
-    if not (cache := parsed_object(counts.get("input_token_details"))):
-        return {}
-    return runs.usage(
-        span.attributes.get(keys.RESPONSE_MODEL) or span.attributes.get(keys.REQUEST_MODEL),
-        counts.get("input_tokens"),
-        counts.get("output_tokens"),
-        cached=cache.get("cache_read"),
-        written=cache.get("cache_creation"),
+    return genai.usage(
+        span.attributes,
+        provider=metadata.get("ls_provider"),  # its gen_ai.system is a guess from the model's name
+        input_tokens=counts.get("input_tokens"),
+        output_tokens=counts.get("output_tokens"),
+        **prices.langchain_details(counts.get("input_token_details")),
     )
 
 

@@ -1,16 +1,21 @@
 """Reads the spans of OpenInference, the instrumentation that Phoenix uses."""
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from otel_agent_eval.conventions.dialects import runs
+from otel_agent_eval.conventions import prices
+from otel_agent_eval.conventions.dialects import chat, runs
+from otel_agent_eval.conventions.dialects.openinference_frameworks import corrections
 from otel_agent_eval.conventions.dialects.values import first, numbered, parsed, parsed_object
 from otel_agent_eval.model import RawSpan, Span
+from otel_agent_eval.model.messages import message_fields
 
 _KIND = "openinference.span.kind"
 _SPAN_TYPES = {"LLM": "generation", "RETRIEVER": "retrieval", "TOOL": "tool"}
 _UNNAMED = "input"  # stands for the name of a tool's lone argument
+_OTHER_RATES = re.compile(r'"(?:flex|priority|ephemeral_)')
 
 
 def recognises(span: RawSpan) -> bool:
@@ -27,15 +32,15 @@ def read(span: RawSpan) -> dict[str, Any]:
     fields |= {"span_type": _SPAN_TYPES.get(kind, "other"), "input": given, "output": result}
     is_root = span.parent_span_id is None
     if is_chain and fields["node"] is None:
-        fields |= runs.entry(parsed(given), parsed(result))
+        fields |= runs.entry(parsed(given), parsed(result), is_thread=bool(fields["session_id"]))
+        if kind == "AGENT":
+            fields["is_entry"] = True
         if kind == "AGENT" or is_root or runs.is_graph(metadata):
             fields["span_type"] = "agent"
     elif kind == "LLM":
-        fields |= _usage(attributes)
-        fields["input"] = given or _messages(attributes, "input")
-        fields["output"] = result or _messages(attributes, "output")
-        if is_root:
-            fields |= runs.entry(_messages(attributes, "input"), _messages(attributes, "output"))
+        fields |= _usage(attributes, metadata)
+        if not (given and result and fields["node"]):  # in a graph, the values are LangChain's
+            fields |= _model_call(span, given, result)
     elif kind == "RETRIEVER":
         documents = numbered(attributes, "retrieval.documents")
         texts = [d["document.content"] for d in documents if "document.content" in d]
@@ -43,7 +48,7 @@ def read(span: RawSpan) -> dict[str, Any]:
         fields |= {"query_text": given, "retrieved_context": texts if is_known else None}
     elif kind == "TOOL":
         fields |= _tool_call(span, metadata, parsed(given), parsed(result))
-    return fields
+    return fields | corrections(span, fields)
 
 
 def with_argument_names(spans: Collection[Span]) -> Collection[Span]:
@@ -68,26 +73,61 @@ def with_argument_names(spans: Collection[Span]) -> Collection[Span]:
     return [named.get(span.span_id, span) for span in spans]
 
 
-def _usage(attributes: Mapping[str, Any]) -> dict[str, Any]:
+def _usage(attributes: Mapping[str, Any], metadata: Mapping[str, Any]) -> dict[str, Any]:
     get = attributes.get
-    fields = runs.usage(
-        get("llm.model_name"),
-        get("llm.token_count.prompt"),
-        get("llm.token_count.completion"),
-        cached=get("llm.token_count.prompt_details.cache_read"),
-        written=get("llm.token_count.prompt_details.cache_write"),
-    )
+    call = {
+        "model": get("llm.model_name"),
+        "input_tokens": get("llm.token_count.prompt"),
+        "output_tokens": get("llm.token_count.completion"),
+        "cache_read_tokens": get("llm.token_count.prompt_details.cache_read"),
+        "cache_write_tokens": get("llm.token_count.prompt_details.cache_write"),
+        "provider": metadata.get("ls_provider") or first(attributes, "llm.provider", "llm.system"),
+        "address": prices.address(get("server.address"), get("server.port")),
+    }
+    reply = get("output.value")
+    if isinstance(reply, str) and _OTHER_RATES.search(reply):  # it has no attributes for these
+        match parsed(reply):
+            case {"generations": [[{"message": message}, *_], *_]}:
+                counts = parsed_object(message_fields(message).get("usage_metadata"))
+                call |= prices.langchain_details(counts.get("input_token_details"))
+            case {"service_tier": tier}:
+                call["service_tier"] = tier
+    fields = runs.usage(**call)
     return fields | {"cost_usd": get("llm.cost.total", fields["cost_usd"])}
 
 
-def _messages(attributes: Mapping[str, Any], direction: str) -> list[dict[str, Any]] | None:
-    return [
-        {
-            "role": message.get("message.role"),
-            "content": first(message, "message.content", "message.contents.0.message_content.text"),
-        }
-        for message in numbered(attributes, f"llm.{direction}_messages")
-    ] or None
+def _model_call(span: RawSpan, given: Any, result: Any) -> dict[str, Any]:
+    """The numbered messages have one form for every library, where the values may be reprs."""
+    shown, replies = _messages(span.attributes, "input"), _messages(span.attributes, "output")
+    if span.dropped_attributes:  # a long conversation has more of them than the SDK keeps
+        value = parsed(given)
+        shown = chat.messages(value.get("messages") if isinstance(value, dict) else value) or shown
+    texts = runs.call_texts(shown, replies)
+    is_entry = span.parent_span_id is None and bool(shown or replies)
+    return {"input": shown or given, "output": replies or result, "is_entry": is_entry, **texts}
+
+
+def _messages(attributes: Mapping[str, Any], direction: str) -> list[chat.Message]:
+    return chat.messages(list(map(_message, numbered(attributes, f"llm.{direction}_messages"))))
+
+
+def _message(fields: Mapping[str, Any]) -> dict[str, Any]:
+    blocks = [
+        block.get("message_content.text")
+        for block in numbered(fields, "message.contents")
+        if block.get("message_content.type", "text") == "text"
+    ]
+    calls = [
+        {name: call.get(f"tool_call.function.{name}") for name in ("name", "arguments")}
+        | {"id": call.get("tool_call.id")}
+        for call in numbered(fields, "message.tool_calls")
+    ]
+    return {
+        "role": fields.get("message.role"),
+        "content": fields.get("message.content") or blocks,
+        "tool_calls": calls,
+        "tool_call_id": fields.get("message.tool_call_id"),
+    }
 
 
 def _tool_call(span: RawSpan, metadata: Mapping[str, Any], given: Any, result: Any) -> Any:

@@ -21,6 +21,8 @@ def read(span: RawSpan) -> dict[str, Any]:
     metadata = under(attributes, "traceloop.association.properties.")
     if kind is None:  # a model call, which is all in the GenAI conventions
         model_call = genai.read(span) if genai.recognises(span) else {}
+        if (provider := metadata.get("ls_provider")) and model_call.get("model"):
+            model_call |= genai.usage(attributes, provider=provider)
         return model_call | runs.graph_place(metadata, None)
 
     envelope = parsed_object(attributes.get("traceloop.entity.input"))
@@ -47,7 +49,8 @@ def read(span: RawSpan) -> dict[str, Any]:
         }
     fields |= runs.graph_place(metadata, name, envelope.get("tags"))
     if kind in ("workflow", "agent") and fields["node"] is None:
-        fields |= runs.entry(given, result) | {"span_type": "agent"}
+        fields |= runs.entry(given, result, is_thread=bool(fields["session_id"]))
+        fields["span_type"] = "agent"
     return fields
 
 

@@ -1,9 +1,11 @@
 """What the dialects share: a run's place in a LangGraph graph, its record and its usage."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
-from otel_agent_eval.conventions.dialects.values import text, whole_number
+from otel_agent_eval.conventions.dialects import chat
+from otel_agent_eval.conventions.dialects.values import is_withheld, text, whole_number
 from otel_agent_eval.conventions.prices import cost_usd
 from otel_agent_eval.conventions.record_text import (
     documents_in,
@@ -12,10 +14,12 @@ from otel_agent_eval.conventions.record_text import (
     question_in,
 )
 from otel_agent_eval.model import RawSpan
-from otel_agent_eval.model.messages import message_fields, role_of, text_of
+from otel_agent_eval.model.messages import calls_tools, is_handoff, message_fields, role_of, text_of
 from otel_agent_eval.model.span import STATUS_ERROR
 
 _COMMAND_KEYS = {"graph", "update", "resume", "goto"}
+_PAUSES = ("GraphInterrupt", "NodeInterrupt", "ApprovalRequired", "CallDeferred")
+_NO_TEXT = re.compile(r"""[A-Z]\w+\((?:\w+=|\)\Z)|<[\w.]+ object\b|\[?\{["']""")
 
 
 def graph_place(metadata: Mapping[str, Any], name: Any, tags: Any = None) -> dict[str, Any]:
@@ -42,17 +46,38 @@ def is_graph(metadata: Mapping[str, Any]) -> bool:
     return metadata.get("ls_integration") in ("langgraph", "langchain_create_agent", "deepagents")
 
 
-def entry(given: Any, result: Any) -> dict[str, Any]:
-    """The fields of a run that can speak for its record. Of nested ones, the outermost does."""
+def entry(given: Any, result: Any, *, is_thread: bool = False) -> dict[str, Any]:
+    """The fields of a run that can speak for its record. Of nested ones, the outermost does.
+
+    `is_thread` says that it has a checkpointer, and so can pause.
+    """
     if given is None and result is None:
         return {}
     is_resumed = isinstance(given, str) and given.startswith("Command(")  # as its repr
+    given, result = readable(given), readable(result)
     if isinstance(given, dict) and given.keys() == _COMMAND_KEYS:
         is_resumed, given = given["resume"] is not None, given["update"]
     question = question_in(result, is_final=True) if is_resumed else input_text(given)
     if isinstance(given, str) and isinstance(result, dict):  # a state of one key, without the key
         given = {key: value for key, value in result.items() if value == given}
-    return {"is_entry": True, "record_input": question, "record_output": output_text(result, given)}
+    fields = {"is_entry": True, "record_input": question}
+    match result:
+        case {"__interrupt__": [_, *_]}:
+            return fields | {"paused": True}
+        case {"messages": [*_, last]} if is_thread and calls_tools(last) and not is_handoff(last):
+            return fields  # it stopped before its tools, and what it said only announces them
+    return fields | {"record_output": output_text(result, given)}
+
+
+def readable(value: Any) -> Any:
+    """None for what holds no text: nothing, a placeholder, an object's repr, or JSON cut short."""
+    is_junk = isinstance(value, str) and (is_withheld(value) or _NO_TEXT.match(value))
+    return None if is_junk or value in ("", [], {}) else value
+
+
+def call_texts(given: list[chat.Message], replies: list[chat.Message]) -> dict[str, Any]:
+    """What a model call can tell a record whose entry has no text."""
+    return {"record_input": chat.question(given), "record_output": chat.answer(replies)}
 
 
 def tool_result(result: Any) -> dict[str, Any]:
@@ -70,29 +95,45 @@ def failure(message: str) -> dict[str, Any]:
 
 
 def usage(
-    model: Any, given: Any, produced: Any, *, cached: Any = None, written: Any = None
+    model: Any,
+    input_tokens: Any,
+    output_tokens: Any,
+    *,
+    provider: Any = None,
+    service_tier: Any = None,
+    address: Any = None,
+    **cache_tokens: Any,
 ) -> dict[str, Any]:
-    """`given` includes the cached tokens."""
-    model, given, produced = text(model), whole_number(given), whole_number(produced)
-    cached, written = whole_number(cached), whole_number(written)
+    """Takes the arguments of `prices.cost_usd`, as values of any type."""
+    model, given, produced = text(model), whole_number(input_tokens), whole_number(output_tokens)
+    cache = {name: whole_number(count) for name, count in cache_tokens.items()}
+    cached = (cache.get("cache_read_tokens") or 0) + (cache.get("cache_write_tokens") or 0)
+    if given is not None and given < cached:  # counted apart, as Anthropic and Bedrock do
+        given += cached
     return {
         "model": model,
         "input_tokens": given,
         "output_tokens": produced,
-        "cached_input_tokens": cached,
+        "cached_input_tokens": cache.get("cache_read_tokens"),
         "cost_usd": cost_usd(
-            model, given, produced, cache_read_tokens=cached, cache_write_tokens=written
+            model,
+            given,
+            produced,
+            provider=text(provider),
+            service_tier=text(service_tier),
+            address=text(address),
+            **cache,
         ),
     }
 
 
 def control_flow(span: RawSpan) -> dict[str, Any]:
-    """LangGraph pauses and jumps by raising, which other instrumentors report as a failure."""
+    """LangGraph and Pydantic AI pause by raising, which instrumentors report as a failure."""
     for event in span.events:
         if event.name == "exception":
             kind = str(event.attributes.get("exception.type")).rpartition(".")[2]
             if kind == "Exception":  # LangSmith sends the error's repr
                 kind = str(event.attributes.get("exception.message")).partition("(")[0]
-            if kind in ("GraphInterrupt", "ParentCommand"):
-                return {"paused": kind == "GraphInterrupt", "status_code": 0}
+            if kind in _PAUSES or kind == "ParentCommand":
+                return {"paused": kind in _PAUSES, "status_code": 0}
     return {}

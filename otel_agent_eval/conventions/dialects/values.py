@@ -8,6 +8,13 @@ import orjson
 
 from otel_agent_eval.conventions import json_text
 
+# What OpenInference, Strands and ADK send in place of content that is switched off.
+_WITHHELD = ("__REDACTED__", "[REDACTED]", "<elided>")
+
+
+def is_withheld(value: Any) -> bool:
+    return isinstance(value, str) and value in _WITHHELD
+
 
 def text(value: Any) -> str | None:
     if value is None or isinstance(value, str):

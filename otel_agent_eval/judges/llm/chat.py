@@ -5,6 +5,12 @@ from typing import Any, Protocol
 
 Messages = list[dict[str, str]]
 
+MAX_TOKENS = 4096  # of a reply, with its reasoning: without a limit a small model may never stop
+# What a server says when it refuses that limit, or has no room for it.
+LIMIT_COMPLAINTS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "in the completion")
+CUT_OFF = "it was cut off"
+BROKEN_BODY = "the server's response was cut off, or is not JSON"
+
 
 @dataclass(frozen=True, slots=True)
 class Completion:
@@ -24,6 +30,10 @@ class Chat(Protocol):
         """As price lists know it."""
 
     @property
+    def seller(self) -> dict[str, Any]:
+        """The `provider` or `address` that its price depends on."""
+
+    @property
     def parameters(self) -> str:
         """Every setting that bears on a reply."""
 
@@ -31,10 +41,12 @@ class Chat(Protocol):
     def cache_scope(self) -> str | None:
         """What else tells this model from another of its name. None if nothing does."""
 
-    def complete(self, messages: Messages, schema: dict[str, Any]) -> Completion: ...
+    def complete(
+        self, messages: Messages, schema: dict[str, Any], max_tokens: int = MAX_TOKENS
+    ) -> Completion: ...
 
 
 def problem_with(finish_reason: object, refusal: object = None) -> str | None:
     if refusal or finish_reason in ("content_filter", "refusal"):
         return "the model refused"
-    return "it was cut off" if finish_reason in ("length", "max_tokens", "MAX_TOKENS") else None
+    return CUT_OFF if finish_reason in ("length", "max_tokens", "MAX_TOKENS") else None

@@ -1,12 +1,14 @@
 """The LLM judge: one call for each feedback, and more only if the material is too long."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from string import Template
-from typing import Any
+from typing import Any, TypeVar
 
 from otel_agent_eval.judges.cache import fingerprint
 from otel_agent_eval.judges.claims import Claim
+from otel_agent_eval.judges.errors import TooLong
 from otel_agent_eval.judges.llm.asking import ask, prompt
 from otel_agent_eval.judges.llm.chat import Chat
 from otel_agent_eval.judges.llm.replies import (
@@ -35,19 +37,21 @@ from otel_agent_eval.model import InputError
 
 SIZE_VARIABLE = "OTEL_AGENT_EVAL_JUDGE_CHARACTERS"
 _DEFAULT_SIZE = 48_000  # characters of evidence in a call: about 12,000 tokens
+_SMALLEST_SIZE = 1000
 _MOST_VERDICTS = 40  # in one reply, to stay clear of limits on output
 _TASKS = ("frame", "support", "context_relevance", "answer_relevance", "correctness", "criteria")
 _REVIEWS = {"claims": "support", "chunks": "context_relevance", "answer": "answer_relevance"}
 _SUPPORT = {"supported": 1.0, "partly_supported": 1 / 3, "unsupported": 0.0, "contradicted": 0.0}
 
 Item = dict[str, Any]
+T = TypeVar("T")
 
 
 class LLMJudge:
     def __init__(self, chat: Chat) -> None:
         self._chat = chat
         size = os.environ.get(SIZE_VARIABLE) or str(_DEFAULT_SIZE)
-        if not size.isdecimal() or int(size) < 1000:
+        if not size.isdecimal() or int(size) < _SMALLEST_SIZE:
             raise InputError(f"{SIZE_VARIABLE} must be a whole number from 1000, not {size!r}")
         self._size = int(size)
         self.name = chat.name
@@ -56,20 +60,43 @@ class LLMJudge:
     def support(
         self, claims: Sequence[Claim], evidence: Sequence[Evidence], question: str | None
     ) -> list[Verdict]:
+        return self._fitted(lambda size: self._support(claims, evidence, question, size))
+
+    def context_relevance(self, pairs: Sequence[tuple[str, str]]) -> list[Verdict]:
+        return self._fitted(lambda size: self._context_relevance(pairs, size))
+
+    def _fitted(self, judge: Callable[[int], T]) -> T:
+        """Judges with less in each call until the calls fit in the model's context."""
+        size, is_certain = self._size, False
+        while True:
+            try:
+                verdicts = judge(size)
+            except TooLong as error:
+                size, is_certain = min(size, error.characters) // 2, is_certain or error.is_certain
+                if size < _SMALLEST_SIZE:
+                    raise
+            else:
+                if is_certain:  # so that the next record wastes no call
+                    self._size = min(self._size, size)
+                return verdicts
+
+    def _support(
+        self, claims: Sequence[Claim], evidence: Sequence[Evidence], question: str | None, size: int
+    ) -> list[Verdict]:
         numbered = [{"id": n, "text": claim.text} for n, claim in enumerate(claims, 1)]
-        pieces = self._parts([(piece.query, piece.text) for piece in evidence])
+        pieces = _parts([(piece.query, piece.text) for piece in evidence], size)
         found: list[list[Verdict]] = [[] for _ in claims]
-        for some_evidence in list(self._batches(pieces)) or [[]]:
-            for some_claims in self._batches(numbered, _MOST_VERDICTS):
+        for some_evidence in list(_batches(pieces, size)) or [[]]:
+            for some_claims in _batches(numbered, size, _MOST_VERDICTS):
                 material = {"question": question, "evidence": some_evidence, "claims": some_claims}
                 reply = ask(self._chat, prompt("support"), material, ClaimVerdicts)
                 for each in reply.claims if reply else ():
                     found[each.id - 1].append(_of_claim(each))
         return [best(verdicts) for verdicts in found]
 
-    def context_relevance(self, pairs: Sequence[tuple[str, str]]) -> list[Verdict]:
+    def _context_relevance(self, pairs: Sequence[tuple[str, str]], size: int) -> list[Verdict]:
         found: list[list[Verdict]] = [[] for _ in pairs]
-        for batch in self._batches(self._parts(pairs), _MOST_VERDICTS):
+        for batch in _batches(_parts(pairs, size), size, _MOST_VERDICTS):
             chunks = [part | {"id": n} for n, part in enumerate(batch, 1)]
             reply = ask(self._chat, prompt("context_relevance"), {"chunks": chunks}, ChunkRatings)
             for each in reply.chunks if reply else ():
@@ -88,9 +115,11 @@ class LLMJudge:
         evidence = claims[0].evidence if claims else ()
         size = sum(len(e.text) for e in evidence) + sum(len(each.chunk) for each in chunks)
         fits = size <= self._size and len(doubts) <= _MOST_VERDICTS
+        verdicts = []
         if fits and sum(map(bool, (claims, chunks, answers))) > 1:
-            verdicts = self._all_at_once(claims, chunks, answers)
-        else:
+            with suppress(TooLong):
+                verdicts = self._all_at_once(claims, chunks, answers)
+        if not verdicts:
             texts, pairs = [each.claim for each in claims], [(c.query, c.chunk) for c in chunks]
             verdicts = self.support(texts, evidence, claims[0].question) if claims else []
             verdicts += self.context_relevance(pairs)
@@ -115,7 +144,8 @@ class LLMJudge:
         material: dict[str, Any] = {}
         if claims:
             material["question"] = claims[0].question
-            material["evidence"] = self._parts([(e.query, e.text) for e in claims[0].evidence])
+            texts = [(each.query, each.text) for each in claims[0].evidence]
+            material["evidence"] = _parts(texts, self._size)
             material["claims"] = [{"id": n, "text": c.claim.text} for n, c in enumerate(claims, 1)]
         if chunks:
             numbered = enumerate(chunks, len(claims) + 1)
@@ -132,27 +162,29 @@ class LLMJudge:
         by_id |= {each.id: _rated(each) for each in getattr(reply, "chunks", ())}
         return [by_id[n] for n in sorted(by_id)] + [_rated(reply.answer) for _ in answers]
 
-    def _parts(self, texts: Sequence[tuple[str | None, str]]) -> list[Item]:
-        """Texts with their queries. Parts of a long one overlap, so a cut loses no sentence."""
-        overlap = min(500, self._size // 4)
-        return [
-            {"id": n, "query": query, "text": text[start : start + self._size]}
-            for n, (query, text) in enumerate(texts, 1)
-            for start in range(0, max(len(text) - overlap, 1), self._size - overlap)
-        ]
 
-    def _batches(self, items: list[Item], most: int | None = None) -> Iterator[list[Item]]:
-        batch: list[Item] = []
-        used = 0
-        for item in items:
-            size = len(item["text"]) + len(item.get("query") or "")
-            if batch and (used + size > self._size or len(batch) == most):
-                yield batch
-                batch, used = [], 0
-            batch.append(item)
-            used += size
-        if batch:
+def _parts(texts: Sequence[tuple[str | None, str]], size: int) -> list[Item]:
+    """Texts with their queries. Parts of a long one overlap, so a cut loses no sentence."""
+    overlap = min(500, size // 4)
+    return [
+        {"id": n, "query": query, "text": text[start : start + size]}
+        for n, (query, text) in enumerate(texts, 1)
+        for start in range(0, max(len(text) - overlap, 1), size - overlap)
+    ]
+
+
+def _batches(items: list[Item], size: int, most: int | None = None) -> Iterator[list[Item]]:
+    batch: list[Item] = []
+    used = 0
+    for item in items:
+        length = len(item["text"]) + len(item.get("query") or "")
+        if batch and (used + length > size or len(batch) == most):
             yield batch
+            batch, used = [], 0
+        batch.append(item)
+        used += length
+    if batch:
+        yield batch
 
 
 def _exchange(question: str, answer: str, history: History) -> dict[str, Any]:

@@ -8,22 +8,36 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableConfig
 
-from otel_agent_eval.judges.llm.chat import Completion, Messages, problem_with
+from otel_agent_eval.judges.llm.chat import (
+    BROKEN_BODY,
+    LIMIT_COMPLAINTS,
+    MAX_TOKENS,
+    Completion,
+    Messages,
+    problem_with,
+)
 from otel_agent_eval.judges.openai_access import explained
 
 # A feedback may run inside a graph, whose callbacks would stream the verdict to the user.
 _DETACHED: RunnableConfig = {"callbacks": [], "tags": ["nostream"]}
+_LIMIT_FIELDS = ("max_tokens", "max_output_tokens", "num_predict")  # most's, Gemini's, Ollama's
 
 
 class LangChainChat:
     def __init__(self, chat_model: BaseChatModel) -> None:
         self._chat_model = chat_model
         kind = type(chat_model)
-        self.model = chat_model._get_ls_params().get("ls_model_name") or kind.__name__
+        described = chat_model._get_ls_params()
+        self.model = described.get("ls_model_name") or kind.__name__
+        address = getattr(chat_model, "openai_api_base", None)
+        self.seller: dict[str, Any] = {"provider": described.get("ls_provider"), "address": address}
         self.name = f"langchain:{self.model}"
         self.parameters = chat_model._get_llm_string()  # what LangChain's own cache goes by
         identified = chat_model.is_lc_serializable() or chat_model._identifying_params
         self.cache_scope = f"{kind.__module__}.{kind.__qualname__}" if identified else None
+        # A limit that the user set stays.
+        unset = (n for n in _LIMIT_FIELDS if n in kind.model_fields and not getattr(chat_model, n))
+        self._limit_field = next(unset, None)
 
     def __getstate__(self) -> dict[str, Any]:
         model = self._chat_model
@@ -44,28 +58,40 @@ class LangChainChat:
             kind, settings = state["_chat_model"]
             self._chat_model = kind(**settings)
 
-    def complete(self, messages: Messages, schema: dict[str, Any]) -> Completion:
+    def complete(
+        self, messages: Messages, schema: dict[str, Any], max_tokens: int = MAX_TOKENS
+    ) -> Completion:
+        model, limit = self._chat_model, self._limit_field
+        model = model.model_copy(update={limit: max_tokens}) if limit else model
         try:
-            return _completion(self._invoke(messages, schema))
+            return _completion(_invoke(model, messages, schema))
+        except json.JSONDecodeError as error:
+            return Completion(error.doc, BROKEN_BODY)
         except Exception as error:  # each provider has errors of its own
             kind = type(error).__name__
             if "FinishReason" in kind or "Refusal" in kind:
                 problem = problem_with("length" if "Length" in kind else "refusal")
                 choices = getattr(getattr(error, "completion", None), "choices", None)
-                return Completion(str(choices[0].message.content if choices else error), problem)
+                return Completion(
+                    str((choices[0].message.content or "") if choices else error), problem
+                )
+            if limit and any(words in str(error) for words in LIMIT_COMPLAINTS):
+                self._limit_field = None
+                return self.complete(messages, schema)
             raise explained(error, self.name, key=self._key_variable) from None
-
-    def _invoke(self, messages: Messages, schema: dict[str, Any]) -> AIMessage:
-        try:
-            structured: Any = self._chat_model.with_structured_output(schema, include_raw=True)
-        except NotImplementedError:  # the prompt holds the schema too
-            return self._chat_model.invoke(messages, _DETACHED)
-        message: AIMessage = structured.invoke(messages, _DETACHED)["raw"]
-        return message
 
     @property
     def _key_variable(self) -> str:
         return next(iter(self._chat_model.lc_secrets.values()), "the chat model's key")
+
+
+def _invoke(model: BaseChatModel, messages: Messages, schema: dict[str, Any]) -> AIMessage:
+    try:
+        structured: Any = model.with_structured_output(schema, include_raw=True)
+    except NotImplementedError:  # the prompt holds the schema too
+        return model.invoke(messages, _DETACHED)
+    message: AIMessage = structured.invoke(messages, _DETACHED)["raw"]
+    return message
 
 
 def _completion(message: AIMessage) -> Completion:

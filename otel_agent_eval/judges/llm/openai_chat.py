@@ -1,13 +1,26 @@
 """Chat completions on any OpenAI-compatible server."""
 
+import json
 from dataclasses import dataclass, field
 from typing import Any
 
 from otel_agent_eval.judges import openai_access
-from otel_agent_eval.judges.llm.chat import Completion, Messages, problem_with
+from otel_agent_eval.judges.llm.chat import (
+    BROKEN_BODY,
+    LIMIT_COMPLAINTS,
+    MAX_TOKENS,
+    Completion,
+    Messages,
+    problem_with,
+)
+from otel_agent_eval.model.messages import text_of
 
 # What a server says when it refuses an option. Reasoning models take no temperature.
-_COMPLAINTS = {"temperature": ("temperature",), "response_format": ("response_format", "schema")}
+_COMPLAINTS = {
+    "temperature": ("temperature",),
+    "response_format": ("response_format", "schema"),
+    **dict.fromkeys(("max_tokens", "max_completion_tokens"), LIMIT_COMPLAINTS),
+}
 
 
 @dataclass(frozen=True)
@@ -22,28 +35,41 @@ class OpenAIChat:
         return f"openai:{self.model}"
 
     @property
+    def seller(self) -> dict[str, Any]:
+        return {"address": openai_access.server_url()}
+
+    @property
     def cache_scope(self) -> str:
         return openai_access.server_url()
 
-    def complete(self, messages: Messages, schema: dict[str, Any]) -> Completion:
+    def complete(
+        self, messages: Messages, schema: dict[str, Any], max_tokens: int = MAX_TOKENS
+    ) -> Completion:
         import openai
 
         structure = {"name": schema["title"], "schema": schema, "strict": True}
+        # Ollama ignores the limit's newer name, and OpenAI's reasoning models refuse the older.
+        limit = "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"
         wanted = {
             "temperature": 0,
             "response_format": {"type": "json_schema", "json_schema": structure},
+            limit: max_tokens,
         }
         options: dict[str, Any] = {k: v for k, v in wanted.items() if k not in self._refused}
         try:
             response = openai_access.client().chat.completions.create(
                 model=self.model, **{"messages": messages, **options}
             )
+        except json.JSONDecodeError as error:
+            return Completion(error.doc, BROKEN_BODY)
+        except UnicodeDecodeError:  # cut inside a character
+            return Completion("", BROKEN_BODY)
         except openai.OpenAIError as error:
             if getattr(error, "status_code", None) in (400, 422):
                 for option in options:
                     if any(word in str(error) for word in _COMPLAINTS[option]):
                         self._refused.add(option)
-                        return self.complete(messages, schema)
+                        return self.complete(messages, schema, max_tokens)
             raise openai_access.explained(error, self.name) from None
         return _completion(response)
 
@@ -55,8 +81,12 @@ def _completion(response: Any) -> Completion:
         return Completion(str(response), "it is no chat completion")
     assert choice is not None
     refusal, usage = choice.message.refusal, response.usage
+    # Mistral's and Databricks' reasoning models give a list of blocks.
+    content = choice.message.content
     return Completion(
-        str(choice.message.content or refusal or ""),
+        str(
+            (text_of(("assistant", content)) if type(content) is list else content) or refusal or ""
+        ),
         problem_with(choice.finish_reason, refusal),
         getattr(usage, "prompt_tokens", None),
         getattr(usage, "completion_tokens", None),

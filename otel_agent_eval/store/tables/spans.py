@@ -65,11 +65,16 @@ TABLE = Table(
         "environment": "text",
         "tags": "text[]",
         "metadata": "json",
+        "dropped_attributes": "integer",
+        "dropped_events": "integer",
+        "dropped_links": "integer",
+        "is_log": "boolean",
     },
 )
 
 FIELDS = tuple(field.name for field in fields(Span))
 _labels = attrgetter("app", "version", "session_id", "user_id", "environment", "tags", "metadata")
+_DROPPED = ("dropped_attributes", "dropped_events", "dropped_links")
 
 
 def to_arrow(spans: Iterable[Span]) -> RecordBatch:
@@ -94,6 +99,8 @@ def from_row(row: Mapping[str, Any]) -> Span:
         "tool_args": None if arguments is None else json_text.loads(arguments),
         "metadata": None if metadata is None else json_text.loads(metadata),
         "truncated": tuple(row["truncated"]),
+        "is_log": bool(row["is_log"]),
+        **{name: row[name] or 0 for name in _DROPPED},  # null in the rows of format 1
     }
     return Span(**{name: row[name] for name in FIELDS} | decoded)
 

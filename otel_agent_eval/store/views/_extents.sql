@@ -5,6 +5,7 @@ WITH marked AS (
         is_entry OR span_type <> 'other' OR node IS NOT NULL OR tool_name IS NOT NULL
             OR coalesce(scope = 'otel_agent_eval', false) AS is_agent_work
     FROM _spans_written
+    WHERE NOT coalesce(is_log, false)
 ),
 totals AS (
     SELECT

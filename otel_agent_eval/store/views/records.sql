@@ -4,7 +4,7 @@ WITH early_inputs AS (
     SELECT
         trace_id,
         max_by(record_input, {'end_ns': end_ns, 'span_id': span_id}) AS input
-    FROM _spans_written
+    FROM _texts
     WHERE NOT is_entry AND record_input IS NOT NULL
         AND trace_id IN (SELECT trace_id FROM _extents WHERE is_incomplete)
     GROUP BY trace_id
@@ -16,13 +16,43 @@ trajectories AS (
     FROM _steps
     GROUP BY trace_id
 ),
-calls AS (
+reported AS (
     SELECT DISTINCT
         trace_id, span_id, parent_span_id, input_tokens, output_tokens, cost_usd, model,
         status_code, span_type = 'generation' AS is_call,
         input_tokens IS NOT NULL OR output_tokens IS NOT NULL AS is_metered
     FROM _spans_written
     WHERE span_type = 'generation' OR input_tokens IS NOT NULL OR output_tokens IS NOT NULL
+),
+holders AS (
+    SELECT DISTINCT r.trace_id, r.span_id, r.is_metered, r.model
+    FROM reported AS r
+    JOIN _spans_written AS s ON s.trace_id = r.trace_id AND s.parent_span_id = r.span_id
+    WHERE NOT coalesce(s.is_log, false)
+),
+-- Plain spans, such as HTTP requests, may lie between a model call and one that repeats its usage.
+plain AS (
+    SELECT DISTINCT trace_id, span_id, coalesce(parent_span_id, '') AS above
+    FROM _spans_written
+    WHERE span_type = 'other' AND input_tokens IS NULL AND output_tokens IS NULL
+        AND NOT is_node AND NOT coalesce(is_log, false)
+        AND trace_id IN (SELECT trace_id FROM holders)
+),
+-- Spark cannot walk a tree, so this goes up through six of them.
+calls AS (
+    SELECT
+        r.trace_id, r.span_id, r.input_tokens, r.output_tokens, r.cost_usd, r.model,
+        r.status_code, r.is_call, r.is_metered,
+        nullif(
+            coalesce(p6.above, p5.above, p4.above, p3.above, p2.above, p1.above, r.parent_span_id), ''
+        ) AS parent_span_id
+    FROM reported AS r
+    LEFT JOIN plain AS p1 ON p1.trace_id = r.trace_id AND p1.span_id = r.parent_span_id
+    LEFT JOIN plain AS p2 ON p2.trace_id = r.trace_id AND p2.span_id = p1.above
+    LEFT JOIN plain AS p3 ON p3.trace_id = r.trace_id AND p3.span_id = p2.above
+    LEFT JOIN plain AS p4 ON p4.trace_id = r.trace_id AND p4.span_id = p3.above
+    LEFT JOIN plain AS p5 ON p5.trace_id = r.trace_id AND p5.span_id = p4.above
+    LEFT JOIN plain AS p6 ON p6.trace_id = r.trace_id AND p6.span_id = p5.above
 ),
 -- Agents and model wrappers repeat the usage of the calls beneath them.
 billable AS (
@@ -37,12 +67,7 @@ billable AS (
     FROM calls
 ),
 -- A step that is only labelled a generation names no model, and holds the real call.
-labelled AS (
-    SELECT DISTINCT c.trace_id, c.span_id
-    FROM calls AS c
-    JOIN _spans_written AS s ON s.trace_id = c.trace_id AND s.parent_span_id = c.span_id
-    WHERE NOT c.is_metered AND c.model IS NULL
-),
+labelled AS (SELECT trace_id, span_id FROM holders WHERE NOT is_metered AND model IS NULL),
 billed AS (
     SELECT b.* FROM billable AS b
     LEFT JOIN labelled AS l ON l.trace_id = b.trace_id AND l.span_id = b.span_id
@@ -74,8 +99,8 @@ SELECT
         WHEN e.failed THEN 'error'
         ELSE 'ok'
     END AS status,
-    CASE WHEN x.is_incomplete THEN early_inputs.input ELSE e.record_input END AS input,
-    CASE WHEN NOT x.is_incomplete THEN e.record_output END AS output,
+    CASE WHEN x.is_incomplete THEN early_inputs.input ELSE e.input END AS input,
+    CASE WHEN NOT x.is_incomplete THEN e.output END AS output,
     coalesce(trajectories.trajectory, CAST([] AS VARCHAR[])) AS trajectory,
     bills.input_tokens, bills.output_tokens, bills.cost_usd,
     coalesce(bills.n_model_calls, 0) AS n_model_calls,
@@ -85,7 +110,7 @@ SELECT
     coalesce(CASE WHEN NOT x.is_incomplete THEN e.metadata END, t.metadata, '{}') AS metadata
 FROM _traces AS t
 JOIN _extents AS x ON x.trace_id = t.trace_id
-LEFT JOIN _entries AS e ON e.trace_id = t.trace_id
+LEFT JOIN _exchanges AS e ON e.trace_id = t.trace_id
 LEFT JOIN early_inputs ON early_inputs.trace_id = t.trace_id
 LEFT JOIN trajectories ON trajectories.trace_id = t.trace_id
 LEFT JOIN bills ON bills.trace_id = t.trace_id

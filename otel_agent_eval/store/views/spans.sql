@@ -1,11 +1,32 @@
+-- A model call's messages may have come in log records, each of which holds a JSON array of them.
+WITH logged AS (
+    SELECT
+        trace_id, parent_span_id AS span_id,
+        '[' || string_agg(substr(input, 2, length(input) - 2), ',' ORDER BY start_ns, log_id) || ']'
+            AS input,
+        '[' || string_agg(substr(output, 2, length(output) - 2), ',' ORDER BY start_ns, log_id) || ']'
+            AS output
+    FROM (
+        SELECT DISTINCT trace_id, parent_span_id, span_id AS log_id, start_ns, input, output
+        FROM _spans_written
+        WHERE is_log
+    ) AS logs
+    GROUP BY trace_id, parent_span_id
+)
 SELECT
-    trace_id, span_id, parent_span_id, name, span_type, node, is_node, step, paused,
+    s.trace_id, s.span_id, parent_span_id, name, span_type, node, is_node, step, paused,
     start_time, end_time,
     CAST(end_ns - start_ns AS DOUBLE) / 1000000 AS duration_ms,
     CASE WHEN status_code = 2 THEN 'error' ELSE 'ok' END AS status,
     status_message, app, version, session_id,
-    input, output, truncated, query_text, retrieved_context,
+    coalesce(s.input, l.input) AS input, coalesce(s.output, l.output) AS output,
+    truncated, query_text, retrieved_context,
     tool_name, tool_args, tool_call_id,
     model, input_tokens, output_tokens, cached_input_tokens, first_token_ms, cost_usd,
-    scope, attributes, events, links, resource
-FROM _spans
+    scope, attributes, events, links, resource,
+    coalesce(dropped_attributes, 0) AS dropped_attributes,
+    coalesce(dropped_events, 0) AS dropped_events,
+    coalesce(dropped_links, 0) AS dropped_links
+FROM _spans AS s
+LEFT JOIN logged AS l ON l.trace_id = s.trace_id AND l.span_id = s.span_id
+WHERE NOT coalesce(is_log, false)

@@ -1,0 +1,85 @@
+"""Makes a trace of its stored rows, and fills in what only a span's neighbours can tell."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from typing import Any
+
+from otel_agent_eval.conventions.dialects import adk, chat
+from otel_agent_eval.conventions.dialects.openinference import with_argument_names
+from otel_agent_eval.conventions.dialects.values import parsed, text
+from otel_agent_eval.conventions.logs import with_logs
+from otel_agent_eval.model import Span, Trace
+from otel_agent_eval.model.span import SCOPE
+
+Part = dict[str, Any]
+
+
+def assembled(rows: Collection[Span]) -> Trace | None:
+    """None if only log records have come."""
+    spans = with_logs(rows)
+    return Trace(_with_tool_texts(with_argument_names(spans))) if spans else None
+
+
+def _with_tool_texts(spans: Collection[Span]) -> Collection[Span]:
+    """Some tools' spans have only a name. The model calls around them have the rest."""
+    blank = [s for s in spans if s.tool_name and s.scope != SCOPE and not (s.input or s.output)]
+    if not blank:
+        return spans
+    calls = sorted((s for s in spans if s.span_type == "generation"), key=lambda s: s.start_ns)
+    requests = {c.span_id: chat.parts(chat.messages(c.output), chat.CALL) for c in calls}
+    asked_by: dict[tuple[int, str | None], list[Span]] = defaultdict(list)
+    for tool in sorted(blank, key=lambda span: span.start_ns):
+        askers = [
+            (call.parent_span_id == tool.parent_span_id, number)  # a sibling, else the latest
+            for number, call in enumerate(calls)
+            if call.start_ns <= tool.start_ns
+            and any(part.get("name") == tool.tool_name for part in requests[call.span_id])
+        ]
+        if askers:
+            asked_by[max(askers)[1], tool.tool_name].append(tool)
+    filled = {}
+    for (number, _), tools in asked_by.items():
+        asked = requests[calls[number].span_id]
+        responses = _responses(asked, calls[number + 1 :])
+        for tool, place in _places(tools, asked):
+            filled[tool.span_id] = _filled(tool, asked[place], responses.get(place))
+    return [filled.get(span.span_id, span) for span in spans]
+
+
+def _places(tools: list[Span], asked: list[Part]) -> Iterator[tuple[Span, int]]:
+    """The request that each span of one tool served: by its id, or else in order."""
+    named = [n for n, part in enumerate(asked) if part.get("name") == tools[0].tool_name]
+    by_id = {text(asked[n].get("id")): n for n in named if asked[n].get("id")}
+    if all(tool.tool_call_id in by_id for tool in tools):
+        yield from ((tool, by_id[tool.tool_call_id]) for tool in tools)
+    elif len(tools) == len(named):
+        yield from zip(tools, named, strict=True)
+
+
+def _responses(asked: list[Part], later: list[Span]) -> dict[int, Part]:
+    """By the place of their requests, from the first prompt that ends with both."""
+    for call in later:
+        shown = chat.messages(call.input)
+        last = next((n for n in reversed(range(len(shown))) if shown[n]["role"] != "tool"), 0)
+        again = chat.parts(shown[last : last + 1], chat.CALL)
+        if list(map(_request, again)) != list(map(_request, asked)):
+            continue
+        found = chat.parts(shown[last + 1 :], chat.RESPONSE)
+        by_id = {text(part["id"]): part for part in found if part["id"]}
+        if len(by_id) == len(found):
+            ids = (text(part.get("id")) for part in again)
+            return {place: by_id[each] for place, each in enumerate(ids) if each in by_id}
+        return dict(enumerate(found)) if len(found) == len(asked) else {}
+    return {}
+
+
+def _request(part: Part) -> tuple[Any, Any]:
+    return part.get("name"), parsed(part.get("arguments"))
+
+
+def _filled(tool: Span, request: Part, response: Part | None) -> Span:
+    arguments, result = parsed(request.get("arguments")), response and response["response"]
+    output = adk.tool_result(result)["output"] if tool.scope == adk.SCOPE else text(result)
+    named = arguments if isinstance(arguments, dict) else None
+    return replace(tool, input=text(arguments), tool_args=named, output=output)

@@ -1,0 +1,140 @@
+"""What a record takes from other tracers' model calls: its texts and its tokens."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+from otel_agent_eval.conventions.reading import read_span
+from otel_agent_eval.otlp.requests import LOGS, Rejections
+from otel_agent_eval.server.intake import Intake
+from tests.support.otlp_requests import raw, receive, recorded_spans
+from tests.support.stored_spans import EPOCH_NS, trace_id
+
+AGENT = {"gen_ai.operation.name": "invoke_agent"}
+CHAT = {"gen_ai.operation.name": "chat"}
+USAGE = {"gen_ai.usage.input_tokens": 100, "gen_ai.usage.output_tokens": 20}
+CALLS_A_TOOL = {"content": "Let me look.", "tool_calls": [{"function": {"name": "look"}}]}
+
+
+def call(number, asked, said, parent=1):
+    reply = {"role": "assistant"} | (said if isinstance(said, dict) else {"content": said})
+    messages = {
+        "gen_ai.input.messages": json.dumps([{"role": "user", "content": asked}]),
+        "gen_ai.output.messages": json.dumps([reply]),
+    }
+    return raw(1, number, parent=parent, attributes=CHAT | messages, end_ns=EPOCH_NS + 100 + number)
+
+
+def record(store, *fields):
+    """As SQL and Python both give them."""
+    (row,) = store.query(f"SELECT {', '.join(fields)} FROM records").rows
+    assert row == tuple(getattr(store.trace(trace_id(1)), name) for name in fields)
+    return row
+
+
+@pytest.mark.parametrize("outer", [{}, AGENT], ids=["a web request", "an agent"])
+@pytest.mark.parametrize(
+    ("calls", "answer"),
+    [
+        (
+            [call(2, "When?", "ferry times"), call(3, "Given this: ... When?", "At nine.")],
+            "At nine.",
+        ),
+        ([call(2, "When?", "At nine."), call(3, "At nine.", '{"is_safe": true}')], "At nine."),
+        ([call(2, "When?", CALLS_A_TOOL), call(3, "When?", '{"time": 9}')], '{"time": 9}'),
+        ([call(2, "When?", "I will plan."), call(3, "When?", CALLS_A_TOOL)], None),
+        ([call(2, "When?", "<think>Hm.</think>\nAt nine.")], "At nine."),
+        ([call(2, "When?", "[REDACTED]")], None),
+    ],
+    ids=["two steps", "a guardrail", "structured", "unfinished", "reasoning", "withheld"],
+)
+def test_the_first_call_has_the_question_and_the_last_the_answer(store, outer, calls, answer):
+    receive(store, [raw(attributes=outer), *calls])
+
+    assert record(store, "input", "output") == ("When?", answer)
+
+
+def test_a_failed_run_has_no_answer_whatever_its_model_said(store):
+    receive(store, [raw(attributes=AGENT, status_code=2), call(2, "When?", "At nine.")])
+
+    assert record(store, "input", "output", "status") == ("When?", None, "error")
+
+
+def test_a_call_after_the_agent_ended_is_not_its_answer(store):
+    agent = raw(1, 2, parent=1, attributes=AGENT, end_ns=EPOCH_NS + 200)
+    title = replace(
+        call(4, "Name this chat", "Ferries"), start_ns=EPOCH_NS + 300, end_ns=EPOCH_NS + 400
+    )
+    receive(store, [raw(), agent, call(3, "When?", "At nine.", parent=2), title])
+
+    assert record(store, "input", "output") == ("When?", "At nine.")
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [
+        "[]",
+        "{}",
+        "__REDACTED__",
+        "Result(text='At', n=1)",
+        "<app.Reply object at 0x7f>",
+        '{"a": "cu',
+    ],
+)
+def test_what_holds_no_text_is_null(sent):
+    values = {"openinference.span.kind": "CHAIN", "input.value": sent, "output.value": sent}
+
+    span = read_span(raw(attributes=values))
+
+    assert (span.record_input, span.record_output) == (None, None)
+
+
+@pytest.mark.parametrize("dialect", ["openinference", "openllmetry", "langsmith"])
+def test_the_state_of_an_interrupted_graph_is_no_answer(store, dialect):
+    receive(store, recorded_spans(f"{dialect}.shapes"))
+
+    rows = store.sql("FROM records WHERE input = 'Book a ferry' ORDER BY start_time")
+
+    assert [row["output"] for row in rows] == [None, "Booked."]
+    traces = store.traces(row["trace_id"] for row in rows)
+    assert [(trace.paused, trace.output) for trace in traces] == [(True, None), (False, "Booked.")]
+
+
+@pytest.mark.parametrize(
+    ("between", "tokens"),
+    [([{}], 100), ([{}] * 6, 100), ([{"gen_ai.operation.name": "execute_tool"}, {}], 200)],
+    ids=["a request", "a gateway", "a tool with a model of its own"],
+)
+def test_usage_that_is_repeated_above_plain_spans_counts_once(store, between, tokens):
+    chain = [CHAT | USAGE, *between, CHAT | USAGE]
+    receive(store, [raw(1, n, parent=n - 1 or None, attributes=a) for n, a in enumerate(chain, 1)])
+
+    assert record(store, "input_tokens", "n_model_calls") == (tokens, tokens // 100)
+
+
+def logged(store, *records, span=1):
+    request, intake, rejections = LOGS.request(), Intake(store), Rejections()
+    listed = request.resource_logs.add().scope_logs.add().log_records
+    ids = {"trace_id": (1).to_bytes(16), "span_id": span.to_bytes(8)}
+    for name, body in records:
+        listed.add(event_name=name, time_unix_nano=EPOCH_NS + 5, body={"string_value": body}, **ids)
+    intake.add(LOGS, request, 0, rejections)
+    intake.write()
+    return rejections
+
+
+def test_log_records_of_one_instant_keep_their_order_and_are_masked(store):
+    turns = [("user", "Yes"), ("assistant", "Sure?"), ("user", "Yes"), ("assistant", "When?")]
+    said = [(f"gen_ai.{role}.message", json.dumps({"content": text})) for role, text in turns]
+    key = "sk-" + "a1B2" * 12
+    logged(store, *said, ("gen_ai.user.message", f"Now, with {key}"), ("gen_ai.choice", "Done."))
+    receive(store, [raw(attributes=CHAT)])
+
+    assert record(store, "input", "output") == ("Now, with [REDACTED]", "Done.")
+    assert [tuple(turn.values()) for turn in store.trace(trace_id(1)).history] == turns
+    assert key not in str(store.sql("FROM _spans_written"))
+
+
+def test_a_message_that_names_no_span_is_rejected(store):
+    assert "needs the trace id and span id" in str(logged(store, ("gen_ai.choice", "Hi"), span=0))
