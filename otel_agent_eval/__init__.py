@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from otel_agent_eval.experiments.simulation import simulate
     from otel_agent_eval.experiments.single_step import node
     from otel_agent_eval.feedback import Feedback, Select
+    from otel_agent_eval.instrumentation.current import current_trace
     from otel_agent_eval.instrumentation.decorator import instrument
     from otel_agent_eval.instrumentation.pipeline import flush
     from otel_agent_eval.instrumentation.recording import record
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from otel_agent_eval.judges.verdicts import Evidence, Judge, Verdict
     from otel_agent_eval.model import InputError, Score, Span, Trace
     from otel_agent_eval.scoring.diagnosis import diagnose
+    from otel_agent_eval.scoring.thumbs import annotate
     from otel_agent_eval.store import DuckDBSpanExporter, Store
 
 __all__ = [
@@ -41,9 +43,11 @@ __all__ = [
     "Trace",
     "Verdict",
     "aevaluate",
+    "annotate",
     "areplay",
     "compare",
     "configure",
+    "current_trace",
     "diagnose",
     "evaluate",
     "feedback",
@@ -73,9 +77,11 @@ _HOMES = {
     "Trace": "model",
     "Verdict": "judges.verdicts",
     "aevaluate": "experiments.evaluation",
+    "annotate": "scoring.thumbs",
     "areplay": "experiments.replay",
     "compare": "experiments.comparison",
     "configure": "configuration",
+    "current_trace": "instrumentation.current",
     "diagnose": "scoring.diagnosis",
     "evaluate": "experiments.evaluation",
     "flush": "instrumentation.pipeline",

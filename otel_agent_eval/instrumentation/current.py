@@ -47,7 +47,7 @@ def current_trace(*, output: Any = None) -> Trace:
     draft = output if isinstance(output, str | None) else output_text(output)
     taken = step.log.snapshot()
     for span, pending in taken:
-        if span is entry.span:
+        if span.context == ids:
             pending |= entry.attribution_attributes
             if draft is not None and entry.captures:
                 pending[keys.RECORD_OUTPUT] = cut_text(draft, entry.settings.max_payload)

@@ -24,5 +24,5 @@ class OpenTrace(Trace):
         return self._trace_id
 
     @cached_property
-    def spans(self) -> tuple[Span, ...]:  # type: ignore[override]
+    def spans(self) -> tuple[Span, ...]:
         return Trace(self._read()).spans

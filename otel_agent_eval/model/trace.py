@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 from otel_agent_eval.model.conversation import earlier_turns, messages_in
 from otel_agent_eval.model.entries import is_continued_by, main_entry
@@ -143,15 +143,15 @@ class Trace:
 
     @property
     def app(self) -> str | None:
-        return self._label("app")
+        return cast(str | None, self._label("app"))
 
     @property
     def version(self) -> str | None:
-        return self._label("version")
+        return cast(str | None, self._label("version"))
 
     @property
     def session_id(self) -> str | None:
-        return self._label("session_id")
+        return cast(str | None, self._label("session_id"))
 
     @property
     def user_id(self) -> str | None:

@@ -50,7 +50,10 @@ def _of_jaeger(traces: list[Any], rejections: Rejections) -> dict[str, Any]:
     resources = []
     for trace in traces:
         spans = trace.get("spans") if isinstance(trace, dict) else None
-        for span in spans if isinstance(spans, list) else [None]:
+        if not isinstance(spans, list):
+            rejections.add('unreadable Jaeger trace: it has no list of "spans"')
+            continue
+        for span in spans:
             try:
                 process = span.get("process") or trace["processes"][span["processID"]]
                 resources.append(_resource_spans(span, process))

@@ -119,7 +119,7 @@ class Store:
 
         Name the `app` if several apps use the same ids.
         """
-        chosen = {"before": None, "app": app, "session_id": session_id}
+        chosen = pruning.Conditions(None, app, session_id).parameters
         found = self.query(catalog.statement("chosen_trace_ids"), chosen)
         return list(self.traces(trace_id for (trace_id,) in found.rows))
 
@@ -139,17 +139,26 @@ class Store:
         before: datetime | None = None,
         app: str | None = None,
         session_id: str | None = None,
+        user_id: str | None = None,
         dry_run: bool = False,
     ) -> int:
         """Deletes the records that meet every condition, with their scores. Returns how many.
 
         Spans and scores of those traces that come later are not stored.
         """
-        if (before, app, session_id) == (None, None, None):
-            raise InputError("say what to prune: an age, an app or a session")
-        conditions = pruning.Conditions(before.timestamp() if before else None, app, session_id)
+        if (before, app, session_id, user_id) == (None, None, None, None):
+            raise InputError("say what to prune: an age, an app, a session or a user")
+        limit = before.timestamp() if before else None
+        conditions = pruning.Conditions(limit, app, session_id, user_id)
         storage = self._storage
         return pruning.prune(storage.layout, storage.reader(), conditions, dry_run=dry_run)
+
+    def prune_orphaned_ratings(
+        self, *, before: datetime | None = None, dry_run: bool = False
+    ) -> int:
+        """Deletes the ratings whose trace never came. Returns how many."""
+        storage, limit = self._storage, before.timestamp() if before else None
+        return pruning.prune_orphans(storage.layout, storage.reader(), limit, dry_run=dry_run)
 
 
 def storage_of(store: Store) -> Storage:

@@ -65,9 +65,14 @@ class Attempt:
     def run(self, name: str, body: Callable[["Attempt"], None]) -> bool:
         """False if it was abandoned meanwhile. Call it in a context of its own."""
         given = self.conditions
-        labels = {"app": given.app, "version": given.version, "session_id": self.thread_id}
-        labels["run_name"] = ""  # the target is the run that counts, whatever `configure` named
-        with record(**labels, input=given.input, output=given.output) as self._recording:
+        with record(
+            app=given.app,
+            version=given.version,
+            session_id=self.thread_id,
+            run_name="",  # the target is the run that counts, whatever `configure` named
+            input=given.input,
+            output=given.output,
+        ) as self._recording:
             context.attach(Context())  # a span of the caller's would join every case in one trace
             self.root = self._begin(name)
             self.config = self._config()

@@ -50,7 +50,7 @@ class Watcher:
 
     @property
     def problem(self) -> str | None:
-        unsent = self._webhook and self._webhook.problem
+        unsent = self._webhook.problem if self._webhook else None
         return self._checking.problem or (unsent and f"An alert is not delivered yet: {unsent}")
 
     @contextmanager

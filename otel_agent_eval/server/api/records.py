@@ -41,7 +41,8 @@ def page(visit: Visit) -> dict[str, Any]:
 def one(visit: Visit) -> dict[str, Any]:
     trace_id = checked_trace_id(visit.request.path_params["trace_id"])
     rows = visit.rows("whole_record", trace_id=trace_id)
-    if not (trace := rows and next(visit.store.traces([trace_id]), None)):
+    trace = next(visit.store.traces([trace_id]), None)
+    if trace is None or not rows:
         raise HTTPException(404, f"no record has the trace_id {trace_id}")
     scores = [asdict(score) for score in visit.store.scores(trace_id)]
     return _records(visit, rows)[0] | {"scores": scores, "spans": list(map(_span, trace.spans))}
