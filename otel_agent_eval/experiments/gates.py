@@ -5,7 +5,6 @@ import math
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from otel_agent_eval.experiments.differences import (
     Difference,
@@ -13,14 +12,12 @@ from otel_agent_eval.experiments.differences import (
     loss_interval,
     skip_rate,
 )
+from otel_agent_eval.experiments.paired_results import PairedResults
+from otel_agent_eval.experiments.results import Results
 from otel_agent_eval.experiments.runs import Run
 from otel_agent_eval.model import InputError
 from otel_agent_eval.tabular.terminal import one_line
 from otel_agent_eval.tabular.writing import counted
-
-if TYPE_CHECKING:
-    from otel_agent_eval.experiments.comparison import Comparison
-    from otel_agent_eval.experiments.report import Report
 
 MEASURES = ("error_rate", "latency_p50_ms", "latency_p99_ms", "tokens", "cost_usd")
 
@@ -37,7 +34,7 @@ class Check:
     problem: str | None = None
 
 
-def enforce(label: str, checks: Iterable[Check], report: "Report") -> None:
+def enforce(label: str, checks: Iterable[Check], report: Results) -> None:
     """Raises AssertionError, or else prints the counts of `report` on standard error."""
     __tracebackhide__ = True
     if problems := [check.problem for check in checks if check.problem]:
@@ -46,7 +43,7 @@ def enforce(label: str, checks: Iterable[Check], report: "Report") -> None:
 
 
 def of_report(
-    report: "Report", bounds: Mapping[str, float] | None, max_skipped: float = MAX_SKIPPED
+    report: Results, bounds: Mapping[str, float] | None, max_skipped: float = MAX_SKIPPED
 ) -> list[Check]:
     bounds = _numbers({} if bounds is None else bounds)
     if isinstance(max_skipped, bool) or not (
@@ -64,7 +61,7 @@ def of_report(
     return checks
 
 
-def _counts(report: "Report") -> str:
+def _counts(report: Results) -> str:
     """What a gate that was passed rests on."""
     parts = [
         f"{one_line(name)}: {each.n_ok} ok, {each.n_skipped} skipped"
@@ -73,7 +70,7 @@ def _counts(report: "Report") -> str:
     return "; ".join([counted(len(report.runs), "run"), *parts])
 
 
-def of_comparison(comparison: "Comparison", no_worse_than: Margins) -> list[Check]:
+def of_comparison(comparison: PairedResults, no_worse_than: Margins) -> list[Check]:
     feedbacks = list(comparison.baseline.summaries | comparison.candidate.summaries)
     if isinstance(no_worse_than, Mapping) and no_worse_than:
         margins = _numbers(no_worse_than)
@@ -110,7 +107,7 @@ def _numbers(given: object) -> dict[str, float]:
     return dict(given)
 
 
-def _soundness(report: "Report", gated: Iterable[str], *, may_fail: bool = False) -> list[Check]:
+def _soundness(report: Results, gated: Iterable[str], *, may_fail: bool = False) -> list[Check]:
     """Each of these would leave a mean of the easy cases only."""
     experiment, runs = report.experiment, report.runs
     planned = experiment.n_cases * experiment.repetitions
@@ -138,14 +135,14 @@ def _soundness(report: "Report", gated: Iterable[str], *, may_fail: bool = False
     return [*checks, Check("no judge failed", unjudged), Check("every run answered", unanswered)]
 
 
-def _unscored(report: "Report", name: str | None = None) -> str:
+def _unscored(report: Results, name: str | None = None) -> str:
     scores = (s for run in report.runs for s in run.scores.values() if name in (None, s.feedback))
     cause = next((score.reason for score in scores), None if report.summaries else "no feedbacks")
     problem = f"nothing was scored by {name}" if name else "nothing was scored"
     return f"{problem}: {one_line(cause, 200)}" if cause else problem
 
 
-def _beyond(report: "Report", name: str, bound: float) -> str | None:
+def _beyond(report: Results, name: str, bound: float) -> str | None:
     summary = report.summaries.get(name)
     if summary is None and name not in MEASURES:
         return unknown_name(name, [*report.summaries, *MEASURES])
@@ -166,7 +163,7 @@ def _beyond(report: "Report", name: str, bound: float) -> str | None:
     return _with_cases(problem, lines, len(worst))
 
 
-def _too_many_skipped(report: "Report", name: str, max_skipped: float) -> str | None:
+def _too_many_skipped(report: Results, name: str, max_skipped: float) -> str | None:
     """The mean of the few that were scored says nothing of the rest."""
     summary = report.summaries.get(name)
     if summary is None or not summary.n_ok or summary.n_skipped <= max_skipped * len(report.runs):
@@ -176,7 +173,7 @@ def _too_many_skipped(report: "Report", name: str, max_skipped: float) -> str | 
     return _listed(what, skipped, report.runs, lambda run: run.scores[name].reason)
 
 
-def _skipped_more(comparison: "Comparison", name: str) -> str | None:
+def _skipped_more(comparison: PairedResults, name: str) -> str | None:
     rise = comparison.differences.get(skip_rate(name))
     if rise is None or rise.difference <= 0:
         return None
@@ -188,7 +185,7 @@ def _skipped_more(comparison: "Comparison", name: str) -> str | None:
     return _with_cases(problem, lines, len(cases))
 
 
-def _worse(comparison: "Comparison", name: str, margin: float) -> str | None:
+def _worse(comparison: PairedResults, name: str, margin: float) -> str | None:
     if (difference := comparison.differences.get(name)) is None:
         known = [*comparison.baseline.summaries, *comparison.candidate.summaries]
         if name in (*known, "latency_ms", "tokens", "cost_usd"):

@@ -5,8 +5,6 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import asdict, replace
-from functools import cache
-from importlib.resources import files
 from typing import Any
 
 from otel_agent_eval.conventions import json_text
@@ -14,8 +12,17 @@ from otel_agent_eval.experiments.cases import Case, content_hash
 from otel_agent_eval.experiments.runs import Experiment, Run, stored_case
 from otel_agent_eval.instrumentation.pipeline import pipeline
 from otel_agent_eval.model import InputError, Score
-from otel_agent_eval.store import Store, storage_of
+from otel_agent_eval.store import Store, sql_files, storage_of
 
+# Spark runs these two as well.
+CASES = "SELECT trace_id, case_json FROM _experiment_runs WHERE case_json IS NOT NULL"
+FAILED_RUNS = "SELECT trace_id FROM _experiment_runs WHERE status <> 'ok'"
+
+_SCORES_OF_RUNS = """
+    SELECT * EXCLUDE (scored_at) FROM scores
+    WHERE trace_id IN (SELECT {} FROM _experiment_runs_written WHERE experiment_id = $id)
+    ORDER BY scored_at
+"""
 _SHORTEST_PREFIX = 4
 _SAME_TO_RESUME = ("app", "version", "kind", "target", "dataset_hash", "repetitions")
 
@@ -94,10 +101,10 @@ def runs_of(store: Store, experiment: Experiment) -> list[Run]:
         found = store.sql(_statement("scores_of_records"), where)
     elif experiment.kind == "original":
         rows = store.sql(_statement("originals"), {"id": experiment.id})
-        found = store.sql(_statement("scores_of_originals"), {"id": experiment.id})
+        found = store.sql(_SCORES_OF_RUNS.format("case_id"), {"id": experiment.id})
     else:
         rows = store.sql(_statement("runs"), {"id": experiment.id})
-        found = store.sql(_statement("scores_of_runs"), {"id": experiment.id})
+        found = store.sql(_SCORES_OF_RUNS.format("trace_id"), {"id": experiment.id})
     scores = _by_one_judge(found, {row["trace_id"] for row in rows if row["status"] == "ok"})
     directions = {**experiment.feedbacks} | {
         name: next(iter(scores[name].values())).higher_is_better for name in sorted(scores)
@@ -123,26 +130,30 @@ def runs_of(store: Store, experiment: Experiment) -> list[Run]:
 
 def original_of(store: Store, replay: Experiment) -> Experiment:
     """The records that a replay ran again. They have a version if they all share it."""
-    versions = store.query(_statement("versions_of_originals"), {"id": replay.id}).rows
+    query = """
+        SELECT DISTINCT version FROM _traces
+        WHERE trace_id IN (SELECT case_id FROM _experiment_runs WHERE experiment_id = $id)
+    """
+    versions = store.query(query, {"id": replay.id}).rows
     version = versions[0][0] if len(versions) == 1 else None
     return replace(replay, kind="original", version=version, target=None, repetitions=1)
 
 
 def records_to_replay(store: Store, condition: str) -> list[str]:
     """The ids of the records that meet it, oldest first, without those that replays made."""
-    query = _statement("records_to_replay").replace("{condition}", condition)
+    query = _statement("records_to_replay", condition=condition)
     return [trace_id for (trace_id,) in store.query(query).rows]
 
 
 def cases_of(store: Store, trace_ids: Collection[str]) -> dict[str, Case | None]:
     """The case of each of these records that an experiment made."""
-    rows = store.query(_statement("cases")).rows
+    rows = store.query(CASES).rows
     return {trace_id: stored_case(text) for trace_id, text in rows if trace_id in trace_ids}
 
 
 def failed_runs(store: Store) -> set[str]:
     """The records of cases that crashed or timed out. No feedback may give them a value."""
-    return {trace_id for (trace_id,) in store.query(_statement("failed_runs")).rows}
+    return {trace_id for (trace_id,) in store.query(FAILED_RUNS).rows}
 
 
 def _by_one_judge(rows: list[dict[str, Any]], wanted: set[str]) -> dict[str, dict[str, Score]]:
@@ -205,12 +216,17 @@ def _experiments(store: Store) -> list[Experiment]:
 
 
 def _traced_versions(store: Store, version: str, app: str | None) -> list[Experiment]:
+    query = """
+        SELECT app, min(start_time) AS start_time FROM _traces
+        WHERE version = $version AND (CAST($app AS VARCHAR) IS NULL OR app = $app)
+        GROUP BY app
+    """
     unknown: dict[str, Any] = dict.fromkeys(("target", "dataset", "dataset_hash"))
     return [
         Experiment(
             id=version, version=version, kind="records", n_cases=0, repetitions=1, **unknown, **row
         )
-        for row in store.sql(_statement("apps_of_version"), {"version": version, "app": app})
+        for row in store.sql(query, {"version": version, "app": app})
     ]
 
 
@@ -221,6 +237,5 @@ def _by_prefix(known: list[Experiment], prefix: str) -> list[Experiment]:
     return found
 
 
-@cache
-def _statement(name: str) -> str:
-    return (files(__package__) / "statements" / f"{name}.sql").read_text(encoding="utf-8")
+def _statement(name: str, /, **parts: str) -> str:
+    return sql_files.load(__package__, f"statements/{name}", **parts)

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from contextvars import copy_context
 from functools import partial
-from importlib.resources import files
 from itertools import islice
 from queue import Empty, SimpleQueue
 from typing import Any, Self
@@ -17,7 +16,7 @@ from otel_agent_eval.instrumentation.pipeline import pipeline
 from otel_agent_eval.judges.usage import is_dry_run
 from otel_agent_eval.model import Score, Trace
 from otel_agent_eval.scoring.threads import DaemonPool
-from otel_agent_eval.store import Store, storage_of
+from otel_agent_eval.store import Store, sql_files, storage_of
 from otel_agent_eval.store.schema import WRITTEN
 from otel_agent_eval.store.tables import scores as score_rows
 
@@ -75,7 +74,7 @@ def unscored_query(
         "everything": rescore,
         "quiet_ns": time.time_ns() - _QUIET_NS,
     }
-    return (files(__package__) / "unscored.sql").read_text(encoding="utf-8"), parameters
+    return sql_files.load(__package__, "unscored"), parameters
 
 
 def score_records(

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from importlib.resources import files
 from typing import Any
 
 from otel_agent_eval.conventions import json_text
 from otel_agent_eval.model import InputError, Score, Span, Trace
-from otel_agent_eval.store import catalog
+from otel_agent_eval.store import catalog, sql_files
 
 # In the order in which the rules are tried.
 CAUSES = {
@@ -54,9 +53,9 @@ def diagnose(trace: Trace, scores: Iterable[Score] = ()) -> Diagnosis | None:
         "scores": json_text.dumps([_score_row(score, n) for n, score in enumerate(scores)]),
         "output": trace.output and json_text.encodable(trace.output),
     }
-    one_run = (files(__package__) / "diagnosis.sql").read_text(encoding="utf-8")
+    query = sql_files.load(__package__, "diagnosis", rules=catalog.views()["diagnoses"])
     with duckdb.connect(config={"threads": 1}) as connection:
-        found = connection.execute(one_run.replace("@rules", catalog.views()["diagnoses"]), rows)
+        found = connection.execute(query, rows)
         return next((Diagnosis(*row) for row in found.fetchall()), None)
 
 

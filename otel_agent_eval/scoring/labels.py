@@ -3,13 +3,12 @@
 import ast
 import json
 from dataclasses import dataclass
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 from otel_agent_eval.conventions.payloads import to_text
 from otel_agent_eval.model import InputError, Trace
-from otel_agent_eval.store import Store
+from otel_agent_eval.store import Store, sql_files
 from otel_agent_eval.tabular.reading import Row, read_rows
 
 _COLUMNS = {
@@ -58,7 +57,7 @@ def from_annotations(
     store: Store, feedback: str, *, good_from: float | None, source: str | None = None
 ) -> list[Labelled]:
     """With no `source`, end users count only if no reviewer rated."""
-    query = (files(__package__) / "ratings.sql").read_text(encoding="utf-8")
+    query = sql_files.load(__package__, "ratings")
     for tried in [source] if source else ["reviewer", "user"]:
         if ratings := dict(store.query(query, {"feedback": feedback, "source": tried}).rows):
             break

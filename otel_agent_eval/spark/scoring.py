@@ -5,12 +5,11 @@ import os
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from importlib.resources import files
 from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession, functions
 
-from otel_agent_eval import experiments
+from otel_agent_eval.experiments import stored
 from otel_agent_eval.feedback.definition import as_feedbacks
 from otel_agent_eval.feedback.turns import turn_aware
 from otel_agent_eval.model import InputError
@@ -81,8 +80,8 @@ def score(
         job = Job(store.path, folder, parcel, began_ns, concurrency)
         _try_the_executors(spark, job)
         todo = session.sql(query).toDF("trace_id", "done")
-        todo = _newest(todo.join(_of_runs(session, "failed_runs"), "trace_id", "anti"), limit)
-        todo = todo.join(_of_runs(session, "cases"), "trace_id", "left")
+        todo = _newest(todo.join(_query(session, stored.FAILED_RUNS), "trace_id", "anti"), limit)
+        todo = todo.join(_query(session, stored.CASES), "trace_id", "left")
         if rescore:
             todo = todo.withColumn("done", functions.array().cast("array<string>"))
         try:
@@ -134,10 +133,8 @@ def _try_the_executors(spark: SparkSession, job: Job) -> None:
             raise obstacle
 
 
-def _of_runs(session: SparkSession, statement: str) -> DataFrame:
-    """What one process asks about the records that an experiment made."""
-    file = files(experiments) / "statements" / f"{statement}.sql"
-    return session.sql(spark_query(file.read_text(encoding="utf-8"), {})[0])
+def _query(session: SparkSession, query: str) -> DataFrame:
+    return session.sql(spark_query(query, {})[0])
 
 
 def _newest(todo: DataFrame, limit: int | None) -> DataFrame:

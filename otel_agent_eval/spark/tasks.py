@@ -6,7 +6,6 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from importlib.resources import files
 from itertools import groupby, islice
 from operator import itemgetter
 from pathlib import Path
@@ -106,7 +105,11 @@ class Job:
 
     def _without_stored(self, work: Iterator[Work], store: Store, tally: Tally) -> Iterator[Work]:
         """Leaves out, but counts, what an earlier attempt at this partition has stored."""
-        query = (files(__package__) / "stored_by_job.sql").read_text(encoding="utf-8")
+        query = """
+            FROM _scores_written
+            WHERE written_ns >= $began_ns AND trace_id IN (SELECT unnest($trace_ids::VARCHAR[]))
+            ORDER BY written_ns
+        """
         while batch := list(islice(work, _TRACES_PER_LOOKUP)):
             ids = [trace.trace_id for trace, *_ in batch]
             stored: dict[tuple[str, str], list[Score]] = defaultdict(list)

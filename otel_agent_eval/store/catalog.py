@@ -8,8 +8,8 @@ from functools import cache
 from graphlib import TopologicalSorter
 from importlib.resources import files
 from pathlib import Path
-from string import Template
 
+from otel_agent_eval.store import sql_files
 from otel_agent_eval.store.files import segments
 from otel_agent_eval.store.files.layout import Layout
 from otel_agent_eval.store.schema import Table, tables
@@ -78,10 +78,10 @@ def views() -> dict[str, str]:
 
     They read `_NAME`, a table without duplicates, and `_NAME_written`, every row of its segments.
     """
+    names = sorted(file.name for file in (files(__package__) / "views").iterdir())
     selects = {
-        file.name.removesuffix(".sql"): file.read_text(encoding="utf-8").strip().removesuffix(";")
-        for file in sorted((files(__package__) / "views").iterdir(), key=lambda file: file.name)
-        if file.name.endswith(".sql")
+        name: sql_files.load(__package__, f"views/{name}").strip().removesuffix(";")
+        for name in (name.removesuffix(".sql") for name in names if name.endswith(".sql"))
     }
     needs = {
         name: sorted(set(_RELATION.findall(select)) & selects.keys() - {name})
@@ -120,7 +120,11 @@ def for_any_connection(layout: Layout) -> dict[str, str]:
         if name in ("spans", "scores", summaries_folder()):
             # DuckDB would guess from the empty segment, and build hash tables of all the rows.
             options += ", explicit_cardinality = 10000000"
-        return statement("globbed_rows", pattern=pattern(name), options=options)
+        # `**` passes over symbolic links, which is how a merged segment leaves the view.
+        return (
+            f"SELECT * FROM read_parquet({pattern(name)}, filename = true, {options}) "
+            r"WHERE regexp_matches(filename, '[/\\][^./\\][^/\\]*\.parquet$')"
+        )
 
     def written(table: Table) -> str:
         return f"SELECT * EXCLUDE (filename) FROM ({rows(table.name)})"
@@ -212,7 +216,7 @@ def creation(selects: Mapping[str, str]) -> str:
 
 def statement(name: str, /, **parts: str) -> str:
     """A file of statements/, with its `@part` gaps filled."""
-    return template(__package__, f"statements/{name}.sql").substitute(parts)
+    return sql_files.load(__package__, f"statements/{name}", **parts)
 
 
 def literal(text: str) -> str:
@@ -243,12 +247,3 @@ def _inlined(name: str, selects: Mapping[str, str]) -> str:
 def _summarised_views() -> frozenset[str]:
     kept = _FROM_SUMMARIES.keys()
     return frozenset(name for name in views() if kept & needed(views(), [name]).keys())
-
-
-class _Statement(Template):
-    delimiter = "@"  # DuckDB's own parameters take the $
-
-
-@cache
-def template(package: str, file: str) -> Template:
-    return _Statement((files(package) / file).read_text(encoding="utf-8"))

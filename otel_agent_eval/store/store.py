@@ -104,15 +104,18 @@ class Store:
         remaining = iter(trace_ids)
         while batch := list(islice(remaining, _TRACES_PER_QUERY)):
             listed = ", ".join(map(catalog.literal, batch))
-            rows = self.sql(catalog.statement("spans_of_traces", trace_ids=listed))
+            rows = self.sql(
+                "SELECT * EXCLUDE (start_time, end_time) FROM _spans_written "
+                f"WHERE trace_id IN ({listed})"
+            )
             found: dict[str, dict[str, Span]] = defaultdict(dict)
             for row in sorted(rows, key=lambda row: row[WRITTEN]):
                 found[row["trace_id"]][row["span_id"]] = span_rows.from_row(row)
             yield from filter(None, (assembled(found[trace_id].values()) for trace_id in batch))
 
     def scores(self, trace_id: str) -> list[Score]:
-        rows = self.sql(catalog.statement("scores_of_trace"), {"trace_id": trace_id})
-        return [score_rows.from_row(row) for row in rows]
+        query = "FROM scores WHERE trace_id = ? ORDER BY feedback, judge, scored_at"
+        return [score_rows.from_row(row) for row in self.sql(query, [trace_id])]
 
     def session(self, session_id: str, *, app: str | None = None) -> list[Trace]:
         """The traces of one conversation or LangGraph thread, oldest first.

@@ -42,7 +42,7 @@ def command(
     from otel_agent_eval.store.queries import Queries
 
     store = Store(database)
-    if app is not None and app not in (apps := [row["app"] for row in Queries(store).rows("apps")]):
+    if app is not None and app not in (apps := Queries(store).apps()):
         raise InputError(f"no records of the app {app!r}; there are {', '.join(apps) or 'none'}")
     with progress_bar() as bar:
         task = bar.add_task("Grouping", total=None)

@@ -1,9 +1,10 @@
 """What a comparison shows."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from otel_agent_eval.experiments.differences import Difference, change, loss_interval
+from otel_agent_eval.experiments.paired_results import CaseChange, PairedResults
 from otel_agent_eval.experiments.presenting.documents import (
     Document,
     Table,
@@ -15,16 +16,13 @@ from otel_agent_eval.experiments.presenting.documents import (
 from otel_agent_eval.tabular.terminal import one_line
 from otel_agent_eval.tabular.writing import counted
 
-if TYPE_CHECKING:
-    from otel_agent_eval.experiments.comparison import CaseChange, Comparison
-
 DIFFERENCE_FIELDS = (
     *("name", "baseline", "candidate", "difference", "ci_low", "ci_high"),
     *("n_cases", "higher_is_better", "verdict"),
 )
 
 
-def document(comparison: "Comparison") -> Document:
+def document(comparison: PairedResults) -> Document:
     columns = ("", "baseline", "candidate", "difference", "95% interval", "cases", "verdict")
     rows = [_difference_row(each) for each in comparison.differences.values()]
     worse = [
@@ -53,14 +51,14 @@ def document(comparison: "Comparison") -> Document:
     )
 
 
-def difference_rows(comparison: "Comparison") -> list[dict[str, Any]]:
+def difference_rows(comparison: PairedResults) -> list[dict[str, Any]]:
     return [
         {name: getattr(each, name) for name in DIFFERENCE_FIELDS}
         for each in comparison.differences.values()
     ]
 
 
-def losses_not_ruled_out(comparison: "Comparison") -> str:
+def losses_not_ruled_out(comparison: PairedResults) -> str:
     """The far end of each feedback's interval, such as "0.25 in correctness"."""
     return ", ".join(
         f"{number(loss[1])} in {one_line(name)}"
@@ -69,7 +67,7 @@ def losses_not_ruled_out(comparison: "Comparison") -> str:
     )
 
 
-def data(comparison: "Comparison") -> dict[str, Any]:
+def data(comparison: PairedResults) -> dict[str, Any]:
     return {
         "baseline": asdict(comparison.baseline.experiment),
         "candidate": asdict(comparison.candidate.experiment),
@@ -92,7 +90,7 @@ def data(comparison: "Comparison") -> dict[str, Any]:
     }
 
 
-def frame(comparison: "Comparison") -> tuple[list[str], list[list[Any]], list[str]]:
+def frame(comparison: PairedResults) -> tuple[list[str], list[list[Any]], list[str]]:
     """Columns, rows, and the columns that hold scores."""
     names = [
         name for name in comparison.candidate.summaries if name in comparison.baseline.summaries
@@ -120,7 +118,7 @@ def _difference_row(each: Difference) -> list[Any]:
     return [each.name, each.baseline, each.candidate, *moved, each.n_cases, each.verdict]
 
 
-def _what_changed(case: "CaseChange") -> str:
+def _what_changed(case: CaseChange) -> str:
     crash = [one_line(case.candidate.error, 80)] if case.crashed else []
     losses = [f"{name} {interval(*case.values[name])}" for name in case.worse]
     errors = [f"{name} failed" for name in case.errored]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import asdict, fields
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from otel_agent_eval.experiments.gates import MEASURES
 from otel_agent_eval.experiments.presenting.documents import (
@@ -13,18 +13,16 @@ from otel_agent_eval.experiments.presenting.documents import (
     number,
     short_id,
 )
+from otel_agent_eval.experiments.results import Results, Summary
 from otel_agent_eval.experiments.runs import Run
 from otel_agent_eval.tabular.terminal import one_line
 from otel_agent_eval.tabular.writing import counted, dollars_text
-
-if TYPE_CHECKING:
-    from otel_agent_eval.experiments.report import Report, Summary
 
 _RUN_FIELDS = [each.name for each in fields(Run) if not each.name.startswith(("_", "scores"))]
 _SCORE_FIELDS = ("value", "status", "reason")
 
 
-def document(report: "Report") -> Document:
+def document(report: Results) -> Document:
     experiment = report.experiment
     times = f", {experiment.repetitions} times each" if experiment.repetitions > 1 else ""
     source = f" of {experiment.dataset}" if experiment.dataset else ""
@@ -52,7 +50,7 @@ def document(report: "Report") -> Document:
     return Document(f"{title}: {counted(experiment.n_cases, 'case')}{source}{times}", blocks)
 
 
-def data(report: "Report") -> dict[str, Any]:
+def data(report: Results) -> dict[str, Any]:
     return {
         "experiment": asdict(report.experiment),
         "feedbacks": [asdict(summary) for summary in report.summaries.values()],
@@ -61,7 +59,7 @@ def data(report: "Report") -> dict[str, Any]:
     }
 
 
-def frame(report: "Report") -> tuple[list[str], list[list[Any]], list[str]]:
+def frame(report: Results) -> tuple[list[str], list[list[Any]], list[str]]:
     """Columns, rows, and the columns that hold scores."""
     names = list(report.summaries)
     own = [*_RUN_FIELDS[:8], "expected", *_RUN_FIELDS[8:]]
@@ -86,14 +84,14 @@ def _run_data(run: Run) -> dict[str, Any]:
     return {name: getattr(run, name) for name in _RUN_FIELDS} | {"scores": scores}
 
 
-def _summary_row(summary: "Summary") -> list[Any]:
+def _summary_row(summary: Summary) -> list[Any]:
     name = summary.feedback + ("" if summary.higher_is_better else " (lower is better)")
     spread = interval(summary.ci_low, summary.ci_high)
     counts = summary.n_ok, summary.n_skipped, summary.n_error
     return [name, summary.judge, summary.mean, spread, *counts]
 
 
-def _measures(report: "Report") -> str:
+def _measures(report: Results) -> str:
     parts = [f"Error rate {report.error_rate or 0:.1%} ({counted(len(report.failures), 'run')})"]
     if (p50 := report.latency_p50_ms) is not None and (p99 := report.latency_p99_ms) is not None:
         parts.append(f"latency p50 {number(p50)} ms, p99 {number(p99)} ms")

@@ -81,7 +81,7 @@ class Watcher:
     def check(self, now: datetime | None = None) -> None:
         now, queries = now or datetime.now(UTC), Queries(self._store)
         self.readings = {text: read(queries, rule, now) for text, rule in self.rules.items()}
-        rows = queries.rows("live_alerts", resolved_since=now - _NEWS_LASTS)
+        rows = queries.live_alerts(resolved_since=now - _NEWS_LASTS)
         alerts = {row["alert_id"]: Alert.from_row(row) for row in rows}
         changed = list(self._changes(alerts.values(), now))
         self._save(changed)

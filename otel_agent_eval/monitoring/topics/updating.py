@@ -10,7 +10,7 @@ from otel_agent_eval.judges.errors import JudgeUnavailable
 from otel_agent_eval.judges.local.sentences import embeddings
 from otel_agent_eval.model import InputError
 from otel_agent_eval.monitoring.background import Repeating
-from otel_agent_eval.store import Store, catalog
+from otel_agent_eval.store import Store, sql_files
 from otel_agent_eval.store.queries import Queries
 from otel_agent_eval.store.store import storage_of
 
@@ -89,7 +89,7 @@ def _embedded(
 
     askers: dict[str, list[str]] = {}
     stored = []
-    query = _statement("questions")
+    query = sql_files.load(__package__, "questions")
     for row in store.sql(query, {"trace_ids": " ".join(trace_ids), "characters": _CHARACTERS}):
         if row["embedding"]:
             stored.append(Question(row["trace_id"], base64.b64decode(row["embedding"])))
@@ -107,7 +107,7 @@ def _known(store: Store, app: str) -> list["Question"]:
     from otel_agent_eval.monitoring.topics.clustering import MOST_ONE_OFFS, SAMPLE_SIZE, Question
 
     chosen = {"app": app, "size": SAMPLE_SIZE, "one_offs": MOST_ONE_OFFS}
-    rows = store.query(_statement("samples"), chosen).rows
+    rows = store.query(sql_files.load(__package__, "samples"), chosen).rows
     return [Question(trace_id, base64.b64decode(text), topic) for trace_id, text, topic in rows]
 
 
@@ -116,7 +116,7 @@ def _name(store: Store, *, everything: bool) -> None:
     from otel_agent_eval.monitoring.topics.naming import PHRASES, key_phrases
 
     settings = {"size": SAMPLE_SIZE, "phrases": PHRASES, "characters": _CHARACTERS}
-    due = store.sql(_statement("unnamed"), settings | {"everything": everything})
+    due = store.sql(sql_files.load(__package__, "unnamed"), settings | {"everything": everything})
     centres = {app: Topics(_known(store, app)).centre() for app in {each["app"] for each in due}}
     rows = []
     for topic in due:
@@ -136,7 +136,3 @@ def _name(store: Store, *, everything: bool) -> None:
 
 def _row(question: "Question") -> dict[str, str | None]:
     return question._asdict() | {"embedding": base64.b64encode(question.embedding).decode()}
-
-
-def _statement(name: str) -> str:
-    return catalog.template(__package__, f"{name}.sql").template

@@ -15,7 +15,7 @@ PARAMETERS = ("app", "period", "group", *labels.NAMES, "limit", "page")
 def page(visit: Visit) -> dict[str, Any]:
     queries, by, since = visit.queries, labels.breakdown(visit), start_of_period(visit)
     size, skip = paging.size_and_skip(visit)
-    apps = [app] if (app := visit.text("app")) else sorted(r["app"] for r in visit.rows("apps"))
+    apps = [app] if (app := visit.text("app")) else sorted(queries.apps())
     groups = [(app, row) for app in apps for row in queries.versions(app, since, by)]
     rows = []
     for app, pairs in groupby(groups[skip : skip + size], key=lambda pair: pair[0]):

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from otel_agent_eval.server.api import leaderboard, records
-from otel_agent_eval.server.api.paging import MAX_LIMIT
+from otel_agent_eval.server.dashboard.parameters import MAX_LIMIT
 from otel_agent_eval.server.dashboard.pages.leaderboard import PERIODS
 from otel_agent_eval.server.dashboard.pages.records import CHOICES
 from otel_agent_eval.server.dashboard.visit import PAGE_SIZE

@@ -40,12 +40,12 @@ def page(visit: Visit) -> dict[str, Any]:
 
 def one(visit: Visit) -> dict[str, Any]:
     trace_id = checked_trace_id(visit.request.path_params["trace_id"])
-    rows = visit.rows("whole_record", trace_id=trace_id)
+    row = visit.queries.whole_record(trace_id)
     trace = next(visit.store.traces([trace_id]), None)
-    if trace is None or not rows:
+    if trace is None or row is None:
         raise HTTPException(404, f"no record has the trace_id {trace_id}")
     scores = [asdict(score) for score in visit.store.scores(trace_id)]
-    return _records(visit, rows)[0] | {"scores": scores, "spans": list(map(_span, trace.spans))}
+    return _records(visit, [row])[0] | {"scores": scores, "spans": list(map(_span, trace.spans))}
 
 
 def _after(visit: Visit) -> tuple[float, int, str] | None:
@@ -58,8 +58,7 @@ def _after(visit: Visit) -> tuple[float, int, str] | None:
 
 def _records(visit: Visit, rows: list[Row]) -> list[Row]:
     annotations = defaultdict(list)
-    ids = " ".join(row["trace_id"] for row in rows)
-    for each in visit.rows("annotations_of_records", trace_ids=ids):
+    for each in visit.queries.annotations_of_records(row["trace_id"] for row in rows):
         annotations[each.pop("trace_id")].append(each)
     return [
         {name: row[name] for name in RECORD_COLUMNS}

@@ -1,6 +1,5 @@
 """One request, as a page sees it."""
 
-import math
 import shlex
 import threading
 from collections.abc import Collection, Mapping, Sequence
@@ -10,9 +9,9 @@ from typing import Any, TypeVar
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
-from otel_agent_eval.model import InputError
 from otel_agent_eval.monitoring.alerts.alert import Alert
 from otel_agent_eval.scoring.online import ScoringState
+from otel_agent_eval.server.dashboard import parameters
 from otel_agent_eval.server.dashboard.rendering import render
 from otel_agent_eval.store import Store
 from otel_agent_eval.store.queries import Queries, Row
@@ -54,7 +53,7 @@ class Visit:
             "scoring": self.scoring,
             "watcher": self.request.app.state.watcher,
             # A page with no stamp must not wait for the summaries.
-            "open_alerts": [*map(Alert.from_row, self.rows("open_alerts"))] if self.stamp else [],
+            "open_alerts": [*map(Alert.from_row, self.queries.open_alerts())] if self.stamp else [],
             "stamp": self.with_scoring(self.stamp),
         }
         return HTMLResponse(render(template, **shared | context), status)
@@ -63,26 +62,15 @@ class Visit:
         return self.request.query_params.get(name) or None
 
     def choice(self, name: str, choices: Collection[str]) -> str | None:
-        if (given := self.text(name)) is not None and given not in choices:
-            raise InputError(f"unknown {name} {given!r:.60}; choose from {', '.join(choices)}")
-        return given
+        return parameters.choice(self.request.query_params, name, choices)
 
-    def number(self, name: str) -> float | None:
-        if (given := self.text(name)) is None:
-            return None
-        try:
-            if math.isfinite(number := float(given)):
-                return number
-        except ValueError:
-            pass
-        raise InputError(f"{name} is a number, such as 0.5, not {given!r:.60}")
+    def value(self, name: str, kind: parameters.Kind[T]) -> T | None:
+        return parameters.read(self.request.query_params, name, kind)
 
     def page_of(self, items: Sequence[T]) -> Sequence[T]:
         skip = self.paging()["skip"]
         return items[skip : skip + PAGE_SIZE]
 
     def paging(self) -> dict[str, int]:
-        given = self.text("page") or "1"
-        if not (given.isdecimal() and len(given) < 10 and int(given) >= 1):
-            raise InputError(f"page is a whole number from 1, not {given!r:.60}")
-        return {"size": PAGE_SIZE, "skip": (int(given) - 1) * PAGE_SIZE}
+        page = self.value("page", parameters.PAGE) or 1
+        return {"size": PAGE_SIZE, "skip": (page - 1) * PAGE_SIZE}

@@ -19,7 +19,7 @@ _OF_RECORD = {
     "q": "regexp_matches(words, _phrase($q))",
     "topic": "trace_id IN "
     "(SELECT trace_id FROM topics WHERE $topic IN (coalesce(topic, 'none'), name))",
-    "timed": "(duration_ms IS NOT NULL AND trace_id NOT IN (SELECT trace_id FROM _unlike_runs)) "
+    "timed": "(duration_ms IS NOT NULL AND trace_id NOT IN (SELECT trace_id FROM _untimed_runs)) "
     "= ($timed = 'yes')",
 }
 # No wasted call is as good as a score of 1, and must not hide a score of 0.1.

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from otel_agent_eval.store import catalog
+from otel_agent_eval.store import catalog, sql_files
 from otel_agent_eval.store.queries.filters import RecordFilter, SessionFilter
 from otel_agent_eval.store.queries.labels import Breakdown
 from otel_agent_eval.store.schema import tables
@@ -24,7 +24,16 @@ Row = dict[str, Any]
 NO_APP = "(no app)"  # as `_app_label` names it
 _MEMORY_MB = 256
 _EVER = datetime.fromtimestamp(0, UTC)
-_VIEWS = ("_listed_records", "_listed_scores", "_listed_runs", "_unlike_runs")
+_LISTED_SCORES = """
+    SELECT *, _judged_by(judge, judge_version) AS judged_by FROM (
+        SELECT trace_id, app, version, start_time, unnest(scores, max_depth := 2)
+        FROM _listed_records
+    )
+"""
+# One step, or a whole conversation, says nothing of what one run of the agent spends.
+_UNTIMED_RUNS = """
+    SELECT trace_id, kind, n_turns FROM _listed_runs WHERE kind IN ('step', 'simulation')
+"""
 _PLAIN = Breakdown()
 
 
@@ -123,6 +132,84 @@ class Queries:
         means = self._means(scores, ids=list(experiment_ids)) if experiment_ids else []
         return [row | {"experiment_id": row["app"]} for row in means]
 
+    def apps(self) -> list[str]:
+        """The one with the newest record first."""
+        query = "SELECT app FROM _listed_records GROUP BY app ORDER BY max(start_time) DESC, app"
+        return [row["app"] for row in self._run(query)]
+
+    def apps_of_session(self, session_id: str) -> list[str]:
+        """Several apps may use one id. The one that used it last comes first."""
+        query = """
+            SELECT app FROM _listed_records WHERE session_id = $session_id
+            GROUP BY app ORDER BY max(start_time) DESC, app
+        """
+        return [row["app"] for row in self._run(query, session_id=session_id)]
+
+    def count_records(self, app: str | None, version: str | None) -> int:
+        query = """
+            SELECT count(*) AS n FROM _listed_records
+            WHERE version = $version AND app = _app_label($app)
+        """
+        return int(self._run(query, app=app, version=version)[0]["n"])
+
+    def records_by_prefix(self, prefix: str) -> list[Row]:
+        """At most two, which is enough to tell whether the prefix is unique."""
+        query = """
+            SELECT * EXCLUDE (words, scores, steps) FROM _listed_records
+            WHERE starts_with(trace_id, lower($prefix)) LIMIT 2
+        """
+        return self._run(query, prefix=prefix)
+
+    def whole_record(self, trace_id: str) -> Row | None:
+        query = "FROM _summaries WHERE trace_id = $trace_id AND status IS NOT NULL"
+        return next(iter(self._run(query, trace_id=trace_id)), None)
+
+    def run_of_record(self, trace_id: str) -> Row | None:
+        """None unless an experiment made the record."""
+        query = """
+            SELECT experiment_id, kind, expected, case_json FROM _listed_runs
+            WHERE trace_id = $trace_id
+        """
+        return next(iter(self._run(query, trace_id=trace_id)), None)
+
+    def has_experiment(self, experiment_id: str) -> bool:
+        return bool(self._run("FROM experiments WHERE experiment_id = $id", id=experiment_id))
+
+    def annotations(
+        self, trace_id: str | None, session_id: str | None = None, app: str | None = None
+    ) -> list[Row]:
+        """Those of a record or of a session, newest first."""
+        query = """
+            FROM annotations
+            WHERE trace_id = $trace_id OR (session_id = $session_id AND _app_label(app) = $app)
+            ORDER BY annotated_at DESC
+        """
+        return self._run(query, trace_id=trace_id, session_id=session_id, app=app)
+
+    def annotations_of_records(self, trace_ids: Iterable[str]) -> list[Row]:
+        query = """
+            SELECT trace_id, rating, note, author, source, feedback, annotated_at FROM annotations
+            WHERE trace_id IN (SELECT unnest(string_split($ids, ' '))) ORDER BY annotated_at
+        """
+        return self._run(query, ids=" ".join(trace_ids))
+
+    def open_alerts(self) -> list[Row]:
+        return self._run("FROM _alerts WHERE resolved_at IS NULL ORDER BY fired_at DESC, alert_id")
+
+    def live_alerts(self, resolved_since: datetime) -> list[Row]:
+        """Those that are open, and those resolved since then that have a message left to post."""
+        query = """
+            FROM _alerts
+            WHERE resolved_at IS NULL OR (len(unsent) > 0 AND resolved_at >= $since)
+            ORDER BY fired_at, written_ns
+        """
+        return self._run(query, since=resolved_since)
+
+    def topic_names(self) -> dict[str, str]:
+        """By the topic's id."""
+        query = "SELECT DISTINCT topic, name FROM topics ORDER BY name NULLS FIRST"
+        return {r["topic"] or "none": r["name"] or "(one-off questions)" for r in self._run(query)}
+
     def rows(self, name: str, /, **params: Any) -> list[Row]:
         """Those of a file in this folder."""
         return self._run(_statement(name), **params)
@@ -142,7 +229,12 @@ class Queries:
 
     @cached_property
     def _reader(self) -> "Reader":
-        views = {name: _statement(name) for name in _VIEWS}
+        views = {
+            "_listed_records": _statement("_listed_records"),
+            "_listed_scores": _LISTED_SCORES,
+            "_listed_runs": _statement("_listed_runs"),
+            "_untimed_runs": _UNTIMED_RUNS,
+        }
         return self._storage.reader(_statement("macros"), views=views, memory_mb=_MEMORY_MB)
 
     @cached_property
@@ -152,7 +244,7 @@ class Queries:
 
 def _statement(name: str, /, **parts: str) -> str:
     """A file of this folder, with its `@part` gaps filled."""
-    return catalog.template(__package__, f"{name}.sql").substitute(parts)
+    return sql_files.load(__package__, name, **parts)
 
 
 def _scores(by: Breakdown) -> str:

@@ -20,7 +20,7 @@ FROM (
         CASE WHEN is_run THEN n_model_calls END AS n_calls,
         CASE WHEN n_calls = 0 THEN 0 WHEN is_run THEN tokens END AS used,
         CASE WHEN n_calls = 0 THEN 0 WHEN is_run THEN cost_usd END AS cost
-    FROM (@records) LEFT JOIN _unlike_runs USING (trace_id)
+    FROM (@records) LEFT JOIN _untimed_runs USING (trace_id)
 )
 WHERE app = $app AND start_time >= $since
 GROUP BY version

@@ -28,7 +28,7 @@ def panel(
     app: str | None = None,
 ) -> dict[str, Any]:
     """The form starts from this author's own annotation, so that a new rating keeps the note."""
-    listed = visit.rows("annotations", trace_id=trace_id, session_id=session_id, app=app)
+    listed = visit.queries.annotations(trace_id, session_id, app)
     own = own_annotation(listed, known_author(visit), visit.text("about"))
     return {
         "subject": {"trace_id": trace_id} if trace_id else {"session_id": session_id, "app": app},
@@ -64,11 +64,6 @@ def note_to_save(form: Mapping[str, str], stored: Row) -> str | None:
     return typed if old is None or old in typed else f"{old}\n\n{typed}"
 
 
-def apps_of_session(visit: Visit, session_id: str) -> list[str]:
-    """Several may use one id. An address that names none means the first: the last to use it."""
-    return [row["app"] for row in visit.rows("apps_of_session", session_id=session_id)]
-
-
 def save(visit: Visit) -> Response:
     form = visit.form
     is_withdrawn = "withdraw" in form
@@ -81,10 +76,10 @@ def save(visit: Visit) -> Response:
     session_id, app, feedback = form.get("session_id"), form.get("app"), form.get("feedback")
     trace_id = visit.store.trace(form["trace_id"]).trace_id if "trace_id" in form else None
     if session_id and not app:
-        app = next(iter(apps_of_session(visit, session_id)), None)
+        app = next(iter(visit.queries.apps_of_session(session_id)), None)
     with _saving:
         latest = Queries(visit.store)
-        listed = latest.rows("annotations", trace_id=trace_id, session_id=session_id, app=app)
+        listed = latest.annotations(trace_id, session_id, app)
         stored = own_annotation(listed, author, feedback)
         if is_withdrawn:
             if stored["rating"] is None and stored["note"] is None:

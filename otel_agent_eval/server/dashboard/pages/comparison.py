@@ -36,10 +36,9 @@ def _compared(
     new = stored.newest(stored.named(store, candidate, app))
     old = most_like(new, stored.named(store, baseline, app))
     for side in (side for side in (old, new) if side.kind == "records"):
-        (size,) = Queries(store).rows("size_of_version", app=side.app, version=side.version)
-        if size["n"] > MOST_RECORDS:
+        if (size := Queries(store).count_records(side.app, side.version)) > MOST_RECORDS:
             raise InputError(
-                f"{side.version} has {size['n']:,} records, and this page pairs up to "
+                f"{side.version} has {size:,} records, and this page pairs up to "
                 f"{MOST_RECORDS:,}: run `otel-agent-eval compare`"
             )
     return Comparison(Report(store, old), Report(store, new))

@@ -30,7 +30,7 @@ def show_all(visit: Visit) -> Response:
 
 def show(visit: Visit) -> Response:
     asked = visit.request.path_params["experiment_id"]
-    if not visit.rows("experiment", experiment_id=asked):
+    if not visit.queries.has_experiment(asked):
         raise HTTPException(404, f"there is no experiment {asked!r:.80}")
     report = Report(visit.store, stored.named(visit.store, asked)[0])
     feedback = visit.choice("feedback", report.summaries)

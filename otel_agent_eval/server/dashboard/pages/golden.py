@@ -91,9 +91,7 @@ def save(visit: Visit) -> Response:
     form = visit.form
     path = _path(visit, form.get("dataset", "").strip())
     trace = visit.store.trace(form.get("trace_id", ""))
-    origin = Origin.of(
-        trace, next(iter(visit.rows("run_of_record", trace_id=trace.trace_id)), None)
-    )
+    origin = Origin.of(trace, visit.queries.run_of_record(trace.trace_id))
     new = origin.new_case()
     with _saving:
         cases = list(_cases(path))

@@ -36,7 +36,7 @@ class Column:
 
 
 def show(visit: Visit) -> Response:
-    apps = [row["app"] for row in visit.rows("apps")]
+    apps = visit.queries.apps()
     if not apps:
         return visit.page(
             "welcome",

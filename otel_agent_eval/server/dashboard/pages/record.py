@@ -17,7 +17,7 @@ _OF_THE_PATH = ("step_failed", "loop", "wrong_route", "skipped_search")  # cause
 
 def show(visit: Visit) -> Response:
     asked = visit.request.path_params["trace_id"]
-    found = visit.rows("record", trace_id=asked)
+    found = visit.queries.records_by_prefix(asked)
     if len(found) != 1:
         problem = "several records start with" if found else "there is no record"
         raise HTTPException(404, f"{problem} {asked!r:.80}")
@@ -28,7 +28,7 @@ def show(visit: Visit) -> Response:
     relevances = evidence.relevances(scores)
     searches = [s for s in trace.spans if s.span_type == "retrieval" or s.retrieved_context]
     answers, comparisons = evidence.answers(trace.output, scores), paths.comparisons(scores)
-    run = next(iter(visit.rows("run_of_record", trace_id=trace.trace_id)), None)
+    run = visit.queries.run_of_record(trace.trace_id)
     drawn = [each.score for each in answers]
     drawn += [score for each in comparisons for score in each.scores]
     is_sound = record["status"] == "ok" and record["cause"] not in _OF_THE_PATH

@@ -1,14 +1,12 @@
 """The list of records. Its filters, order and page are all in the URL."""
 
 from collections import defaultdict
-from datetime import UTC, datetime
 from typing import Any
 
 from starlette.responses import Response
 
-from otel_agent_eval.model import InputError
 from otel_agent_eval.scoring.diagnosis import CAUSES
-from otel_agent_eval.server.dashboard import labels
+from otel_agent_eval.server.dashboard import labels, parameters
 from otel_agent_eval.server.dashboard.visit import PAGE_SIZE, Visit
 from otel_agent_eval.store.queries import RecordFilter, Row
 
@@ -36,8 +34,7 @@ PARAMETERS = (*CHOICES, *_TEXTS, *labels.NAMES, "min", "max", "since", "until")
 def show(visit: Visit) -> Response:
     filters, paging = record_filter(visit), visit.paging()
     records = visit.queries.records(filters, **paging)
-    named = visit.rows("topic_choices") if filters.topic else []
-    topics = {row["topic"]: row["name"] for row in named}
+    topics = visit.queries.topic_names() if filters.topic else {}
     return visit.page(
         "records",
         records=records,
@@ -83,18 +80,8 @@ def record_filter(visit: Visit) -> RecordFilter:
     filters: dict[str, Any] = {
         **{name: visit.choice(name, choices) for name, choices in CHOICES.items()},
         **{name: visit.text(name) for name in _TEXTS},
-        **{name: visit.number(name) for name in ("min", "max")},
-        **{name: _time(visit, name) for name in ("since", "until")},
+        **{name: visit.value(name, parameters.NUMBER) for name in ("min", "max")},
+        **{name: visit.value(name, parameters.TIME) for name in ("since", "until")},
     }
     filters |= {"q": (filters["q"] or "").strip() or None, "sort": filters["sort"] or "newest"}
     return RecordFilter(**filters, **labels.fields(visit))
-
-
-def _time(visit: Visit, name: str) -> datetime | None:
-    if (given := visit.text(name)) is None:
-        return None
-    try:
-        time = datetime.fromisoformat(given)
-        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
-    except (ValueError, OverflowError):
-        raise InputError(f"{name} is a time such as 2026-03-01T09:30, not {given!r:.60}") from None

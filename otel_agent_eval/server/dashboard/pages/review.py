@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any, Self
 
 from starlette.exceptions import HTTPException
@@ -12,7 +12,7 @@ from starlette.responses import Response
 
 from otel_agent_eval.model import InputError, Trace
 from otel_agent_eval.scoring.reviews import add_review
-from otel_agent_eval.server.dashboard import formats
+from otel_agent_eval.server.dashboard import formats, parameters
 from otel_agent_eval.server.dashboard.pages import annotations
 from otel_agent_eval.server.dashboard.parts import graph, payloads
 from otel_agent_eval.server.dashboard.rendering import url
@@ -37,14 +37,7 @@ class Sample:
     def named_by(cls, fields: Mapping[str, str]) -> Self:
         if not (fields.get("app") and fields.get("version")):
             raise InputError("a review queue needs an app and a version: choose them at /review")
-        given = fields.get("until")
-        try:
-            until = datetime.fromisoformat(given) if given else None
-            until = until and until.replace(tzinfo=until.tzinfo or UTC).astimezone(UTC)
-        except (ValueError, OverflowError):
-            raise InputError(
-                f"until is a time, such as 2026-03-01T09:30, not {given!r:.60}"
-            ) from None
+        until = parameters.read(fields, "until", parameters.TIME)
         return cls(fields["app"], fields["version"], fields.get("feedback") or None, until)
 
     @property
@@ -131,11 +124,11 @@ def _material(
     """What a reviewer needs, without what would sway them: scores, causes and others' ratings."""
     trace = visit.store.trace(trace_id)
     own = _own(visit, trace_id, feedback, author)
-    runs = visit.rows("run_of_record", trace_id=trace_id)
+    run = visit.queries.run_of_record(trace_id)
     return {
         "trace": trace,
         "earlier": visit.rows("earlier_turns", trace_id=trace_id)[::-1],
-        "expected": runs[0]["expected"] if runs else None,
+        "expected": run["expected"] if run else None,
         "note": own["note"],
         "fingerprint": annotations.fingerprint(own),
         "stages": graph.stages(trace),
@@ -144,7 +137,7 @@ def _material(
 
 
 def _own(visit: Visit, trace_id: str, feedback: str | None, author: str | None) -> Row:
-    listed = visit.rows("annotations", trace_id=trace_id, session_id=None, app=None)
+    listed = visit.queries.annotations(trace_id)
     return annotations.own_annotation(listed, author, feedback)
 
 

@@ -44,7 +44,7 @@ def show_all(visit: Visit) -> Response:
 def show(visit: Visit) -> Response:
     # The id is a parameter because it may be any text, `..` and slashes included.
     session_id, paging = visit.text("id") or "", visit.paging()
-    apps = annotations.apps_of_session(visit, session_id)
+    apps = visit.queries.apps_of_session(session_id)
     app = visit.text("app") or next(iter(apps), None)
     turns = visit.rows("turns", session_id=session_id, app=app, **paging)
     if not turns:

@@ -13,7 +13,7 @@ from starlette.responses import Response
 from otel_agent_eval.model import InputError
 from otel_agent_eval.server.dashboard import safety
 from otel_agent_eval.server.dashboard.visit import Visit
-from otel_agent_eval.store import Store
+from otel_agent_eval.store import Store, sql_files
 from otel_agent_eval.store.queries import Row
 from otel_agent_eval.store.result import Result
 from otel_agent_eval.store.sandbox import Limits, query_in_sandbox
@@ -22,7 +22,7 @@ from otel_agent_eval.tabular.writing import csv_text
 CSV_ROWS = 100_000
 ON_PAGE, IN_DOWNLOAD = Limits(rows=500), Limits(rows=CSV_ROWS, result_mb=128)
 _AT_ONCE = 2
-_SCHEMA = (Path(__file__).parents[1] / "schema.sql").read_text(encoding="utf-8")
+_SCHEMA = sql_files.load(__package__, "schema")
 _running = threading.BoundedSemaphore(_AT_ONCE)
 
 

@@ -1,1 +1,0 @@
-SELECT trace_id FROM _experiment_runs WHERE status <> 'ok'

@@ -1,3 +1,0 @@
-SELECT * EXCLUDE (scored_at) FROM scores
-WHERE trace_id IN (SELECT trace_id FROM _experiment_runs_written WHERE experiment_id = $id)
-ORDER BY scored_at

@@ -1,1 +1,0 @@
-FROM experiments WHERE experiment_id = $experiment_id

@@ -1,1 +1,0 @@
-FROM _alerts WHERE resolved_at IS NULL ORDER BY fired_at DESC, alert_id

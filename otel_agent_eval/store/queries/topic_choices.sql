@@ -1,3 +1,0 @@
-SELECT DISTINCT coalesce(topic, 'none') AS topic, coalesce(name, '(one-off questions)') AS name
-FROM topics
-ORDER BY name

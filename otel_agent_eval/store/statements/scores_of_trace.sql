@@ -1,1 +1,0 @@
-SELECT * FROM scores WHERE trace_id = $trace_id ORDER BY feedback, judge, scored_at

@@ -1,2 +1,0 @@
-SELECT * EXCLUDE (start_time, end_time) FROM _spans_written
-WHERE trace_id IN (@trace_ids)
