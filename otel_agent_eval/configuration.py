@@ -24,7 +24,7 @@ from otel_agent_eval.conventions.reading import read_span
 from otel_agent_eval.conventions.record_text import Picker
 from otel_agent_eval.conventions.redaction import Redactor
 from otel_agent_eval.conventions.sdk import from_sdk
-from otel_agent_eval.instrumentation.delivery import Destination
+from otel_agent_eval.instrumentation.export_queue import Destination
 from otel_agent_eval.instrumentation.exporting import (
     endpoint_destination,
     endpoint_in_environment,
@@ -69,18 +69,36 @@ def configure(
 ) -> None:
     """Traces every graph in this process from now on. A second call replaces the first.
 
-    oae.configure(app="shop", version="v2", database="traces.duckdb")
+    Spans go to each of `database`, `endpoint` and `exporters` that is given. With none of them,
+    they go to `OTEL_EXPORTER_OTLP_ENDPOINT` if that is set, and otherwise to `traces.duckdb`.
 
-    Spans go to each of `database`, `endpoint` (OTLP) and `exporters` that is given. With none,
-    they go to OTEL_EXPORTER_OTLP_ENDPOINT if that is set, and otherwise to traces.duckdb.
-    `environment`, `user_id`, `tags` and `metadata` label every record. `record()` and a graph's
-    config can add to them.
-    `input` and `output` say where a record's text is: a key of the state, or a function of it.
-    `run_name` names the graph or function that they come from, if a request runs several.
-    `mask` rewrites each captured text, after the built-in masking of secrets.
-    `max_payload` caps each captured field, in characters.
-    `feedbacks` score the app's stored records in the background: a `feedback_sampling` share.
-    `prices` are dollars for a million tokens: {"my-model": {"input": 0.5, "output": 1.5}}.
+    Args:
+        app: The agent's name.
+        version: Its version. The leaderboard has a row for each version of an app.
+        environment: A label such as `"prod"`.
+        user_id: The user of every record. `record()` or a graph's config can name another.
+        tags: Tags for every record. `record()` and a graph's config add to them.
+        metadata: Metadata for every record. `record()` and a graph's config add to it.
+        database: The path of a store to write to.
+        endpoint: An OTLP address to send to.
+        exporters: OpenTelemetry span exporters to send to.
+        input: Where the question is: a key of the state, or a function of the state.
+        output: Where the answer is: a key of the state, or a function of the state.
+        run_name: The graph or function that a record is about, if a request runs several.
+        mask: A function that rewrites each captured text, after secrets have been masked.
+        capture_content: With False, no text is kept: only names, timings and tokens.
+        max_payload: The most characters kept of each field.
+        feedbacks: Feedbacks that score the app's stored records in the background.
+        feedback_sampling: The share of the records that they score.
+        prices: Dollars for a million tokens of your own models, such as `{"my-model": {"input":
+            0.5, "output": 1.5}}`.
+
+    Raises:
+        InputError: The store's path or a price is invalid, or there are `feedbacks` but no store.
+        TypeError: An option has the wrong type.
+
+    Example:
+        oae.configure(app="shop", version="v2", database="traces.duckdb")
     """
     from otel_agent_eval.instrumentation.callbacks import listen  # LangChain is slow to import
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from otel_agent_eval.judges.local.evidence import EvidenceIndex
+from otel_agent_eval.judges.local.evidence_index import EvidenceIndex
 from otel_agent_eval.judges.local.inputs import support_input
 from otel_agent_eval.judges.local.models import Tokens
 

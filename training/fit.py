@@ -17,7 +17,7 @@ from scipy.special import expit, log_softmax
 from benchmarks.judges.splits import sample
 from otel_agent_eval.judges.claims import split_claims
 from otel_agent_eval.judges.local import multilingual, relevance, sentences, support, weights
-from otel_agent_eval.judges.local.evidence import EvidenceIndex
+from otel_agent_eval.judges.local.evidence_index import EvidenceIndex
 from otel_agent_eval.judges.local.inputs import SENTENCE_LABELS, claim_text
 from otel_agent_eval.judges.verdicts import Evidence
 from training.exchanges import HELD_OUT, Exchange, read_exchanges

@@ -8,7 +8,7 @@ from random import Random
 
 from benchmarks.judges.splits import TRAINED_SETS, Row, rows
 from otel_agent_eval.judges.claims import Claim, split_claims
-from otel_agent_eval.judges.local.evidence import EvidenceIndex
+from otel_agent_eval.judges.local.evidence_index import EvidenceIndex
 from otel_agent_eval.judges.local.inputs import claim_text, sentence_input, sentence_text
 from otel_agent_eval.judges.local.words import content_stems
 from otel_agent_eval.judges.verdicts import Evidence

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from random import Random
 
-from otel_agent_eval.judges.local.evidence import EvidenceIndex
+from otel_agent_eval.judges.local.evidence_index import EvidenceIndex
 from otel_agent_eval.judges.local.inputs import reply_input, sentence_input
 from otel_agent_eval.judges.local.quantities import quantities
 from otel_agent_eval.judges.verdicts import Evidence

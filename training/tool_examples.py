@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from otel_agent_eval.judges.local.evidence import EvidenceIndex
+from otel_agent_eval.judges.local.evidence_index import EvidenceIndex
 from otel_agent_eval.judges.local.inputs import reply_input, sentence_input
 from otel_agent_eval.judges.verdicts import Evidence
 from training.examples import UNSUPPORTED, Example, claim_example

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import splits
 
-from otel_agent_eval.judges.choosing import as_judge
 from otel_agent_eval.judges.claims import Claim, split_claims
+from otel_agent_eval.judges.factory import as_judge
 from otel_agent_eval.judges.verdicts import Evidence
 
 AUXILIARY = re.compile(r"\b(is|are|was|were|can|will|should|must|may)\b(?! not)")

@@ -12,7 +12,7 @@ from statistics import median
 
 import numpy as np
 
-from otel_agent_eval.monitoring.alerts.readings import LEAST_RECORDS, reading_of
+from otel_agent_eval.monitoring.alerts.measurements import LEAST_RECORDS, measurement_of
 from otel_agent_eval.monitoring.alerts.rules import parse
 
 RULE = parse("groundedness<0.8")
@@ -40,9 +40,11 @@ def firings(chance, rate, claims, means, *, plain=False):
         elif is_open:
             may_end = mean > RULE.bound + error or now - last_low >= 1
             within_for = (now - last_low) * RULE.window
-            changes = may_end and reading_of(RULE, scores[start:end]).is_recovery(within_for)
+            changes = may_end and measurement_of(RULE, scores[start:end]).is_recovery(within_for)
         else:
-            changes = mean < RULE.bound - error and reading_of(RULE, scores[start:end]).is_breach
+            changes = (
+                mean < RULE.bound - error and measurement_of(RULE, scores[start:end]).is_breach
+            )
         if changes and (is_open := not is_open):
             yield now
 

@@ -24,7 +24,7 @@ RequireOption = Annotated[
     list[str] | None,
     typer.Option(
         metavar="NAME=BOUND",
-        help="The least mean that passes, or the most where lower is better. May be repeated.",
+        help="The lowest mean that passes, or the highest if lower is better. May be repeated.",
     ),
 ]
 MaxSkippedOption = Annotated[
@@ -62,7 +62,7 @@ def check_gate(
 ) -> None:
     """Refuses, before the agent runs, what would fail only after it."""
     from otel_agent_eval.experiments import gates
-    from otel_agent_eval.experiments.presenting.documents import check_suffix
+    from otel_agent_eval.experiments.formatting.documents import check_suffix
 
     for file in files or ():
         check_suffix(file)

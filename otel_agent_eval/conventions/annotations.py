@@ -52,8 +52,8 @@ def checked(
     )
 
 
-def carrier(annotation: Annotation) -> RawSpan:
-    """In a trace of its own: it may come days after the run, when a sampler has long decided."""
+def to_span(annotation: Annotation) -> RawSpan:
+    """It gets a trace of its own, since it may come days after a sampler dropped the run."""
     given = {name: getattr(annotation, name) for name in ("rating", *_TEXTS)}
     attributes = {_OWN + name: value for name, value in given.items() if value is not None}
     ids = hashlib.blake2b(repr(annotation).encode(), digest_size=24).hexdigest()
@@ -71,7 +71,7 @@ def carrier(annotation: Annotation) -> RawSpan:
 
 
 def in_span(span: RawSpan) -> Annotation | None:
-    """None for any other span. A carrier that is malformed stays a span, so that it is not lost."""
+    """None for any other span. A malformed one stays a span, so that it is not lost."""
     if _BY_USER not in span.attributes or len(span.links) != 1:
         return None
     get = span.attributes.get

@@ -8,9 +8,9 @@ from itertools import islice
 from typing import Any
 
 from otel_agent_eval.conventions import keys
-from otel_agent_eval.conventions.capping import cut_json, cut_text
 from otel_agent_eval.conventions.dialects.values import first, parsed, parsed_object, text, under
 from otel_agent_eval.conventions.payloads import to_json
+from otel_agent_eval.conventions.truncation import cut_json, cut_text
 from otel_agent_eval.model import RawSpan
 
 MAX_LABEL = 500  # characters of a user id, an environment or a tag

@@ -1,4 +1,4 @@
-"""Where spans go when nobody says."""
+"""The default store and endpoint, from the environment."""
 
 import os
 import re

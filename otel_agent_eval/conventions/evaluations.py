@@ -30,7 +30,7 @@ _STATUS = f"{_OWN}status"
 
 @dataclass(frozen=True, slots=True)
 class Evaluation:
-    """A score in transit.
+    """A score as an OTLP event holds it.
 
     Ours are of a whole trace. Another tool's has a `subject`, the part of the run that it judged,
     and may know the run only by a `target`: the id of a response or of a TruLens record.
@@ -42,7 +42,7 @@ class Evaluation:
     target: str | None = None
 
 
-def is_carrier(span: RawSpan) -> bool:
+def is_evaluation_span(span: RawSpan) -> bool:
     """Whether the span exists only to hold an evaluation, and so is no part of the run."""
     return _STATUS in span.attributes or (span.name == EVENT and NAME in span.attributes)
 
@@ -50,7 +50,7 @@ def is_carrier(span: RawSpan) -> bool:
 def in_span(span: RawSpan) -> list[Evaluation]:
     events = [event for event in span.events if event.name == EVENT]
     subject = span.span_id
-    if is_carrier(span):
+    if is_evaluation_span(span):
         events = events or [Event(EVENT, span.end_ns, span.attributes)]
         subject = span.parent_span_id or span.span_id
     found = (from_event(event, span.trace_id, subject) for event in events)
@@ -90,7 +90,7 @@ def from_event(event: Event, trace_id: str | None, span_id: str | None) -> Evalu
     )
 
 
-def carrier(
+def to_span(
     evaluation: Evaluation,
     *,
     trace_id: str,
@@ -136,10 +136,10 @@ def carrier(
     )
 
 
-def carrier_in(trace: Trace, evaluation: Evaluation) -> RawSpan:
+def to_span_in(trace: Trace, evaluation: Evaluation) -> RawSpan:
     """Placed at the end of the run, so that a viewer's timeline does not stretch to reach it."""
     judged = trace.entry or trace.spans[0]
-    return carrier(
+    return to_span(
         evaluation,
         trace_id=trace.trace_id,
         parent_span_id=judged.span_id,
@@ -150,11 +150,11 @@ def carrier_in(trace: Trace, evaluation: Evaluation) -> RawSpan:
 
 def evaluation_spans(trace: Trace, scores: Iterable[Score]) -> list[sdk.ReadableSpan]:
     """Spans for any OpenTelemetry exporter, which show the scores in the trace."""
-    return [to_sdk(carrier_in(trace, Evaluation(score, time.time_ns()))) for score in scores]
+    return [to_sdk(to_span_in(trace, Evaluation(score, time.time_ns()))) for score in scores]
 
 
 def to_sdk(span: RawSpan) -> sdk.ReadableSpan:
-    """A carrier, as an exporter takes it."""
+    """A span of ours, in the form that an OpenTelemetry exporter takes."""
 
     def context(span_id: str, trace_id: str = span.trace_id) -> SpanContext:
         sampled = TraceFlags(TraceFlags.SAMPLED)

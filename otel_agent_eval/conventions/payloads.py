@@ -80,7 +80,7 @@ def _model_fields(model: Any) -> dict[str, Any]:
 
 
 def _repaired(value: Any, seen: dict[int, Any], depth: int) -> Any:
-    """The slow way, which keeps all but the parts at fault."""
+    """Serialises value by value, replacing only those that JSON cannot hold."""
     if isinstance(value, str):
         return encodable(str.__str__(value))
     if not isinstance(value, dict | list | tuple):

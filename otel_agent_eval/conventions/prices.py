@@ -20,7 +20,11 @@ CACHE_WRITE_1H_TOKENS = "otel_agent_eval.cache_write_1h_tokens"
 
 # The GenAI conventions', LangChain's and Vercel's names that genai-prices reads otherwise.
 _PROVIDERS = {"x_ai": "x-ai", "gcp.gen_ai": "google", "togetherai": "together"}
-_FRAMEWORKS = ("strands-agents", "langchain", "gcp.vertex.agent")  # they pose as the provider
+_FRAMEWORKS = (
+    "strands-agents",
+    "langchain",
+    "gcp.vertex.agent",
+)  # their clients report another provider's name
 _LOCAL = re.compile(r"ollama|llama[-_.]?cpp|lm[-_]?studio|vllm|gpt4all|:11434\b")  # Ollama's port
 # Nobody else can run these, so any gateway passes on their maker's price.
 _CLOSED_MODEL = re.compile(r"claude-|gemini-|grok-|gpt-(?!oss)|o\d")

@@ -63,13 +63,13 @@ def read_span(raw: RawSpan) -> Span:
 
 
 def read_batch(raws: Iterable[RawSpan]) -> tuple[list[Span], list[Evaluation]]:
-    """Parts the spans of runs from the evaluations that travel with them."""
+    """Separates the spans of runs from the evaluations that were sent with them."""
     spans: list[Span] = []
     found: list[Evaluation] = []
     for raw in raws:
         if trulens.is_evaluation_work(raw):
             found += filter(None, [trulens.evaluation(raw)])
-        elif evaluations.is_carrier(raw):
+        elif evaluations.is_evaluation_span(raw):
             found += evaluations.in_span(raw)
         else:
             spans.append(read_span(raw))

@@ -203,7 +203,7 @@ class Redactor:
     def _users_mask(self, mask: Callable[[str], str], text: str) -> str:
         try:
             return encodable(mask(text))
-        except Exception as error:  # what the mask could not check must not go out
+        except Exception as error:  # withhold text that the mask failed on
             warn_once("mask", f"mask= failed with {type(error).__name__}; the text is withheld")
             return MASK
 

@@ -10,7 +10,7 @@ from langchain_core.messages.utils import count_tokens_approximately
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-from otel_agent_eval.judges import openai_access
+from otel_agent_eval.judges import openai_client
 from otel_agent_eval.model import InputError
 
 Rule = Callable[[list[BaseMessage]], str | AIMessage]
@@ -48,7 +48,7 @@ class OpenAIModel(_DemoModel):
         request: dict[str, Any] = {"messages": convert_to_openai_messages(messages)}
         if options.get("tools"):
             request["tools"] = options["tools"]
-        completion = openai_access.client().chat.completions.create(model=self.model, **request)
+        completion = openai_client.client().chat.completions.create(model=self.model, **request)
         reply, usage = completion.choices[0].message, completion.usage
         calls = [
             {"name": call.function.name, "args": json.loads(call.function.arguments), "id": call.id}
@@ -70,7 +70,7 @@ def chat_model(name: str | None, rules: Mapping[str, Rule]) -> BaseChatModel:
     try:
         chosen.invoke("Say OK.")  # a bad key should be one message, not a failure of every case
     except Exception as error:
-        problem = error if isinstance(error, InputError) else openai_access.explained(error, name)
+        problem = error if isinstance(error, InputError) else openai_client.explained(error, name)
         raise InputError(str(problem).replace("this judge", name)) from error
     return chosen
 

@@ -10,10 +10,10 @@ from typing import Any, Self
 
 from otel_agent_eval.conventions import keys
 from otel_agent_eval.experiments.inputs import node_input, recorded_input
-from otel_agent_eval.feedback.paths.order import steps_taken
-from otel_agent_eval.feedback.paths.steps import expected_steps
 from otel_agent_eval.feedback.retrieval import expected_grades
-from otel_agent_eval.feedback.trajectory import Steps, check_choice
+from otel_agent_eval.feedback.trajectories.feedbacks import Steps, check_choice
+from otel_agent_eval.feedback.trajectories.order import steps_taken
+from otel_agent_eval.feedback.trajectories.steps import expected_steps
 from otel_agent_eval.feedback.turns import turns_of
 from otel_agent_eval.model import InputError, Trace
 
@@ -24,12 +24,21 @@ RESUMES = "interrupt_answers"  # for each pause, the values that it was resumed 
 
 @dataclass(frozen=True)
 class Case:
-    """`input` is text, a list of messages or a state.
+    """One input for an agent, with what is expected of it.
 
-    Case("When is the ferry?", expected="At 9.", expected_trajectory=["research", "answer"])
+    Args:
+        input: A text, a list of messages or a state. For a simulation, the persona.
+        expected: The expected answer. For a single node, its route or its tool call.
+        expected_trajectory: The expected steps: names, or dicts with a `name` and `args`.
+        expected_documents: The ids or sources that a search should find, or a grade for each.
+        metadata: Anything else. A feedback reads it from its `case` parameter.
+        id: What pairs the case across experiments. By default it is a hash of the input.
 
-    `expected_documents` holds the ids or sources that a search should find, or a grade for each.
-    Without an `id`, it gets one from its input, and keeps that when its expectations are edited.
+    Raises:
+        InputError: There is no input, or an expectation is malformed.
+
+    Example:
+        Case("When is the ferry?", expected="At 9.", expected_trajectory=["research", "answer"])
     """
 
     input: Any
@@ -56,11 +65,22 @@ class Case:
     def from_record(
         cls, trace: Trace, *, steps: Steps = "all", args: bool = False, node: str | None = None
     ) -> Self:
-        """A case with this run's whole input, which expects what the run did.
+        """Makes a case that has a run's whole input, and expects its answer and its path.
 
-        The input is the state, with the earlier turns. With `args`, tools' arguments are expected
-        too. With `node`, it is what that node read, for `oae.node`. A simulation gives its
-        persona. Raises InputError if the record has no input, and warns if the input was cut.
+        The input includes the earlier turns. A simulation gives its persona. It warns if the
+        recorded input was cut.
+
+        Args:
+            trace: The run.
+            steps: Which steps the case expects: `"all"`, `"nodes"` or `"tools"`.
+            args: Whether the case also expects the tools' arguments.
+            node: A node's name. The input is then what that node read, for use with `oae.node`.
+
+        Returns:
+            The case.
+
+        Raises:
+            InputError: The record has no input.
         """
         check_choice("steps", steps, ("all", "nodes", "tools"))
         metadata: dict[str, Any] = {TRACE_ID: trace.trace_id}

@@ -4,10 +4,10 @@ import os
 import warnings
 from typing import Any
 
-from otel_agent_eval.experiments import gates, stored
+from otel_agent_eval.experiments import gates, persistence
+from otel_agent_eval.experiments.formatting import comparisons, junit
+from otel_agent_eval.experiments.formatting.documents import Document, Printable
 from otel_agent_eval.experiments.paired_results import PairedResults
-from otel_agent_eval.experiments.presenting import comparisons, junit
-from otel_agent_eval.experiments.presenting.documents import Document, Presentable
 from otel_agent_eval.experiments.report import Report
 from otel_agent_eval.experiments.runs import Experiment
 from otel_agent_eval.store import Store
@@ -25,18 +25,30 @@ def compare(
     app: str | None = None,
     database: str | os.PathLike[str] | None = None,
 ) -> "Comparison":
-    """Each side is a report, an experiment's id or a version.
+    """Compares two experiments case by case. It warns if they differ in more than the agent.
 
-    comparison = oae.compare("v1", "v2")
-    comparison.require(no_worse_than=0.05)
+    Args:
+        baseline: A report, an experiment's id or a version. A version means its newest experiment
+            with the candidate's dataset, or else its newest.
+        candidate: A report, an experiment's id, or a version's newest experiment. On either side, a
+            version with no experiment means its records, paired by their input.
+        app: The app, if several have these versions.
+        database: The store's path. By default it is the one that `configure` chose, or else
+            `traces.duckdb`.
 
-    A version means its newest experiment; as the baseline, the newest that is most like the
-    candidate. A version with no experiment means its records, paired by their input.
+    Returns:
+        The comparison.
+
+    Raises:
+        InputError: A side is unknown or ambiguous, or the two have no case in common.
+
+    Example:
+        oae.compare("v1", "v2").require(no_worse_than=0.05)
     """
     given = [side for side in (baseline, candidate) if isinstance(side, Report)]
-    store = given[0].store if given and database is None else stored.store_at(database)
+    store = given[0].store if given and database is None else persistence.store_at(database)
     if not isinstance(candidate, Report):
-        candidate = Report(store, stored.newest(stored.named(store, candidate, app)))
+        candidate = Report(store, persistence.newest(persistence.named(store, candidate, app)))
     if not isinstance(baseline, Report):
         baseline = baseline_for(candidate, store, baseline, app)
     comparison = Comparison(baseline, candidate)
@@ -46,22 +58,22 @@ def compare(
 
 
 def baseline_for(candidate: Report, store: Store, name: str, app: str | None) -> Report:
-    """Beside a replay, the version of its records means those records."""
+    """If the candidate replays records of the version `name`, the baseline is those records."""
     is_replay = candidate.experiment.kind == "replay"
     if is_replay and (original := candidate.original).experiment.version == name:
         return original
-    return Report(store, most_like(candidate.experiment, stored.named(store, name, app)))
+    return Report(store, most_like(candidate.experiment, persistence.named(store, name, app)))
 
 
 def most_like(candidate: Experiment, found: list[Experiment]) -> Experiment:
     others = [each for each in found if each.id != candidate.id] or found
     for key in ("app", "kind", "dataset_hash", "dataset", "target"):
         others = [e for e in others if getattr(e, key) == getattr(candidate, key)] or others
-    return stored.newest(others)
+    return persistence.newest(others)
 
 
-class Comparison(PairedResults, Presentable):
-    """Print it, show it in a notebook, save it, or make a gate of it."""
+class Comparison(PairedResults, Printable):
+    """What changed between two experiments. Print it, save it, or use it as a gate."""
 
     baseline: Report
     candidate: Report
@@ -71,25 +83,43 @@ class Comparison(PairedResults, Presentable):
         return f"<Comparison {self._label}: {verdicts}>"
 
     def require(self, no_worse_than: gates.Margins = 0) -> None:
-        """Raises AssertionError unless the candidate is shown to be within the margin.
+        """Passes if the candidate is no worse than the baseline, within a margin.
 
-        comparison.require(no_worse_than={"correctness": 0.05, "latency_ms": 200})
+        Args:
+            no_worse_than: How much worse each feedback may get: one number, or a dict by name. With
+                0, only a statistically significant regression fails.
 
-        One number is the margin of every feedback. With 0, only a loss that is shown fails.
-        So does a rise in skipped cases that is shown, or that leaves half of them skipped.
+        Raises:
+            AssertionError: A feedback got worse, a run or a judge failed, many more cases were
+                skipped, or there are too few cases to tell. The message lists the cases at fault.
+
+        Example:
+            comparison.require(no_worse_than={"correctness": 0.05, "latency_ms": 200})
         """
         __tracebackhide__ = True
         gates.enforce(self._label, gates.of_comparison(self, no_worse_than), self.candidate)
 
     def to_junit(self, no_worse_than: gates.Margins = 0) -> str:
-        """A test for each check of `require(no_worse_than)`."""
+        """Writes the gate's result for a CI server.
+
+        Args:
+            no_worse_than: How much worse each feedback may get: one number, or a dict by name. With
+                0, only a statistically significant regression fails.
+
+        Returns:
+            JUnit XML, with a test for each check of `require`.
+        """
         return junit.xml(self.candidate.experiment, gates.of_comparison(self, no_worse_than))
 
     def to_pandas(self) -> Any:
-        """A DataFrame with a row for each paired case, the worst first.
+        """Lists the paired cases, the worst first.
 
-        Each feedback has the columns `NAME_baseline`, `NAME_candidate` and `NAME_difference`.
-        Raises ImportError, with the command that installs pandas, if it is not there.
+        Returns:
+            A DataFrame. Each feedback has the columns `NAME_baseline`, `NAME_candidate` and
+            `NAME_difference`.
+
+        Raises:
+            ImportError: pandas is not installed. The message gives the command that installs it.
         """
         return data_frame(*comparisons.frame(self))
 

@@ -10,17 +10,17 @@ from typing import Any
 import yaml
 
 from otel_agent_eval.experiments.cases import Case, case_fields
-from otel_agent_eval.experiments.foreign_columns import (
+from otel_agent_eval.experiments.dataset_adapters import (
     ANSWERS,
     KNOWN,
     REFERENCES,
     expectations,
     structure_in,
 )
-from otel_agent_eval.feedback.trajectory import COUNTED_STEPS
+from otel_agent_eval.feedback.trajectories.feedbacks import COUNTED_STEPS
 from otel_agent_eval.model import InputError
 from otel_agent_eval.tabular.documents import TOO_DEEP, read_yaml
-from otel_agent_eval.tabular.reading import Row, column_key, mapping_row, read_rows
+from otel_agent_eval.tabular.reading import FileRow, column_key, mapping_row, read_rows
 from otel_agent_eval.tabular.writing import csv_text
 
 _COLUMNS = {
@@ -47,7 +47,7 @@ def read_cases(path: Path, sheet: str | None) -> list[Case]:
     if not rows:
         raise InputError(f"{path}: the file holds no cases")
     _refuse_misspelt_columns(rows)
-    first_with_id: dict[str, Row] = {}
+    first_with_id: dict[str, FileRow] = {}
     for row in rows:
         if "id" in row.cells:
             first = first_with_id.setdefault(str(row.cells["id"]), row)
@@ -102,7 +102,7 @@ class _Dumper(yaml.SafeDumper):  # type: ignore[misc]
 _Dumper.add_representer(str, _Dumper.represent_text)
 
 
-def _case(row: Row, columns: Collection[str]) -> Case:
+def _case(row: FileRow, columns: Collection[str]) -> Case:
     cells = dict(row.cells)
     try:
         if row.from_spreadsheet:
@@ -202,7 +202,7 @@ def _documents(cell: str) -> Any:
     return [name.strip() for name in re.split(r"[,;|\n]", cell) if name.strip()]
 
 
-def _refuse_misspelt_columns(rows: Sequence[Row]) -> None:
+def _refuse_misspelt_columns(rows: Sequence[FileRow]) -> None:
     # Any other column is metadata, so a typo would silently leave every case without an answer.
     present = {name: row for row in reversed(rows) for name in row.cells}
     others = [name for name in sorted(present) if column_key(name) not in (*_COLUMNS, *KNOWN)]

@@ -6,20 +6,30 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, Self, overload
+from typing import TYPE_CHECKING, Any, Literal, Self, overload
 
 from otel_agent_eval.experiments import dataset_files
 from otel_agent_eval.experiments.cases import Case, case_fields, content_hash
-from otel_agent_eval.feedback.trajectory import Steps
+from otel_agent_eval.feedback.trajectories.feedbacks import Steps
 from otel_agent_eval.judges.usage import Usage
 from otel_agent_eval.model import InputError, Trace
 
+if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
+
 
 class Dataset(Sequence[Case]):
-    """Cases with distinct ids.
+    """A list of cases, each with an id of its own.
 
-    Dataset.load("golden.csv")
-    Dataset([Case("When is the ferry?", expected="At 9.")]).save("golden.jsonl")
+    Args:
+        cases: `Case` objects, dicts of their fields, or plain inputs.
+        name: What reports call it.
+
+    Raises:
+        InputError: A case is malformed, or two were given the same id.
+
+    Example:
+        Dataset([Case("When is the ferry?", expected="At 9.")]).save("golden.jsonl")
     """
 
     def __init__(
@@ -34,7 +44,19 @@ class Dataset(Sequence[Case]):
 
     @classmethod
     def load(cls, path: str | PathLike[str], *, sheet: str | None = None) -> Self:
-        """Reads CSV, xlsx, JSONL, JSON or YAML. `sheet` chooses among a workbook's sheets."""
+        """Reads a dataset from a file.
+
+        Args:
+            path: A CSV, xlsx, JSONL, JSON or YAML file.
+            sheet: The sheet to read, if a workbook has several.
+
+        Returns:
+            The dataset, named after the file.
+
+        Raises:
+            InputError: The file is unreadable or ambiguous. The message gives the row and the
+                cause.
+        """
         return cls(dataset_files.read_cases(Path(path), sheet), name=Path(path).name)
 
     @classmethod
@@ -46,7 +68,20 @@ class Dataset(Sequence[Case]):
         args: bool = False,
         node: str | None = None,
     ) -> Self:
-        """Cases that expect the answers and the paths of these runs. See `Case.from_record`."""
+        """Makes a case of each run, as `Case.from_record` does.
+
+        Args:
+            traces: The runs.
+            steps: Which steps the case expects: `"all"`, `"nodes"` or `"tools"`.
+            args: Whether the case also expects the tools' arguments.
+            node: A node's name. The input is then what that node read, for use with `oae.node`.
+
+        Returns:
+            The dataset.
+
+        Raises:
+            InputError: A record has no input.
+        """
         return cls(Case.from_record(trace, steps=steps, args=args, node=node) for trace in traces)
 
     @overload
@@ -55,7 +90,7 @@ class Dataset(Sequence[Case]):
         cls,
         documents: Any,
         *,
-        model: object,
+        model: "str | BaseChatModel",
         size: int = 50,
         seed: int = 0,
         progress: bool = True,
@@ -67,7 +102,7 @@ class Dataset(Sequence[Case]):
         cls,
         documents: Any,
         *,
-        model: object,
+        model: "str | BaseChatModel",
         size: int = 50,
         seed: int = 0,
         progress: bool = True,
@@ -78,24 +113,36 @@ class Dataset(Sequence[Case]):
         cls,
         documents: Any,
         *,
-        model: object,
+        model: "str | BaseChatModel",
         size: int = 50,
         seed: int = 0,
         progress: bool = True,
         dry_run: bool = False,
     ) -> Self | Usage:
-        """Has an LLM write `size` questions, with reference answers and expected documents.
+        """Has an LLM write questions about documents, with reference answers.
 
-        Dataset.generate("kb", model="openai:gpt-4o", size=50).save("golden.jsonl")
+        After an interruption, the same call continues where it stopped. It warns if fewer than
+        `size` questions pass its checks.
 
-        `documents` is a folder of Markdown and text, or a list of files, texts or LangChain
-        Documents. `model` may be a LangChain chat model. `seed` chooses the passages. After an
-        interruption, the same call goes on where it stopped. With `dry_run` it calls no model, and
-        returns the estimated calls, tokens and `cost_usd`.
+        Args:
+            documents: A folder of Markdown and text files, or a list of files, texts or LangChain
+                Documents.
+            model: `"openai:MODEL"` or a LangChain chat model.
+            size: How many cases to write.
+            seed: Chooses the passages.
+            progress: Whether to draw a progress bar.
+            dry_run: Calls no model, and only estimates the cost.
 
-        It warns if fewer questions pass its checks, and raises InputError if none does.
+        Returns:
+            The dataset or, on a dry run, the estimated calls, tokens and cost.
+
+        Raises:
+            InputError: There are no documents, the model cannot be used, or no question passed.
+
+        Example:
+            Dataset.generate("kb", model="openai:gpt-4o", size=50).save("golden.jsonl")
         """
-        from otel_agent_eval.experiments.generation import Generation  # slow to load
+        from otel_agent_eval.experiments.generation.generator import Generation  # slow to load
 
         generation = Generation(documents, model, size, seed, Path.cwd())
         if dry_run:
@@ -108,7 +155,14 @@ class Dataset(Sequence[Case]):
         return cls(cases)
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Writes CSV, JSONL, JSON or YAML, by the file's extension."""
+        """Writes the dataset to a file.
+
+        Args:
+            path: A file that ends in `.csv`, `.jsonl`, `.json` or `.yaml`.
+
+        Raises:
+            InputError: The file has another ending, or cannot be written.
+        """
         dataset_files.write_cases(Path(path), self.cases)
 
     @property

@@ -1,4 +1,4 @@
-"""How far one feedback or measure moved between two experiments."""
+"""The difference in one feedback or measure between two experiments."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -7,20 +7,20 @@ from typing import Literal
 
 from otel_agent_eval.statistics import Interval, can_show_a_change, difference_interval
 
-Verdict = Literal["worse", "better", "no clear change", "too few cases"]
+Outcome = Literal["worse", "better", "no clear change", "too few cases"]
 
 _MOST_CASES = 100_000
 
 
 @dataclass(frozen=True, kw_only=True)
 class Difference:
-    """The candidate's mean less the baseline's, over the cases that have a value in both."""
+    """The candidate's mean minus the baseline's, over the cases that have a value in both."""
 
     name: str
     baseline: float
     candidate: float
     difference: float
-    ci_low: float | None
+    ci_low: float | None  # of the 95% interval; None with too few cases
     ci_high: float | None
     n_cases: int
     higher_is_better: bool
@@ -29,7 +29,8 @@ class Difference:
     _comparisons: int = field(repr=False)
 
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> Outcome:
+        """One of worse, better, no clear change and too few cases."""
         loss = loss_interval(self)
         if loss is None or not can_show_a_change(self.n_cases, self._comparisons):
             return "too few cases"
@@ -46,7 +47,7 @@ def paired_difference(
 ) -> Difference:
     changes = [change(before, after) for before, after in pairs]
     values = [value for pair in pairs for value in pair]
-    # How far a case that stayed the same might have moved.
+    # The size of a typical change, for the loss and the gain that the interval adds.
     scale = max(max(values) - min(values), fmean(map(abs, values)), 1 if is_score else 0)
     interval = difference_interval(changes, scale=scale, comparisons=comparisons)
     return Difference(

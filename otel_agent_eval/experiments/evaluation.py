@@ -12,13 +12,13 @@ from datetime import UTC, datetime
 from typing import Any, TypedDict, Unpack
 
 from otel_agent_eval.conventions.record_text import Picker
-from otel_agent_eval.experiments import stored
+from otel_agent_eval.experiments import persistence
 from otel_agent_eval.experiments.cases import Case
 from otel_agent_eval.experiments.datasets import Dataset
 from otel_agent_eval.experiments.report import Report
-from otel_agent_eval.experiments.running.attempts import Attempt, Conditions
-from otel_agent_eval.experiments.running.journal import Journal
+from otel_agent_eval.experiments.running.attempts import Attempt, RunSettings
 from otel_agent_eval.experiments.running.pool import Pool
+from otel_agent_eval.experiments.running.run_writer import RunWriter
 from otel_agent_eval.experiments.running.targets import Target, as_target
 from otel_agent_eval.experiments.runs import Experiment, missing_feedbacks, with_feedbacks
 from otel_agent_eval.feedback import Feedback
@@ -37,6 +37,8 @@ _MOST_CONCURRENCY = 1024
 
 
 class Options(TypedDict, total=False):
+    """The options of `evaluate`, for the functions that pass them on."""
+
     feedbacks: Iterable[Callable[..., Any]]
     app: str | None
     version: str | None
@@ -52,26 +54,94 @@ class Options(TypedDict, total=False):
     context: Any
 
 
-def evaluate(target: Any, dataset: Cases, **options: Unpack[Options]) -> Report:
-    """Runs a compiled graph, a function, a `node()` or a `simulate()` on each case.
+def evaluate(
+    target: Any,
+    dataset: Cases,
+    *,
+    feedbacks: Iterable[Callable[..., Any]] = (),
+    app: str | None = None,
+    version: str | None = None,
+    database: str | os.PathLike[str] | None = None,
+    concurrency: int = 1,
+    repetitions: int = 1,
+    timeout: float | None = None,
+    resume: bool | str = False,
+    progress: bool = True,
+    input: Picker | None = None,
+    output: Picker | None = None,
+    config: Mapping[str, Any] | None = None,
+    context: Any = None,
+) -> Report:
+    """Runs an agent on each case of a dataset, scores the runs, and stores the results.
 
-    report = oae.evaluate(graph, "golden.csv", feedbacks=[feedback.correctness()], version="v2")
-    report.require({"correctness": 0.8})
+    A crash or a timeout fails that run, and the others go on.
 
-    `concurrency` cases run at once (1), each `repetitions` times (1), for at most `timeout`
-    seconds. `resume` is True or an experiment's id. `app`, `version`, `database`, `input` and
-    `output` default to those of `configure`. `config` and `context` go to the graph.
+    Args:
+        target: A compiled graph, another runnable, a function, `node(...)` or `simulate(...)`.
+        dataset: A `Dataset`, a list of cases, or the path of a dataset's file.
+        feedbacks: The feedbacks, or plain functions, that score each run.
+        app: The agent's name. By default it is that of `configure`.
+        version: Its version. By default it is that of `configure`.
+        database: The store's path. By default it is the one that `configure` chose, or else
+            `traces.duckdb`.
+        concurrency: How many cases run at once, up to 1,024.
+        repetitions: How often each case runs.
+        timeout: The seconds allowed for one run.
+        resume: True continues an unfinished experiment that was set up the same way. An id
+            continues that experiment.
+        progress: Whether to draw a progress bar in a terminal or a notebook.
+        input: Where the question is: a key of the state, or a function of the state.
+        output: Where the answer is: a key of the state, or a function of the state.
+        config: The graph's config, without a `thread_id`. Each run gets its own.
+        context: The graph's context.
+
+    Returns:
+        The report, with every run and its scores.
+
+    Raises:
+        InputError: An option, the dataset or a case is invalid, or a judge cannot be used.
+
+    Example:
+        report = oae.evaluate(graph, "golden.csv", feedbacks=[feedback.correctness()], version="v2")
+        report.require({"correctness": 0.8})
     """
-    return _plan(target, dataset, None, options).carry_out(threading.Event())
+    options = Options(
+        feedbacks=feedbacks,
+        app=app,
+        version=version,
+        database=database,
+        concurrency=concurrency,
+        repetitions=repetitions,
+        timeout=timeout,
+        resume=resume,
+        progress=progress,
+        input=input,
+        output=output,
+        config=config,
+        context=context,
+    )
+    return _plan(target, dataset, None, options).run_all(threading.Event())
 
 
 async def aevaluate(target: Any, dataset: Cases, **options: Unpack[Options]) -> Report:
-    """`evaluate`, with the agent's coroutines on the running loop.
+    """Like `evaluate`, but runs the agent's coroutines on the running event loop.
 
-    report = await oae.aevaluate(graph, cases, feedbacks=[feedback.correctness()], concurrency=32)
+    Args:
+        target: The agent, as for `evaluate`.
+        dataset: The cases, as for `evaluate`.
+        **options: Any option of `evaluate`.
+
+    Returns:
+        The report.
+
+    Raises:
+        InputError: As for `evaluate`.
+
+    Example:
+        report = await oae.aevaluate(graph, cases, feedbacks=[is_brief], concurrency=32)
     """
     plan, stop = _plan(target, dataset, asyncio.get_running_loop(), options), threading.Event()
-    work = asyncio.ensure_future(asyncio.to_thread(plan.carry_out, stop))
+    work = asyncio.ensure_future(asyncio.to_thread(plan.run_all, stop))
     try:
         return await asyncio.shield(work)
     except asyncio.CancelledError:
@@ -90,20 +160,20 @@ class _Plan:
     target: Target
     dataset: Dataset
     feedbacks: list[Feedback]
-    conditions: Conditions
+    run_settings: RunSettings
     store: Store
     concurrency: int
     repetitions: int
     resume: bool | str
     progress: bool
 
-    def carry_out(self, stop: threading.Event) -> Report:
+    def run_all(self, stop: threading.Event) -> Report:
         self.store.create()
         experiment, earlier = self._experiment(), None
-        if self.resume and (found := stored.resumable(self.store, experiment, self.resume)):
+        if self.resume and (found := persistence.resumable(self.store, experiment, self.resume)):
             experiment = found
             earlier = Report(self.store, found)
-        stored.save(self.store, experiment := with_feedbacks(experiment, self.feedbacks))
+        persistence.save(self.store, experiment := with_feedbacks(experiment, self.feedbacks))
         try:
             self._run(experiment, earlier, stop)
         except BaseException as error:
@@ -116,8 +186,8 @@ class _Plan:
     def _experiment(self) -> Experiment:
         return Experiment(
             id=uuid.uuid4().hex[:12],
-            app=self.conditions.app,
-            version=self.conditions.version,
+            app=self.run_settings.app,
+            version=self.run_settings.version,
             kind=self.target.kind,
             target=self.target.name,
             dataset=self.dataset.name,
@@ -131,15 +201,15 @@ class _Plan:
         done = {(run.case_id, run.repetition) for run in (earlier.runs if earlier else ())}
         total = len(self.dataset) * self.repetitions
         attempts = (
-            Attempt(case, repetition, self.conditions)
+            Attempt(case, repetition, self.run_settings)
             for repetition in range(1, self.repetitions + 1)
             for case in self.dataset
             if (case.id, repetition) not in done
         )
-        is_plain = (self.concurrency, self.conditions.timeout, self.conditions.loop)
+        is_plain = (self.concurrency, self.run_settings.timeout, self.run_settings.loop)
         threads = 0 if is_plain == (1, None, None) else min(self.concurrency, total)
         pool = Pool(self.target, attempts, threads)
-        journal = Journal(self.store, experiment.id, self.dataset, self.feedbacks)
+        writer = RunWriter(self.store, experiment.id, self.dataset, self.feedbacks)
         judges = max(default_concurrency(self.feedbacks), self._own_feedback_threads())
         with progress_bar(show=self.progress) as bar:
             running = bar.add_task("Running", total=total, completed=len(done))
@@ -150,7 +220,7 @@ class _Plan:
                     bar.update(scoring, total=total - len(done) + self._catch_up(earlier, scorer))
                 try:
                     for batch in pool.batches():
-                        journal.add(batch)
+                        writer.add(batch)
                         if failures := sum(attempt.error is not None for attempt in batch):
                             failed += failures
                             bar.update(running, description=f"Running ({failed} failed)")
@@ -158,13 +228,13 @@ class _Plan:
                         bar.advance(running, len(batch))
                         if stop.is_set():
                             raise _Stopped
-                        if journal.is_due:
-                            journal.store_and_score(scorer)
+                        if writer.is_due:
+                            writer.store_and_score(scorer)
                         scorer.collect()
                 finally:
-                    journal.add(pool.close())
-                    journal.store()
-                journal.store_and_score(scorer)
+                    writer.add(pool.close())
+                    writer.store()
+                writer.store_and_score(scorer)
 
     def _own_feedback_threads(self) -> int:
         """A function of the user's may wait on a model too. The local judge uses every core."""
@@ -188,14 +258,14 @@ def _plan(
 ) -> _Plan:
     if unknown := sorted(options.keys() - Options.__annotations__.keys()):
         raise TypeError(
-            f"evaluate() has no option {unknown[0]!r}; it has {', '.join(Options.__annotations__)}"
+            f"there is no option {unknown[0]!r}; choose from {', '.join(Options.__annotations__)}"
         )
     plan = _Plan(
         target=as_target(target),
         dataset=_dataset(cases),
         feedbacks=[turn_aware(each) for each in as_feedbacks(options.get("feedbacks", ()))],
-        conditions=_conditions(options, loop),
-        store=stored.store_at(options.get("database")),
+        run_settings=_run_settings(options, loop),
+        store=persistence.store_at(options.get("database")),
         concurrency=_count("concurrency", options.get("concurrency", 1), _MOST_CONCURRENCY),
         repetitions=_count("repetitions", options.get("repetitions", 1)),
         resume=options.get("resume", False),
@@ -203,7 +273,7 @@ def _plan(
     )
     for number, case in enumerate(plan.dataset, 1):
         try:
-            plan.target.check(case, plan.conditions)
+            plan.target.check(case, plan.run_settings)
         except InputError as error:
             raise InputError(f"case {number} ({case.id}): {error}") from None
     return plan
@@ -218,7 +288,7 @@ def _dataset(cases: Cases) -> Dataset:
     return dataset
 
 
-def _conditions(options: Options, loop: asyncio.AbstractEventLoop | None) -> Conditions:
+def _run_settings(options: Options, loop: asyncio.AbstractEventLoop | None) -> RunSettings:
     given: Mapping[str, Any] = options
     labels = {
         k: given[k] for k in ("app", "version", "input", "output") if given.get(k) is not None
@@ -229,7 +299,7 @@ def _conditions(options: Options, loop: asyncio.AbstractEventLoop | None) -> Con
         raise InputError(f"timeout is a number of seconds above 0, not {timeout!r}")
     if config and "thread_id" in {**config, **config.get("configurable", {})}:
         raise InputError("leave thread_id out of config=: each run gets its own")
-    return Conditions(
+    return RunSettings(
         app=settings.app,
         version=settings.version,
         input=settings.input,

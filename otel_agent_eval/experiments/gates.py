@@ -62,7 +62,7 @@ def of_report(
 
 
 def _counts(report: Results) -> str:
-    """What a gate that was passed rests on."""
+    """The counts of runs and scores, to print when a gate passes."""
     parts = [
         f"{one_line(name)}: {each.n_ok} ok, {each.n_skipped} skipped"
         for name, each in report.summaries.items()
@@ -78,7 +78,7 @@ def of_comparison(comparison: PairedResults, no_worse_than: Margins) -> list[Che
         (margin,) = _numbers(
             {"no_worse_than": 0 if no_worse_than == {} else no_worse_than}
         ).values()
-        # One that is new, or that neither side could score, has nothing to fall from.
+        # A feedback with no mean in the baseline cannot have got worse.
         means = comparison.baseline.means
         margins = {name: margin for name in feedbacks if means.get(name) is not None}
     if negative := [name for name, margin in margins.items() if margin < 0]:
@@ -108,7 +108,7 @@ def _numbers(given: object) -> dict[str, float]:
 
 
 def _soundness(report: Results, gated: Iterable[str], *, may_fail: bool = False) -> list[Check]:
-    """Each of these would leave a mean of the easy cases only."""
+    """Checks that no run is missing from the means, which would then cover only easy cases."""
     experiment, runs = report.experiment, report.runs
     planned = experiment.n_cases * experiment.repetitions
     unfinished = f"only {len(runs)} of {planned} runs are stored: resume the experiment"
@@ -195,7 +195,7 @@ def _worse(comparison: PairedResults, name: str, margin: float) -> str | None:
         return None
     cases = [case for case in comparison.regressions if name in case.worse]
     lines = [
-        _line(case.candidate, "{:.3g} to {:.3g}".format(*case.values[name]), case.parting)
+        _line(case.candidate, "{:.3g} to {:.3g}".format(*case.values[name]), case.divergence)
         for case in cases[:_SHOWN_CASES]
     ]
     return _with_cases(problem, lines, len(cases))

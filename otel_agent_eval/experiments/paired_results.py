@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean
 
-from otel_agent_eval.experiments import stored
+from otel_agent_eval.experiments import persistence
 from otel_agent_eval.experiments.differences import (
     Difference,
     change,
@@ -14,9 +14,9 @@ from otel_agent_eval.experiments.differences import (
     scaled_change,
     skip_rate,
 )
-from otel_agent_eval.experiments.originals import whole_turn
-from otel_agent_eval.experiments.parting import Parting, parting
+from otel_agent_eval.experiments.divergence import Divergence, first_divergence
 from otel_agent_eval.experiments.results import Results
+from otel_agent_eval.experiments.resumed_turns import whole_turn
 from otel_agent_eval.experiments.runs import Run
 from otel_agent_eval.model import InputError, Trace
 
@@ -27,21 +27,30 @@ Pair = tuple[float, float]
 
 @dataclass(frozen=True, kw_only=True)
 class CaseChange:
-    """One case on both sides. Of repetitions: the baseline's best and the candidate's worst."""
+    """One case in both experiments.
+
+    With repetitions, `baseline` is the baseline's best run and `candidate` is the candidate's
+    worst.
+    """
 
     case_id: str
     input: str | None
     baseline: Run
     candidate: Run
     values: Mapping[str, Pair]  # by feedback: the baseline's mean and the candidate's
-    worse: list[str]
-    better: list[str]
+    worse: list[str]  # the feedbacks whose value got worse
+    better: list[str]  # those whose value got better
     crashed: bool  # more often than in the baseline
-    parting: Parting | None = None  # looked for only in a regression, and beside a replay
+    divergence: Divergence | None = None  # set for regressions, and for every replay
     skipped: list[str] = field(default_factory=list)  # the feedbacks that skipped it more often
     errored: list[str] = field(default_factory=list)  # those that failed on it more often
     recovered: list[str] = field(default_factory=list)  # those that failed on it less often
     fixed: bool = False  # it crashed less often than in the baseline
+
+    @property
+    def parting(self) -> Divergence | None:
+        """The same as `divergence`."""
+        return self.divergence
 
     @property
     def is_regression(self) -> bool:
@@ -120,11 +129,12 @@ class PairedResults:
             )
         )
         wanted = [case for case in changes if case.is_regression or self._is_replay]
-        partings = dict(self._partings(wanted))
-        return [replace(case, parting=partings.get(case.case_id)) for case in changes]
+        divergences = dict(self._divergences(wanted))
+        return [replace(case, divergence=divergences.get(case.case_id)) for case in changes]
 
     @property
     def regressions(self) -> list[CaseChange]:
+        """The cases that got worse, crashed, or are now skipped or not judged."""
         return [case for case in self.cases if case.is_regression]
 
     @cached_property
@@ -183,12 +193,12 @@ class PairedResults:
         )
 
     def _loss(self, case: CaseChange) -> float:
-        """Each feedback's in units of its own scale, so that a count does not drown a share."""
+        """The sum of its regressions, each scaled, so that counts and shares are comparable."""
         return sum(
             abs(scaled_change(self.differences[name], *case.values[name])) for name in case.worse
         )
 
-    def _partings(self, cases: list[CaseChange]) -> Iterator[tuple[str, Parting | None]]:
+    def _divergences(self, cases: list[CaseChange]) -> Iterator[tuple[str, Divergence | None]]:
         for start in range(0, len(cases), 256):
             batch = cases[start : start + 256]
             before = self.baseline.store.traces(case.baseline.trace_id for case in batch)
@@ -199,7 +209,7 @@ class PairedResults:
                 if old and self._is_replay:  # it went through any approval in one run
                     parts = whole_turn(old, self.baseline.store)
                     old = Trace(span for part in parts for span in part.run_spans)
-                yield case.case_id, parting(old, new) if old and new else None
+                yield case.case_id, first_divergence(old, new) if old and new else None
 
     def _set_up_warnings(self) -> Iterator[str]:
         old, new = self.baseline.experiment, self.candidate.experiment
@@ -275,7 +285,7 @@ def _measure(run: Run, column: str) -> float | None:
 def _is_skipped(run: Run, name: str) -> float | None:
     """None for an error, and for a record that the feedback has yet to see."""
     score = run.scores[name]
-    if score.status == "error" or score.reason == stored.NOT_SCORED:
+    if score.status == "error" or score.reason == persistence.NOT_SCORED:
         return None
     return float(score.status == "skipped")
 

@@ -10,16 +10,16 @@ from langgraph.types import Interrupt
 
 from otel_agent_eval.conventions import keys
 from otel_agent_eval.conventions.payloads import to_text
-from otel_agent_eval.experiments import stored
+from otel_agent_eval.experiments import persistence
 from otel_agent_eval.experiments.cases import RESUMES, TRACE_ID, Case, case_fields, is_simulation
 from otel_agent_eval.experiments.datasets import Dataset
 from otel_agent_eval.experiments.evaluation import Options, aevaluate, evaluate
 from otel_agent_eval.experiments.inputs import RecordedInput, recorded_input
-from otel_agent_eval.experiments.originals import whole_turn
-from otel_agent_eval.experiments.replaying import scope, stand_ins
-from otel_agent_eval.experiments.replaying.player import Player, ReplayError, is_masked
+from otel_agent_eval.experiments.playback import patches, scope
+from otel_agent_eval.experiments.playback.player import Player, ReplayError, is_masked
 from otel_agent_eval.experiments.report import Report
-from otel_agent_eval.experiments.running.attempts import Attempt, Conditions
+from otel_agent_eval.experiments.resumed_turns import whole_turn
+from otel_agent_eval.experiments.running.attempts import Attempt, RunSettings
 from otel_agent_eval.experiments.running.recorded_turn import RecordedTurn
 from otel_agent_eval.experiments.running.targets import Agent, Target, note_output
 from otel_agent_eval.experiments.runs import Run, missing_feedbacks
@@ -37,17 +37,26 @@ Records = Iterable[Trace | str | Case] | Trace | str
 def replay(
     target: Any, records: Records, *, live: Collection[str] = (), **options: Unpack[Options]
 ) -> Report:
-    """Runs a graph or a function on each record's input and history, and returns the experiment.
+    """Runs stored records through a changed agent, with the same input and history.
 
-    report = oae.replay(graph, [trace_id], feedbacks=[feedback.groundedness()], version="v3")
-    print(oae.compare(report.original, report))
+    Models run for real, and so does all code in plain nodes, with its side effects. Tools and
+    retrievers answer from the record. A call that was not recorded is not made, and fails the run.
 
-    `records` are traces, their ids, or cases made from them. Models run for real. Tools and
-    retrievers answer from the record, and a call that it lacks fails the run without being made.
-    Those that `live` names run for real. So does all code in plain nodes, with its side effects.
+    Args:
+        target: A compiled graph or a function.
+        records: Traces, their ids, or cases that were made from them.
+        live: The names of the tools and retrievers that run for real.
+        **options: Any option of `evaluate`. The feedbacks also score the original runs.
 
-    The options are those of `evaluate`. The feedbacks score the original runs too. Raises
-    InputError for an unknown id.
+    Returns:
+        The report of the new runs. Its `original` is the report of the recorded ones.
+
+    Raises:
+        InputError: An id is unknown, or an option is invalid.
+
+    Example:
+        report = oae.replay(graph, [trace_id], feedbacks=[feedback.groundedness()], version="v3")
+        print(oae.compare(report.original, report))
     """
     replayed, cases, options = _prepared(target, records, live, options)
     return _with_originals_scored(evaluate(replayed, cases, **options), cases, options)
@@ -56,9 +65,22 @@ def replay(
 async def areplay(
     target: Any, records: Records, *, live: Collection[str] = (), **options: Unpack[Options]
 ) -> Report:
-    """`replay`, with the agent's coroutines on the running loop.
+    """Like `replay`, but runs the agent's coroutines on the running event loop.
 
-    report = await oae.areplay(graph, traces, version="v3", concurrency=8)
+    Args:
+        target: A compiled graph or a function.
+        records: Traces, their ids, or cases that were made from them.
+        live: The names of the tools and retrievers that run for real.
+        **options: Any option of `evaluate`.
+
+    Returns:
+        The report of the new runs.
+
+    Raises:
+        InputError: As for `replay`.
+
+    Example:
+        report = await oae.areplay(graph, traces, version="v3", concurrency=8)
     """
     replayed, cases, options = await asyncio.to_thread(_prepared, target, records, live, options)
     report = await aevaluate(replayed, cases, **options)
@@ -87,7 +109,7 @@ class _Replay(Target):
         super().__init__(agent.in_memory() if has_checkpointer else agent)
         self._records, self._live = records, live
 
-    def check(self, case: Case, conditions: Conditions) -> None:
+    def check(self, case: Case, run_settings: RunSettings) -> None:
         """A record that does not fit fails its own run, and the others go on."""
 
     def run(self, attempt: Attempt) -> None:
@@ -173,7 +195,7 @@ def _prepared(
         raise InputError(f'live= takes the names of tools, such as ["search"], not {live!r:.80}')
     if isinstance(target, Target):
         raise InputError("replay() takes the agent itself: a compiled graph or a function")
-    agent, store = Agent(target), stored.store_at(options.get("database")).create()
+    agent, store = Agent(target), persistence.store_at(options.get("database")).create()
     traces, cases = _traces_and_cases(store, records)
     found = {
         trace_id: _record(whole_turn(trace, store), as_state=agent.graph is not None)
@@ -183,7 +205,7 @@ def _prepared(
     if len(apps) == 1 and options.get("app") is None:
         options = {**options, "app": apps.pop()}
     options = {**options, "feedbacks": as_feedbacks(options.get("feedbacks", ()))}
-    stand_ins.install()
+    patches.install()
     dataset = Dataset(_case(key, record, cases.get(key)) for key, record in found.items())
     return _Replay(agent, found, frozenset(names)), dataset, options
 
@@ -205,7 +227,7 @@ def _traces_and_cases(store: Store, records: Records) -> tuple[dict[str, Trace],
             cases[trace.trace_id] = each
     new = (each for each in given if isinstance(each, Trace) and each.trace_id not in known)
     store.add_spans(span for trace in new for span in trace.spans)
-    return traces, stored.cases_of(store, traces) | cases
+    return traces, persistence.cases_of(store, traces) | cases
 
 
 def _trace_id(record: object) -> str:

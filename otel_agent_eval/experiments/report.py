@@ -4,9 +4,9 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self
 
-from otel_agent_eval.experiments import gates, stored
-from otel_agent_eval.experiments.presenting import junit, reports
-from otel_agent_eval.experiments.presenting.documents import Document, Presentable
+from otel_agent_eval.experiments import gates, persistence
+from otel_agent_eval.experiments.formatting import junit, reports
+from otel_agent_eval.experiments.formatting.documents import Document, Printable
 from otel_agent_eval.experiments.results import Results
 from otel_agent_eval.experiments.runs import with_feedbacks
 from otel_agent_eval.feedback.definition import as_feedbacks, labelled
@@ -17,21 +17,35 @@ from otel_agent_eval.tabular.frames import data_frame
 from otel_agent_eval.tabular.terminal import progress_bar
 
 
-class Report(Results, Presentable):
-    """Print it, show it in a notebook, save it, or make a gate of it.
+class Report(Results, Printable):
+    """The results of an experiment. Print it, save it, or use it as a gate.
 
-    report = oae.Report.load("v2")
-    report.means  # {"groundedness": 0.91}
-    report.require({"groundedness": 0.8})
+    Example:
+        report = oae.Report.load("v2")
+        report.means  # {"groundedness": 0.91}
+        report.require({"groundedness": 0.8})
     """
 
     @classmethod
     def load(
         cls, name: str, *, app: str | None = None, database: str | os.PathLike[str] | None = None
     ) -> Self:
-        """By an experiment's id, or the newest of a version."""
-        store = stored.store_at(database)
-        return cls(store, stored.newest(stored.named(store, name, app)))
+        """Reads a stored experiment.
+
+        Args:
+            name: An experiment's id, or a version, which means its newest experiment.
+            app: The app, if several have this version.
+            database: The store's path. By default it is the one that `configure` chose, or else
+                `traces.duckdb`.
+
+        Returns:
+            Its report.
+
+        Raises:
+            InputError: There is no such experiment, or several apps have this version.
+        """
+        store = persistence.store_at(database)
+        return cls(store, persistence.newest(persistence.named(store, name, app)))
 
     def __repr__(self) -> str:
         return f"<Report {self.experiment.label}: {len(self.runs)} runs, {self.means}>"
@@ -39,21 +53,38 @@ class Report(Results, Presentable):
     def require(
         self, bounds: Mapping[str, float] | None = None, *, max_skipped: float = gates.MAX_SKIPPED
     ) -> None:
-        """Raises AssertionError, with the cases at fault, unless each mean is within its bound.
+        """Passes if each mean is within its bound, and then prints the counts of scores.
 
-        report.require({"groundedness": 0.8, "extra_steps": 0.5, "latency_p99_ms": 2000})
+        Args:
+            bounds: By feedback, the lowest mean that passes, or the highest where lower is better.
+                A measure such as `latency_p99_ms` takes its highest value.
+            max_skipped: The largest share of the runs that a bounded feedback may skip.
 
-        A bound is a ceiling where lower is better. Crashes, judge errors and unknown names fail it.
-        So does a feedback that skipped more than the share `max_skipped` of the runs. A gate that
-        is passed prints its counts.
+        Raises:
+            AssertionError: A bound is missed or names nothing, a run or a judge failed, or too many
+                runs were skipped. The message lists the cases at fault.
+
+        Example:
+            report.require({"groundedness": 0.8, "extra_steps": 0.5, "latency_p99_ms": 2000})
         """
         __tracebackhide__ = True
         gates.enforce(self.experiment.label, gates.of_report(self, bounds, max_skipped), self)
 
     def rescore(self, feedbacks: Iterable[Callable[..., Any]], *, progress: bool = True) -> Self:
-        """Scores the stored runs without running the agent, and returns the new report.
+        """Scores the stored runs again, without running the agent.
 
-        oae.Report.load("v2").rescore([feedback.correctness(judge="openai:gpt-4o")])
+        Args:
+            feedbacks: The feedbacks to add, or to redo.
+            progress: Whether to draw a progress bar.
+
+        Returns:
+            A new report, with the earlier scores and the new ones.
+
+        Raises:
+            InputError: A judge cannot be used.
+
+        Example:
+            oae.Report.load("v2").rescore([feedback.correctness(judge="openai:gpt-4o")])
         """
         chosen = [turn_aware(each) for each in as_feedbacks(feedbacks)]
         cases = {run.trace_id: run.case for run in self.runs if run.status == "ok"}
@@ -70,20 +101,33 @@ class Report(Results, Presentable):
         )
         experiment = with_feedbacks(self.experiment, chosen)
         if experiment.kind not in ("records", "original"):
-            stored.save(self.store, experiment)
+            persistence.save(self.store, experiment)
         return type(self)(self.store, experiment)
 
     def to_junit(
         self, bounds: Mapping[str, float] | None = None, *, max_skipped: float = gates.MAX_SKIPPED
     ) -> str:
-        """A test for each run, and one for each check of `require(bounds)`."""
+        """Writes the runs and the gate's result for a CI server.
+
+        Args:
+            bounds: By feedback, the lowest mean that passes, or the highest where lower is better.
+                A measure such as `latency_p99_ms` takes its highest value.
+            max_skipped: The largest share of the runs that a bounded feedback may skip.
+
+        Returns:
+            JUnit XML, with a test for each run and for each check of `require`.
+        """
         return junit.xml(self.experiment, gates.of_report(self, bounds, max_skipped), self.runs)
 
     def to_pandas(self) -> Any:
-        """A DataFrame with a row for each run, and a column for each feedback.
+        """Lists the runs with their scores.
 
-        A score that was skipped or failed is missing, and `NAME_reason` says why. Raises
-        ImportError, with the command that installs pandas, if it is not there.
+        Returns:
+            A DataFrame with a row for each run and a column for each feedback. A score that was
+            skipped or failed is missing, and the column `NAME_reason` says why.
+
+        Raises:
+            ImportError: pandas is not installed. The message gives the command that installs it.
         """
         return data_frame(*reports.frame(self))
 

@@ -7,9 +7,9 @@ from functools import cached_property
 from statistics import quantiles
 from typing import Self
 
-from otel_agent_eval.experiments import stored
+from otel_agent_eval.experiments import persistence
 from otel_agent_eval.experiments.cases import RESUMES
-from otel_agent_eval.experiments.originals import with_usage_of_turn
+from otel_agent_eval.experiments.resumed_turns import with_usage_of_turn
 from otel_agent_eval.experiments.runs import Experiment, Run
 from otel_agent_eval.model import InputError
 from otel_agent_eval.statistics import mean_interval, mean_of_cases, total_usage
@@ -18,7 +18,7 @@ from otel_agent_eval.store import Store
 
 @dataclass(frozen=True, kw_only=True)
 class Summary:
-    """One feedback. The mean is over cases; the counts are of runs."""
+    """One feedback's mean over the cases, its 95% interval, and its counts of runs."""
 
     feedback: str
     judge: str | None
@@ -35,35 +35,38 @@ class Summary:
 class Results:
     """The figures of a `Report`, which gates and formatting read."""
 
+    store: Store
+    experiment: Experiment  # what was run
+    runs: list[Run]  # one for each case and repetition
+
     def __init__(self, store: Store, experiment: Experiment, runs: list[Run] | None = None) -> None:
         if runs is None:
-            runs = stored.runs_of(store, experiment)
+            runs = persistence.runs_of(store, experiment)
             if experiment.kind == "records":
                 experiment = replace(experiment, n_cases=len({run.case_id for run in runs}))
         self.store, self.experiment, self.runs = store, experiment, runs
 
     @property
     def id(self) -> str:
+        """The experiment's id."""
         return self.experiment.id
 
     @cached_property
     def means(self) -> dict[str, float | None]:
-        """None for a feedback that gave no value."""
+        """By feedback, the mean over the cases. None for a feedback that gave no value."""
         return {name: mean_of_cases(self._values(name)) for name in self._feedbacks}
 
     @cached_property
     def summaries(self) -> dict[str, Summary]:
+        """By feedback: its mean, interval and counts."""
         return {name: self._summary(name) for name in self._feedbacks}
 
     @property
     def original(self) -> Self:
-        """Of a replay, the records that it ran again. Raises InputError for any other report.
-
-        oae.compare(report.original, report)
-        """
+        """For a replay, the report of the recorded runs. Any other report raises InputError."""
         if self.experiment.kind != "replay":
             raise InputError(f"{self.experiment.label} is no replay, so it has no original runs")
-        original = type(self)(self.store, stored.original_of(self.store, self.experiment))
+        original = type(self)(self.store, persistence.original_of(self.store, self.experiment))
         resumed = {run.case_id for run in self.runs if run.case and RESUMES in run.case.metadata}
         original.runs = [
             with_usage_of_turn(run, self.store) if run.case_id in resumed else run
@@ -78,14 +81,17 @@ class Results:
 
     @property
     def error_rate(self) -> float | None:
+        """The share of the runs that failed."""
         return len(self.failures) / len(self.runs) if self.runs else None
 
     @property
     def latency_p50_ms(self) -> float | None:
+        """The median, of the runs that did not fail."""
         return self._latency(50)
 
     @property
     def latency_p99_ms(self) -> float | None:
+        """The 99th percentile, of the runs that did not fail."""
         return self._latency(99)
 
     @property

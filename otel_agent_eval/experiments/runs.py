@@ -13,8 +13,10 @@ from otel_agent_eval.store import Store
 
 @dataclass(frozen=True, kw_only=True)
 class Experiment:
-    """`kind` is agent, step, simulation or replay. Two more are not stored as experiments:
-    records, for a version that was only traced, and original, for the records of a replay.
+    """What an experiment ran: which version of which agent, on which dataset.
+
+    `kind` is `"agent"`, `"step"`, `"simulation"` or `"replay"`. A report can also be of the kind
+    `"records"`, for a version that was only traced, or `"original"`, for the records of a replay.
     """
 
     id: str
@@ -47,7 +49,7 @@ class Run:
     trace_id: str
     session_id: str | None
     status: str
-    error: str | None
+    error: str | None  # why it failed
     input: str | None
     output: str | None
     trajectory: list[str]
@@ -56,16 +58,17 @@ class Run:
     output_tokens: int | None
     cost_usd: float | None
     n_model_calls: int = 0
-    stop_reason: str | None = None
+    stop_reason: str | None = None  # of a simulation: finished, max_turns or error
     n_turns: int | None = None
-    user_tokens: int | None = None
+    user_tokens: int | None = None  # those of the simulated user
     notes: Sequence[str] = ()  # where a replay was not quite the recorded run
-    scores: Mapping[str, Score] = field(repr=False)
+    scores: Mapping[str, Score] = field(repr=False)  # by feedback
     _case_json: str | None = field(repr=False)
     _store: Store = field(repr=False, compare=False)
 
     @property
     def tokens(self) -> int | None:
+        """Input and output together. None if they are not known."""
         if self.input_tokens is None and self.output_tokens is None:
             return None
         return (self.input_tokens or 0) + (self.output_tokens or 0)

@@ -19,7 +19,7 @@ from otel_agent_eval.conventions.record_text import output_text, pick
 from otel_agent_eval.conventions.suppression import untraced
 from otel_agent_eval.experiments.cases import Case
 from otel_agent_eval.experiments.running import graphs
-from otel_agent_eval.experiments.running.attempts import Attempt, Conditions
+from otel_agent_eval.experiments.running.attempts import Attempt, RunSettings
 from otel_agent_eval.experiments.running.targets import Agent, Target, note_output
 from otel_agent_eval.model import InputError
 from otel_agent_eval.model.messages import role_of, text_of
@@ -43,13 +43,25 @@ def simulate(
     opening: str | None = None,
     resume: Resume | None = None,
 ) -> Target:
-    """A target whose cases are personas. `bot` is a graph, or a function of the messages so far.
+    """Makes a target in which a simulated user talks to the agent. Each case is a persona.
 
-    persona = oae.Case("You want a refund.", metadata={"opening": "Hello!"})
-    oae.evaluate(oae.simulate(graph, user=chat_model, max_turns=6), [persona], feedbacks=[...])
+    Args:
+        bot: A compiled graph, or a function of the messages so far.
+        user: The LangChain chat model that plays the user, or a function of its messages.
+        max_turns: The most turns. A turn is the user's message and the bot's reply.
+        opening: The user's first message, unless the case's metadata has an `opening`.
+        resume: A function of `(text, question)` that turns the user's message into the value that
+            answers an `interrupt()`. By default that is the message itself.
 
-    A turn is a message of the user's and the bot's reply. The user's next message answers an
-    `interrupt()`; `resume(text, question)` turns it into another value if the graph needs one.
+    Returns:
+        A target for `evaluate`.
+
+    Raises:
+        InputError: An argument is invalid.
+
+    Example:
+        persona = oae.Case("You want a refund.", metadata={"opening": "Hello!"})
+        oae.evaluate(oae.simulate(graph, user=chat_model), [persona], feedbacks=[...])
     """
     if not (isinstance(user, Runnable) or callable(user)):
         raise InputError(f"user= is a LangChain chat model or a function, not {user!r:.80}")
@@ -73,9 +85,9 @@ class _Simulation(Target):
         super().__init__(bot)
         self.user, self.max_turns, self.opening, self.resume = user, max_turns, opening, resume
 
-    def check(self, case: Case, conditions: Conditions) -> None:
+    def check(self, case: Case, run_settings: RunSettings) -> None:
         self.persona(case)
-        self.agent.input_for("Hello", conditions)
+        self.agent.input_for("Hello", run_settings)
 
     def run(self, attempt: Attempt) -> None:
         _Conversation(self, attempt).hold()
@@ -188,7 +200,7 @@ class _Conversation:
                 return reply
             if step.captures:  # the step knows which keys still hold the last turn's answer
                 return str(step.attributes.get(keys.RECORD_OUTPUT, ""))
-            picker = self._attempt.conditions.output
+            picker = self._attempt.run_settings.output
             return output_text(pick(result, picker) if picker else result, given) or ""
 
     def _bot_input(self, text: str) -> Any:
@@ -198,7 +210,7 @@ class _Conversation:
             resume = self._simulation.resume or (lambda text, question: text)
             answers = {each.id: resume(text, each.value) for each in self._interrupts}
             return Command(resume=answers)
-        given = self._bot.input_for(text, self._attempt.conditions)
+        given = self._bot.input_for(text, self._attempt.run_settings)
         channel = (graphs.input_channels(graph) or {}).get("messages")
         if isinstance(channel, LastValue) and "messages" in given:  # no reducer keeps the history
             given["messages"] = self._history() + given["messages"]

@@ -22,11 +22,22 @@ Graph = Pregel[Any, Any, Any, Any]
 
 
 def node(graph: Any, name: str) -> Target:
-    """Runs only that node, on each case's input as its state. In a subgraph: "refund/lookup".
+    """Makes a target that runs one node of a graph, with each case's input as its state.
 
-    oae.evaluate(oae.node(graph, "classify"), cases, feedbacks=[feedback.route_match()])
+    The record's output is the node's update. Its conditional edges are evaluated but not followed.
 
-    The record's output is the node's update. Its conditional edges are asked, but not followed.
+    Args:
+        graph: A compiled `StateGraph`.
+        name: The node's name. For one in a subgraph, `"subgraph/node"` also works.
+
+    Returns:
+        A target for `evaluate`.
+
+    Raises:
+        InputError: The graph has no such node, or several.
+
+    Example:
+        oae.evaluate(oae.node(graph, "classify"), cases, feedbacks=[feedback.route_match()])
     """
     if not isinstance(graph, Pregel) or not hasattr(graph, "builder"):
         raise InputError(f"node() takes a compiled StateGraph, not {graph!r:.80}")

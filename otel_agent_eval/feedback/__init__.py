@@ -8,7 +8,11 @@ from otel_agent_eval.feedback.groundedness import groundedness
 from otel_agent_eval.feedback.relevance import answer_relevance, context_relevance
 from otel_agent_eval.feedback.retrieval import mrr, ndcg, precision, recall
 from otel_agent_eval.feedback.selectors import Select
-from otel_agent_eval.feedback.trajectory import extra_steps, trajectory_match, unmatched_steps
+from otel_agent_eval.feedback.trajectories.feedbacks import (
+    extra_steps,
+    trajectory_match,
+    unmatched_steps,
+)
 from otel_agent_eval.feedback.turns import goal_met, per_turn
 
 __all__ = [

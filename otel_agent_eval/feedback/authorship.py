@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from otel_agent_eval.conventions import keys
-from otel_agent_eval.feedback.paths.requests import requests_in
+from otel_agent_eval.feedback.trajectories.tool_requests import requests_in
 from otel_agent_eval.model import Span, Trace
 from otel_agent_eval.model.conversation import Message, messages_in, parsed_json
 from otel_agent_eval.model.messages import text_of, without_reasoning
@@ -42,7 +42,7 @@ class ModelCall:
 
     @cached_property
     def long_texts(self) -> list[str]:
-        """Those that are its own wherever they turn up."""
+        """The texts that are too long to appear elsewhere by chance."""
         return [text for text in self.texts if len(text.split()) >= _SHORTEST_TEXT]
 
     @cached_property
@@ -93,7 +93,7 @@ class Authorship:
         if exact := [call for call in self.calls if words in call.words]:
             if len(words.split()) >= _SHORTEST_TEXT:
                 return exact
-            # A bare "Yes" is also what a grader says on the way, so the last to say it unprompted.
+            # A grader may also say a bare "Yes", so take the last call that was not shown it.
             own = [c for c in exact if not (c.prompt and words in plain_words(c.prompt[-1].text))]
             return own[-1:] or exact[:1]
         wanted = set(words.split())

@@ -8,16 +8,30 @@ from otel_agent_eval.feedback.definition import Feedback
 from otel_agent_eval.feedback.exchange import answer_of, state_fields
 from otel_agent_eval.feedback.judged import judged, verdict_score
 from otel_agent_eval.feedback.selectors import Select
-from otel_agent_eval.judges.choosing import as_judge
+from otel_agent_eval.judges.factory import JudgeLike, as_judge
 from otel_agent_eval.judges.verdicts import ComparesAnswers
 from otel_agent_eval.model import InputError, Score, Trace
 from otel_agent_eval.model.conversation import parsed_json
 
 
-def correctness(*, judge: object = "local", name: str = "correctness") -> Feedback:
-    """Extra detail is fine. Leaving out what the reference says, or contradicting it, is not.
+def correctness(*, judge: JudgeLike = "local", name: str = "correctness") -> Feedback:
+    """Scores whether the answer agrees with the expected answer.
 
-    feedback.correctness()(trace, expected="It leaves at 9:30.")
+    Extra detail is fine. Leaving out what the expected answer says, or contradicting it, is not.
+
+    Args:
+        judge: `"local"`, `"openai:MODEL"`, `"local+openai:MODEL"`, `"trulens:MODEL"`, a LangChain
+            chat model, a TruLens provider, or an `oae.Judge` of your own.
+        name: The name that its scores are stored under.
+
+    Returns:
+        A feedback that gives a value from 0 to 1.
+
+    Raises:
+        InputError: The judge is unknown, or cannot do this task.
+
+    Example:
+        feedback.correctness()(trace, expected="It leaves at 9:30.")
     """
     chosen = as_judge(judge)
     if not isinstance(chosen, ComparesAnswers):

@@ -7,10 +7,10 @@ from typing import Literal
 from otel_agent_eval.feedback.definition import Feedback
 from otel_agent_eval.feedback.exchange import answer_of
 from otel_agent_eval.feedback.judged import judged, verdict_score
-from otel_agent_eval.feedback.retelling import STEP_ARGS, conversation, run
 from otel_agent_eval.feedback.selectors import Select
+from otel_agent_eval.feedback.transcript import STEP_ARGS, conversation, run
 from otel_agent_eval.judges.cache import fingerprint
-from otel_agent_eval.judges.choosing import rubric_judge
+from otel_agent_eval.judges.factory import JudgeLike, rubric_judge
 from otel_agent_eval.judges.verdicts import FollowsRubrics
 from otel_agent_eval.model import InputError, Score, Trace
 
@@ -18,13 +18,26 @@ from otel_agent_eval.model import InputError, Score, Trace
 def criteria(
     rubric: str,
     *,
-    judge: object = "local",
+    judge: JudgeLike = "local",
     on: Literal["answer", "trajectory", "conversation"] = "answer",
     name: str = "criteria",
 ) -> Feedback:
-    """Rates a record by a rubric. It takes an LLM to read one, so `judge` must name one.
+    """Has an LLM score a record by a rubric in your own words.
 
-    feedback.criteria("Confirms before it books.", on="trajectory", judge="openai:gpt-4o")
+    Args:
+        rubric: What a good record does, such as `"Is polite."`.
+        judge: `"openai:MODEL"` or a LangChain chat model. The default, the local judge, is refused.
+        on: What the LLM reads: the `"answer"`, the `"trajectory"` or the `"conversation"`.
+        name: The name that its scores are stored under.
+
+    Returns:
+        A feedback that gives a value from 0 to 1.
+
+    Raises:
+        InputError: The judge is not an LLM, the rubric is empty, or `on` is unknown.
+
+    Example:
+        feedback.criteria("Confirms before it books.", on="trajectory", judge="openai:gpt-4o")
     """
     if not isinstance(rubric, str) or not rubric.strip():
         raise InputError(f'criteria() takes a rubric such as "Is polite.", not {rubric!r}')

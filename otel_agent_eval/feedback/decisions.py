@@ -8,9 +8,14 @@ from typing import Any, Literal
 from otel_agent_eval.conventions import keys
 from otel_agent_eval.feedback.binding import NothingToJudge
 from otel_agent_eval.feedback.definition import Feedback
-from otel_agent_eval.feedback.paths.requests import requests_in
-from otel_agent_eval.feedback.paths.steps import ArgumentRule, ArgumentRules, Step, expected_steps
-from otel_agent_eval.feedback.trajectory import check_choice, match_score
+from otel_agent_eval.feedback.trajectories.feedbacks import check_choice, match_score
+from otel_agent_eval.feedback.trajectories.steps import (
+    ArgumentRule,
+    ArgumentRules,
+    Step,
+    expected_steps,
+)
+from otel_agent_eval.feedback.trajectories.tool_requests import requests_in
 from otel_agent_eval.model import InputError, Score, Span, Trace
 
 _END = "__end__"
@@ -18,9 +23,17 @@ _ROUTE_KEYS = ("route", "goto", "next")
 
 
 def route_match(*, name: str = "route_match") -> Feedback:
-    """1 if the node that `oae.node` ran would go to exactly the expected node or nodes, else 0.
+    """Scores where the node that `oae.node` ran would go next.
 
-    oae.evaluate(oae.node(graph, "classify"), [Case("Refund me", expected="refund")], ...)
+    Args:
+        name: The name that its scores are stored under.
+
+    Returns:
+        A feedback that gives 1 for exactly the expected node or nodes, and otherwise 0.
+
+    Example:
+        cases = [Case("Refund me", expected="refund")]
+        oae.evaluate(oae.node(graph, "classify"), cases, feedbacks=[feedback.route_match()])
     """
 
     def score(trace: Trace, expected: Any = None, case: Any = None) -> Score:
@@ -47,9 +60,24 @@ def tool_call_match(
     only: Collection[str] | None = None,
     name: str = "tool_call_match",
 ) -> Feedback:
-    """Like `trajectory_match`, on the calls that a model asked for, whether or not they ran.
+    """Scores the tool calls that a model asked for, whether or not they ran.
 
-    tool_call_match()(trace, expected={"name": "lookup_track", "args": {"artist": "Mira Vale"}})
+    Args:
+        mode: `"unordered"` wants the same calls. `"subset"` allows missing calls, and `"superset"`
+            extra ones.
+        args: How tools' arguments are compared: `"exact"`, `"ignore"`, `"subset"` or `"superset"`,
+            or a dict from a tool's name to one of those.
+        only: The names of the tools that count. Others are ignored on both sides.
+        name: The name that its scores are stored under.
+
+    Returns:
+        A feedback that gives 1 for a match, and otherwise the share of the calls that match.
+
+    Raises:
+        InputError: An option has an unknown value.
+
+    Example:
+        feedback.tool_call_match()(trace, expected={"name": "lookup", "args": {"port": "Holm"}})
     """
     check_choice("mode", mode, ("unordered", "subset", "superset"))
     rules = ArgumentRules(args)
@@ -58,7 +86,9 @@ def tool_call_match(
         raise InputError(f"only= takes a list of tool names, not {only!r}")
 
     def score(trace: Trace, expected: Any = None, case: Any = None) -> Score:
-        from otel_agent_eval.feedback.paths.alignment import Alignment  # numpy is slow to load
+        from otel_agent_eval.feedback.trajectories.alignment import (
+            Alignment,  # numpy is slow to load
+        )
 
         sides = _calls(_expectation(expected, case, "tool call")), _requested(trace)
         wanted, asked = ([s for s in side if names is None or s.name in names] for side in sides)

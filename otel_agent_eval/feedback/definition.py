@@ -31,11 +31,25 @@ _FROM_CALLER = ("expected", "case")
 class Feedback:
     """Scores a trace by calling a function on the parts that selectors pick.
 
-    def cites_a_source(output): return "[1]" in output
-    Feedback(cites_a_source)(trace).value
+    Args:
+        function: Returns a number, a bool, `(number, reason)`, a `Score`, or None if there is
+            nothing to judge. It may be async.
+        args: A selector for each parameter. Those named `input`, `output`, `expected`, `trace` or
+            `case` need none.
+        name: The name that its scores are stored under. By default it is the function's.
+        aggregate: Turns the values into one, if the selectors lead to several calls.
+        higher_is_better: False for a count of faults, or the like.
+        judge: The name of the model that the function asks, if any.
+        judge_version: Changes with its prompt. Scores of different versions are never averaged.
 
-    Parameters named input, output, expected, trace or case need no selector. The function returns
-    a number, a bool, (number, reason) or a Score; None means that there was nothing to judge.
+    Raises:
+        InputError: A parameter has no selector, or a selector has no parameter.
+
+    Example:
+        def cites_a_source(output):
+            return "[1]" in output
+
+        Feedback(cites_a_source)(trace).value
     """
 
     def __init__(
@@ -75,7 +89,19 @@ class Feedback:
         return f"<Feedback {self.name}>"
 
     def __call__(self, trace: Trace, *, expected: Any = None, case: Any = None) -> Score:
-        """Never raises for one bad trace. It does raise if the judge can score nothing at all."""
+        """Scores one trace.
+
+        Args:
+            trace: The run.
+            expected: The expected answer, path or documents, for a feedback that compares.
+            case: The case that was run, for a feedback that reads it.
+
+        Returns:
+            The score. If the function raised an exception, its status is `"error"`.
+
+        Raises:
+            InputError: The judge can score nothing at all, as when its key is refused.
+        """
         if not isinstance(trace, Trace):
             raise InputError(f"{self.name} scores a Trace, such as recording.trace, not {trace!r}")
         if expected is None:
@@ -106,7 +132,14 @@ class Feedback:
         return labelled(score, self, trace.trace_id)
 
     def named(self, name: str) -> Self:
-        """The same feedback under another name, to use it twice with different options."""
+        """Copies the feedback, to use it twice with different options.
+
+        Args:
+            name: The copy's name.
+
+        Returns:
+            The copy.
+        """
         renamed = copy(self)
         renamed.name = name
         return renamed

@@ -11,7 +11,6 @@ from otel_agent_eval.conventions import keys
 from otel_agent_eval.conventions.record_text import documents_in, texts_of
 from otel_agent_eval.feedback.authorship import Authorship, ModelCall, plain_words
 from otel_agent_eval.feedback.exchange import conversation_before
-from otel_agent_eval.feedback.paths.requests import Request, requests_in
 from otel_agent_eval.feedback.provenance import (
     own_words,
     statements,
@@ -20,12 +19,13 @@ from otel_agent_eval.feedback.provenance import (
     without_pasted_answers,
 )
 from otel_agent_eval.feedback.searches import query_in, query_of, retrievals
+from otel_agent_eval.feedback.trajectories.tool_requests import ToolRequest, requests_in
 from otel_agent_eval.judges.verdicts import Evidence
 from otel_agent_eval.model import Span, Trace
 from otel_agent_eval.model.conversation import Message, messages_in, parsed_json, position_of
 from otel_agent_eval.model.messages import is_handoff_tool
 
-# The last is no evidence. It is a model's text that stands for sources in an earlier record.
+# The last is not evidence: it is a model's text whose sources are in an earlier record.
 Origin = Literal["retrieval", "tool", "earlier_turn", "prompt", "user", "earlier_model"]
 
 _SUMMARY = re.compile(r"\bsummary of (?:\w+ ){0,2}conversation\b.*", re.IGNORECASE | re.DOTALL)
@@ -35,7 +35,7 @@ _OPENING_WORDS = 12  # by which a chunk is known in a prompt, which may hold onl
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class EvidenceSource:
     evidence: Evidence
     origin: Origin
     span: Span | None
@@ -45,12 +45,12 @@ class Source:
 
 def gather(
     trace: Trace, authorship: Authorship, calls: list[ModelCall], tools: bool
-) -> list[Source]:
+) -> list[EvidenceSource]:
     """`calls` are those behind the answer. Each text comes once, under its most direct origin."""
     run = _Run(trace, authorship, calls)
     found = [*run.chunks(), *run.tool_results()]
     found += run.prompt_texts([source.evidence.text for source in found])
-    distinct: dict[str, Source] = {}
+    distinct: dict[str, EvidenceSource] = {}
     for source in found:
         is_left_out = not tools and source.origin in ("tool", "earlier_turn")
         if source.evidence.text.strip() and not is_left_out:
@@ -86,16 +86,16 @@ class _Run:
         theirs = [turn["content"] for turn in self.before if turn["role"] == "user"]
         self.said = [text for text in (*theirs, *_user_words(trace)) if not _summary_in(text)]
 
-    def chunks(self) -> Iterator[Source]:
+    def chunks(self) -> Iterator[EvidenceSource]:
         given = {span.span_id for span in self.spans}
         for span in (span for span in retrievals(self.trace) if span.span_id in given):
             is_cut = "retrieved_context" in span.truncated
             for chunk in self._shown(span.retrieved_context or []):
                 evidence = Evidence(chunk, query_of(span))
-                yield Source(evidence, "retrieval", span, is_lookup=True, is_cut=is_cut)
+                yield EvidenceSource(evidence, "retrieval", span, is_lookup=True, is_cut=is_cut)
         if _is_resumed(self.trace) and not self.calls and (entry := self.trace.entry):
             for chunk in _documents_in_state(parsed_json(entry.output)):
-                yield Source(Evidence(chunk), "retrieval", entry, is_lookup=True)
+                yield EvidenceSource(Evidence(chunk), "retrieval", entry, is_lookup=True)
 
     def _shown(self, chunks: list[str]) -> list[str]:
         """Without those that a grader dropped. If no prompt holds any, the trace cannot tell."""
@@ -114,17 +114,17 @@ class _Run:
         texts = (t for call in self.calls for m in call.prompt for t in (m.text, *m.attachments))
         return set(plain_words(" ".join(texts).replace("\\n", " ")).split())
 
-    def tool_results(self) -> Iterator[Source]:
+    def tool_results(self) -> Iterator[EvidenceSource]:
         for span in self.results:
             if span.span_type == "retrieval" and span.retrieved_context is not None:
                 continue
-            # An error bears out "the order was not found", and nothing else.
+            # An error can only support a claim such as "the order was not found".
             has_failed = span.status == "error"
             text = (span.status_message or "") if has_failed else self._own_output(span)
             evidence = self._result(text, span.tool_name, span.tool_args, span.start_ns)
             evidence = replace(evidence, query=span.query_text or evidence.query)
             is_lookup = not (has_failed or _is_handoff(span.tool_name, span.tool_args))
-            yield Source(evidence, "tool", span, is_lookup, "output" in span.truncated)
+            yield EvidenceSource(evidence, "tool", span, is_lookup, "output" in span.truncated)
 
     def _own_output(self, span: Span) -> str:
         """A tool's result, less the chunks and the models' words in it."""
@@ -151,7 +151,7 @@ class _Run:
         """What the user and the tools had said by then."""
         return [*self.said, *(span.output or "" for span in self.results if span.end_ns <= time_ns)]
 
-    def prompt_texts(self, known: list[str]) -> Iterator[Source]:
+    def prompt_texts(self, known: list[str]) -> Iterator[EvidenceSource]:
         prompts = [(call.span, call.span.input, call.prompt) for call in self.calls if call.prompt]
         entry = self.trace.entry
         if not prompts and entry:  # with no model call, the state is all there is
@@ -168,12 +168,14 @@ class _Run:
                 text, answers = message.text, self._answers_in(message.text)
                 if summary := _summary_in(text):
                     text = text.removesuffix(summary)
-                    yield Source(Evidence(summary), "earlier_model", span, is_lookup=False)
+                    yield EvidenceSource(Evidence(summary), "earlier_model", span, is_lookup=False)
                 text = without(without_pasted_answers(text), others, once=[*written, *answers])
                 for each in (text, *message.attachments):
-                    yield Source(Evidence(each), "prompt", span, is_lookup=False, is_cut=is_cut)
+                    yield EvidenceSource(
+                        Evidence(each), "prompt", span, is_lookup=False, is_cut=is_cut
+                    )
         for text in self.said:
-            yield Source(Evidence(statements(text)), "user", entry, is_lookup=False)
+            yield EvidenceSource(Evidence(statements(text)), "user", entry, is_lookup=False)
 
     def _answers_in(self, text: str) -> list[str]:
         """The earlier answers in an unlabelled transcript, which has their questions too."""
@@ -188,7 +190,7 @@ class _Run:
 
     def _shown_results(
         self, span: Span, payload: str | None, messages: list[Message]
-    ) -> Iterator[Source]:
+    ) -> Iterator[EvidenceSource]:
         """The tool results in a prompt that have no span: those of earlier turns or paused runs."""
         start = position_of(self.trace.input, messages) or 0
         requests = requests_in(payload)
@@ -206,11 +208,13 @@ class _Run:
             text = "\n".join([message.text, *message.attachments])
             evidence = self._result(text, name, arguments, span.start_ns)
             if message.call_id in span.attributes.get(keys.SUB_AGENT_REPLIES, ()):
-                yield Source(evidence, "earlier_model", span, is_lookup=False)
+                yield EvidenceSource(evidence, "earlier_model", span, is_lookup=False)
             else:
                 is_notice = _is_handoff(name, arguments) if request else message.is_handoff
                 origin: Origin = "earlier_turn" if is_earlier else "tool"
-                yield Source(evidence, origin, span, not is_notice, "input" in span.truncated)
+                yield EvidenceSource(
+                    evidence, origin, span, not is_notice, "input" in span.truncated
+                )
 
 
 def _is_handoff(name: str | None, arguments: Mapping[str, Any] | None) -> bool:
@@ -219,7 +223,7 @@ def _is_handoff(name: str | None, arguments: Mapping[str, Any] | None) -> bool:
     return is_handoff_tool(name) and not has_amount
 
 
-def _is_result_of(span: Span, message: Message, request: Request | None) -> bool:
+def _is_result_of(span: Span, message: Message, request: ToolRequest | None) -> bool:
     if request is None:
         return span.output == message.text or span.tool_call_id == (message.call_id or "")
     return span.tool_name == request.name and span.tool_call_id in (None, message.call_id)

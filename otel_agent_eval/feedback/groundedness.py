@@ -10,15 +10,21 @@ from typing import Any
 from otel_agent_eval.feedback.authorship import Authorship
 from otel_agent_eval.feedback.definition import Feedback
 from otel_agent_eval.feedback.escalation import escalated
-from otel_agent_eval.feedback.evidence import Origin, Source, call_text, gather, is_partly_traced
+from otel_agent_eval.feedback.evidence import (
+    EvidenceSource,
+    Origin,
+    call_text,
+    gather,
+    is_partly_traced,
+)
 from otel_agent_eval.feedback.exchange import answer_of
 from otel_agent_eval.feedback.judged import check_aggregate, excerpt, judged, one_each
 from otel_agent_eval.feedback.results import Aggregate, with_cut_note
 from otel_agent_eval.feedback.searches import retrievals, unused_searches
 from otel_agent_eval.feedback.selection import Selected
 from otel_agent_eval.feedback.selectors import Select, Selector
-from otel_agent_eval.judges.choosing import as_judge
 from otel_agent_eval.judges.claims import Claim, split_claims
+from otel_agent_eval.judges.factory import JudgeLike, as_judge
 from otel_agent_eval.judges.verdicts import ClaimDoubt, Evidence, Judge, Verdict
 from otel_agent_eval.model import InputError, Score, Trace
 from otel_agent_eval.tabular.writing import counted
@@ -35,24 +41,38 @@ _REPEATED = (
     "record"
 )
 
-Finding = tuple[Verdict, Source | None]
+Finding = tuple[Verdict, EvidenceSource | None]
 
 
 def groundedness(
     *,
-    judge: object = "local",
+    judge: JudgeLike = "local",
     aggregate: Aggregate = statistics.fmean,
     tools: bool = True,
     evidence: Selector | None = None,
     name: str = "groundedness",
 ) -> Feedback:
-    """Checks each claim of the answer against what the model was given that no model wrote.
+    """Scores whether the evidence supports each claim of the answer.
 
-    feedback.groundedness(aggregate=min)(trace).details["claims"]
+    The evidence is retrieved chunks and tool results, the prompt, and what the user stated. Text
+    that a model wrote is never evidence.
 
-    That is retrieved chunks and tool results, of this turn or an earlier one, the prompt, and
-    what the user stated. `tools=False` leaves tool results out. `evidence` selects more text
-    that counts as evidence.
+    Args:
+        judge: `"local"`, `"openai:MODEL"`, `"local+openai:MODEL"`, `"trulens:MODEL"`, a LangChain
+            chat model, a TruLens provider, or an `oae.Judge` of your own.
+        aggregate: Turns the claims' values into one. `min` asks whether any claim is unsupported.
+        tools: Whether tool results count as evidence.
+        evidence: A selector of more text that counts as evidence.
+        name: The name that its scores are stored under.
+
+    Returns:
+        A feedback that gives a value from 0 to 1. It skips an answer that makes no claim.
+
+    Raises:
+        InputError: The judge is unknown, or cannot do this task.
+
+    Example:
+        feedback.groundedness(aggregate=min)(trace).details["claims"]
     """
     check_aggregate(aggregate)
     args = {"output": Select.output(), "trace": Select.trace()}
@@ -80,7 +100,7 @@ def _score(
     calls = authorship.sources_of(answer)
     sources = [*gather(trace, authorship, calls, tools), *filter(None, map(_selected, more))]
     unused = unused_searches(trace, (call.span for call in calls))
-    # An answer after a search that found nothing is ungrounded. With no search, who can say?
+    # An answer after a search that found nothing is ungrounded. With no search, it is skipped.
     has_looked = any(source.is_lookup for source in sources) or bool(retrievals(trace))
     has_pasted = any(s.origin == "user" and len(s.evidence.text) > _PASTED for s in sources)
     if not (has_looked or unused or has_pasted or any(s.origin != "user" for s in sources)):
@@ -123,22 +143,26 @@ def _score(
     return with_cut_note(score, [s.span.span_id for s in sources if s.is_cut and s.span])
 
 
-def _selected(item: Selected) -> Source | None:
+def _selected(item: Selected) -> EvidenceSource | None:
     value, span = item.value, item.span
     text = value if isinstance(value, str) else json.dumps(value, default=str, ensure_ascii=False)
     query = (span.query_text or call_text(span.tool_name, span.tool_args)) if span else None
     if not text.strip():
         return None
     origin: Origin = "tool" if span and span.tool_name else "retrieval"
-    return Source(Evidence(text, query), origin, span, is_lookup=True)
+    return EvidenceSource(Evidence(text, query), origin, span, is_lookup=True)
 
 
 def _judge_claims(
-    judge: Judge, claims: list[Claim], sources: list[Source], question: str | None, has_looked: bool
+    judge: Judge,
+    claims: list[Claim],
+    sources: list[EvidenceSource],
+    question: str | None,
+    has_looked: bool,
 ) -> list[Finding]:
-    """What was looked up is asked first, so that no prompt can outvote it."""
+    """Checks retrieved text and tool results first, so that the prompt cannot outrank them."""
 
-    def ask(pool: list[Source], needed: list[int]) -> list[Finding]:
+    def ask(pool: list[EvidenceSource], needed: list[int]) -> list[Finding]:
         # A claim is read in the light of those before it.
         texts = [source.evidence for source in pool]
         asked = claims[: needed[-1] + 1]
@@ -162,11 +186,11 @@ def _judge_claims(
     return findings
 
 
-def _finding(verdict: Verdict, pool: list[Source]) -> Finding:
+def _finding(verdict: Verdict, pool: list[EvidenceSource]) -> Finding:
     return verdict, None if verdict.source is None else pool[verdict.source]
 
 
-def _labelled(source: Source) -> Evidence:
+def _labelled(source: EvidenceSource) -> Evidence:
     """For a judge that gets all the evidence at once, and must tell which outranks which."""
     label = {"prompt": "the prompt", "user": "the user's words"}.get(source.origin)
     return replace(source.evidence, query=label) if label else source.evidence
@@ -181,7 +205,7 @@ def _overruled(denial: Finding, support: Finding) -> Finding:
     return replace(verdict, reason=reason), source
 
 
-def _qualified(verdict: Verdict, source: Source | None, is_partial: bool) -> Finding:
+def _qualified(verdict: Verdict, source: EvidenceSource | None, is_partial: bool) -> Finding:
     """The verdict, given that some of the evidence is not in the trace."""
     if source and source.origin == "earlier_model":
         if verdict.value is None or verdict.value < 0.5:
@@ -196,7 +220,7 @@ def _bears(
     judge: Judge,
     origin: Origin,
     findings: list[Finding],
-    sources: list[Source],
+    sources: list[EvidenceSource],
     question: str | None,
 ) -> bool:
     """Whether text of this origin holds facts on the matter. A prompt may be mere instructions."""
@@ -209,7 +233,7 @@ def _bears(
 
 
 def _row(
-    claim: Claim, verdict: Verdict, source: Source | None, authorship: Authorship
+    claim: Claim, verdict: Verdict, source: EvidenceSource | None, authorship: Authorship
 ) -> dict[str, Any]:
     writer = authorship.writer_of(claim.text)
     row = {

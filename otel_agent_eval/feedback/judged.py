@@ -1,4 +1,4 @@
-"""What the feedbacks that ask a judge have in common."""
+"""Builds a feedback around a judge, and puts the judge's usage on its scores."""
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sized

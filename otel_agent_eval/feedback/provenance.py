@@ -37,7 +37,7 @@ def without(text: str, others: Iterable[str], *, once: Iterable[str] = ()) -> st
         return ""
     rest = text
     for other in sorted(counts, key=len, reverse=True):
-        # A word or a number could be anyone's.
+        # A single word or number is too common to remove.
         if len(other) <= len(rest) and (" " in other or len(other) > 20):
             for form in _forms(other):
                 rest = "".join(rest.rsplit(form, counts[other]))
@@ -67,7 +67,7 @@ def without_echo(result: str, arguments: Mapping[str, Any] | None, prose: list[s
     if result.startswith(_STRUCTURED_RESPONSE):
         return ""
     if (query := query_in(arguments)) and " " in query:
-        # A document may hold the query's words by right, so they go only from a heading.
+        # A document may really contain the query's words, so remove them only from a heading.
         quoted = re.escape(query)
         head, mark, body = result.partition("\n")
         head = re.sub(rf"""(?<=["']){quoted}(?=["'])|(?<= ){quoted}(?=:|\.?$)""", "", head, count=1)

@@ -20,17 +20,29 @@ from otel_agent_eval.feedback.judged import (
 from otel_agent_eval.feedback.results import Aggregate, with_cut_note
 from otel_agent_eval.feedback.searches import query_of, retrievals
 from otel_agent_eval.feedback.selectors import Select
-from otel_agent_eval.judges.choosing import as_judge
+from otel_agent_eval.judges.factory import JudgeLike, as_judge
 from otel_agent_eval.judges.verdicts import AnswerDoubt, ChunkDoubt, Judge, Verdict
 from otel_agent_eval.model import Score, Span, Trace
 
 
-def answer_relevance(*, judge: object = "local", name: str = "answer_relevance") -> Feedback:
-    """Whether the final answer addresses the user's question, be it right or wrong.
-
-    feedback.answer_relevance(judge="openai:gpt-4o")(trace).value
+def answer_relevance(*, judge: JudgeLike = "local", name: str = "answer_relevance") -> Feedback:
+    """Scores whether the answer addresses the question, even if it is wrong.
 
     A follow-up question is read with the turns before it.
+
+    Args:
+        judge: `"local"`, `"openai:MODEL"`, `"local+openai:MODEL"`, `"trulens:MODEL"`, a LangChain
+            chat model, a TruLens provider, or an `oae.Judge` of your own.
+        name: The name that its scores are stored under.
+
+    Returns:
+        A feedback that gives a value from 0 to 1.
+
+    Raises:
+        InputError: The judge is unknown, or cannot do this task.
+
+    Example:
+        feedback.answer_relevance(judge="openai:gpt-4o")(trace).value
     """
     chosen = as_judge(judge)
     args = {"input": Select.input(), "output": Select.output(), "trace": Select.trace()}
@@ -40,13 +52,26 @@ def answer_relevance(*, judge: object = "local", name: str = "answer_relevance")
 
 def context_relevance(
     *,
-    judge: object = "local",
+    judge: JudgeLike = "local",
     aggregate: Aggregate = statistics.fmean,
     name: str = "context_relevance",
 ) -> Feedback:
-    """Judges each retrieved chunk against the query of its own retrieval.
+    """Scores whether each retrieved chunk bears on the query that found it.
 
-    feedback.context_relevance(aggregate=max)(trace).details["retrievals"]
+    Args:
+        judge: `"local"`, `"openai:MODEL"`, `"local+openai:MODEL"`, `"trulens:MODEL"`, a LangChain
+            chat model, a TruLens provider, or an `oae.Judge` of your own.
+        aggregate: Turns the chunks' values into one. `max` asks whether any chunk is relevant.
+        name: The name that its scores are stored under.
+
+    Returns:
+        A feedback that gives a value from 0 to 1.
+
+    Raises:
+        InputError: The judge is unknown, or cannot do this task.
+
+    Example:
+        feedback.context_relevance(aggregate=max)(trace).details["retrievals"]
     """
     check_aggregate(aggregate)
     chosen = as_judge(judge)

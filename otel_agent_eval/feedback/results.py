@@ -42,7 +42,7 @@ def with_cut_note(score: Score, span_ids: Sequence[str]) -> Score:
 
 
 def combine(scores: Sequence[Score], aggregate: Aggregate, *, higher_is_better: bool) -> Score:
-    """One error spoils the whole: a mean of the rest would pass for a mean of all."""
+    """One error makes the score an error, or a mean of the rest would look like a mean of all."""
     values = [score.value for score in scores if score.value is not None]
     errors = [score for score in scores if score.status == "error"]
     if errors or not values:

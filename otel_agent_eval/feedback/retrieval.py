@@ -21,27 +21,59 @@ _NAMES_IN_A_REASON = 5
 
 
 def recall(k: int | None = None, *, name: str = "recall") -> Feedback:
-    """The share of the expected documents that are among the first `k` retrieved, or among all.
+    """Scores the share of the expected documents that were retrieved.
 
-    feedback.recall(k=5)(trace, expected=["kb/returns.md"])
+    Args:
+        k: How many of the first documents count. By default all do.
+        name: The name that its scores are stored under.
 
-    In an experiment, the case's `expected_documents` are expected. Raises InputError for a bad `k`.
+    Returns:
+        A feedback that gives a value from 0 to 1. In an experiment, it reads the case's
+        `expected_documents`.
+
+    Raises:
+        InputError: `k` is not a whole number from 1.
+
+    Example:
+        feedback.recall(k=5)(trace, expected=["kb/returns.md"])
     """
     return _metric(lambda gains, relevant, k: _hits(gains) / len(relevant), k, name)
 
 
 def precision(k: int | None = None, *, name: str = "precision") -> Feedback:
-    """The share of the first `k` places, or of all retrieved documents, that were expected.
+    """Scores the share of the retrieved documents that were expected.
 
-    feedback.precision(k=5)(trace, expected=["kb/returns.md"])
+    Args:
+        k: How many of the first places count, even if fewer were filled. By default all do.
+        name: The name that its scores are stored under.
+
+    Returns:
+        A feedback that gives a value from 0 to 1.
+
+    Raises:
+        InputError: `k` is not a whole number from 1.
+
+    Example:
+        feedback.precision(k=5)(trace, expected=["kb/returns.md"])
     """
     return _metric(lambda gains, relevant, k: _hits(gains) / (k or len(gains) or 1), k, name)
 
 
 def mrr(k: int | None = None, *, name: str = "mrr") -> Feedback:
-    """1 divided by the rank of the first expected document, or 0 if none is in the first `k`.
+    """Scores the reciprocal rank of the first expected document that was retrieved.
 
-    feedback.mrr()(trace, expected=["kb/returns.md"])
+    Args:
+        k: How many of the first documents count. By default all do.
+        name: The name that its scores are stored under.
+
+    Returns:
+        A feedback that gives 1 divided by that rank, or 0 if no expected document was found.
+
+    Raises:
+        InputError: `k` is not a whole number from 1.
+
+    Example:
+        feedback.mrr()(trace, expected=["kb/returns.md"])
     """
 
     def measure(gains: list[float], relevant: list[float], k: int | None) -> float:
@@ -51,9 +83,20 @@ def mrr(k: int | None = None, *, name: str = "mrr") -> Feedback:
 
 
 def ndcg(k: int | None = None, *, name: str = "ndcg") -> Feedback:
-    """Normalised discounted cumulative gain at `k`. A document's gain is its grade, or 1.
+    """Scores the ranking of the retrieved documents by normalised discounted cumulative gain.
 
-    feedback.ndcg(k=10)(trace, expected={"kb/returns.md": 2, "kb/faq.md": 1})
+    Args:
+        k: How many of the first documents count. By default all do.
+        name: The name that its scores are stored under.
+
+    Returns:
+        A feedback that gives a value from 0 to 1. A document's gain is its grade, or else 1.
+
+    Raises:
+        InputError: `k` is not a whole number from 1.
+
+    Example:
+        feedback.ndcg(k=10)(trace, expected={"kb/returns.md": 2, "kb/faq.md": 1})
     """
 
     def measure(gains: list[float], relevant: list[float], k: int | None) -> float:

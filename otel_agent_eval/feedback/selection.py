@@ -65,7 +65,7 @@ class SpanQuery:
 
 @dataclass(frozen=True, kw_only=True)
 class Selection:
-    """What a `Selector` has been told."""
+    """The options that a `Selector` has been given."""
 
     source: SpanQuery | str  # or "input", "output", "trace"
     field: str | Callable[[Span], Any] | None = None

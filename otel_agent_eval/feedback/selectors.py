@@ -16,7 +16,17 @@ class Selector:
     _selection: Selection
 
     def attribute(self, name: str | Callable[[Span], Any]) -> "Selector":
-        """A field of `Span`, any attribute by its key, or a function of the span."""
+        """Selects one value of each span.
+
+        Args:
+            name: A field of `Span`, an attribute's key, or a function of the span.
+
+        Returns:
+            The new selector.
+
+        Raises:
+            InputError: It does not come straight after `Select.spans`, or a field is misspelt.
+        """
         source = self._selection.source
         if not isinstance(source, SpanQuery) or self._selection != Selection(source=source):
             raise InputError("attribute() comes straight after Select.spans(...)")
@@ -25,24 +35,35 @@ class Selector:
         return self._with(field=name)
 
     def each(self) -> "Selector":
-        """Calls the feedback once for each item of a list."""
+        """Returns a selector that calls the feedback once for each item of a list."""
         if self._selection.pools:
             raise InputError("each() would undo all(); use one of them")
         return self._with(fans_out=True)
 
     def all(self, *, optional: bool = False) -> "Selector":
-        """Pools every match, and the items of those that are lists, into one list.
+        """Gathers every match into one list. A match that is a list adds its items.
 
-        With `optional`, no match gives an empty list where it would have skipped the score.
+        Args:
+            optional: With True, no match gives an empty list. Otherwise it skips the score.
+
+        Returns:
+            The new selector.
         """
         return self._with(pools=True, optional=optional)
 
     def with_span(self) -> "Selector":
-        """Passes each value as a `Selected`, which has `.value`, `.span` and `.index`."""
+        """Returns a selector that passes each value as a `Selected`, with its span and index."""
         return self._with(keeps_span=True)
 
     def select(self, trace: Trace) -> list[Selected]:
-        """What this selector finds in a trace, in start order."""
+        """Tries the selector out.
+
+        Args:
+            trace: The run to look in.
+
+        Returns:
+            What it finds, in the order in which the spans started.
+        """
         return self._selection.select(trace)
 
     def _with(self, **changes: Any) -> "Selector":
@@ -54,10 +75,10 @@ def selection_of(selector: Selector) -> Selection:
 
 
 class Select:
-    """The ways into a trace.
+    """Makes selectors, which say where in a trace a feedback's argument comes from.
 
-    searches = Select.spans(span_type="retrieval")
-    searches.attribute("retrieved_context").each()
+    Example:
+        Select.spans(span_type="retrieval").attribute("retrieved_context").each()
     """
 
     @staticmethod
@@ -70,7 +91,22 @@ class Select:
         under: Selector | None = None,
         where: Callable[[Span], object] | None = None,
     ) -> Selector:
-        """The spans that meet every condition. `under` is another `Select.spans(...)`."""
+        """Selects the spans that meet every condition.
+
+        Args:
+            span_type: Their type, or a list of types.
+            name: Their name, or a list of names.
+            node: The graph node that they ran in, or a list of nodes.
+            attributes: The values that these attributes must have.
+            under: Another `Select.spans(...)`. They must be inside one of its spans.
+            where: A function of a span that must be true.
+
+        Returns:
+            The selector.
+
+        Raises:
+            InputError: A span type is unknown, or a condition has the wrong type.
+        """
         span_types = _names("span_type", span_type)
         for unknown in set(span_types) - set(SPAN_TYPES):
             raise InputError(f"unknown span_type {unknown!r}; choose from {', '.join(SPAN_TYPES)}")
@@ -90,17 +126,17 @@ class Select:
 
     @staticmethod
     def input() -> Selector:
-        """The record's input, as text."""
+        """Returns a selector of the record's question, as text."""
         return Selector(Selection(source="input"))
 
     @staticmethod
     def output() -> Selector:
-        """The record's output, as text."""
+        """Returns a selector of the record's answer, as text."""
         return Selector(Selection(source="output"))
 
     @staticmethod
     def trace() -> Selector:
-        """The whole `Trace`."""
+        """Returns a selector of the whole `Trace`."""
         return Selector(Selection(source="trace"))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from otel_agent_eval.feedback.retelling import run
+from otel_agent_eval.feedback.transcript import run
 from otel_agent_eval.judges import trulens, usage
 from otel_agent_eval.judges.cache import fingerprint
 from otel_agent_eval.judges.errors import NoVerdict

@@ -11,9 +11,9 @@ from otel_agent_eval.conventions.payloads import to_text
 from otel_agent_eval.feedback.definition import Feedback, as_feedbacks, labelled
 from otel_agent_eval.feedback.judged import check_aggregate, judged, kind_of, verdict_score
 from otel_agent_eval.feedback.results import Aggregate, combine, failure
-from otel_agent_eval.feedback.retelling import conversation
 from otel_agent_eval.feedback.selectors import Select
-from otel_agent_eval.judges.choosing import rubric_judge
+from otel_agent_eval.feedback.transcript import conversation
+from otel_agent_eval.judges.factory import JudgeLike, rubric_judge
 from otel_agent_eval.judges.verdicts import FollowsRubrics
 from otel_agent_eval.model import Score, Trace
 
@@ -26,19 +26,43 @@ _OF_ONE_ANSWER = ("groundedness", "answer_relevance", "context_relevance")
 
 
 def per_turn(feedback: Callable[..., Any], *, aggregate: Aggregate = statistics.fmean) -> Feedback:
-    """Scores each turn of a simulation as a record of its own, and aggregates the values.
+    """Applies a feedback to each turn of a simulated conversation.
 
-    feedback.per_turn(is_polite, aggregate=min)
+    Args:
+        feedback: A feedback, or a plain function.
+        aggregate: Turns the values of the turns into one.
+
+    Returns:
+        A feedback with the same name.
+
+    Raises:
+        InputError: `feedback` is not a function.
+
+    Example:
+        feedback.per_turn(is_polite, aggregate=min)
     """
     check_aggregate(aggregate)
     (inner,) = as_feedbacks([feedback])
     return _PerTurn(inner, aggregate)
 
 
-def goal_met(*, judge: object = "local", name: str = "goal_met") -> Feedback:
-    """Whether a conversation reached the case's `expected`, or else what its persona came for.
+def goal_met(*, judge: JudgeLike = "local", name: str = "goal_met") -> Feedback:
+    """Has an LLM score whether a simulated user reached their goal.
 
-    feedback.goal_met(judge="openai:gpt-4o")
+    The goal is the case's `expected`, or else what the persona came for.
+
+    Args:
+        judge: `"openai:MODEL"` or a LangChain chat model. The default, the local judge, is refused.
+        name: The name that its scores are stored under.
+
+    Returns:
+        A feedback that gives a value from 0 to 1.
+
+    Raises:
+        InputError: The judge is not an LLM.
+
+    Example:
+        feedback.goal_met(judge="openai:gpt-4o")
     """
     chosen = rubric_judge(judge, "goal_met")
     return judged(partial(_goal_score, chosen), chosen, name=name, args={"output": Select.output()})

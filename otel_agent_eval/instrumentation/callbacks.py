@@ -20,16 +20,16 @@ from otel_agent_eval.conventions.record_text import texts_of
 from otel_agent_eval.conventions.suppression import SUPPRESSION_KEY
 from otel_agent_eval.instrumentation import tool_calls
 from otel_agent_eval.instrumentation.contexts import current_context
-from otel_agent_eval.instrumentation.mirrors import is_mirror
+from otel_agent_eval.instrumentation.duplicate_spans import is_duplicate
 from otel_agent_eval.instrumentation.model_calls import (
     describe_reply,
     describe_request,
     describe_server,
     text_message,
 )
+from otel_agent_eval.instrumentation.open_span import OpenSpan, settings_under
 from otel_agent_eval.instrumentation.pipeline import pipeline
-from otel_agent_eval.instrumentation.runs import Run, open_runs, place
-from otel_agent_eval.instrumentation.steps import Step, settings_under
+from otel_agent_eval.instrumentation.runs import OpenRun, open_runs, place
 
 _HIDDEN = "langsmith:hidden"
 _FRAMES_TO_GRAPH = 12
@@ -47,7 +47,7 @@ def _guarded(callback: Callable[..., None]) -> Any:
     return guarded
 
 
-def _ending(describe: Callable[[Run, Any], None]) -> Any:
+def _ending(describe: Callable[[OpenRun, Any], None]) -> Any:
     def on_end(self: object, output: Any, *, run_id: UUID, **_: Any) -> None:
         if (run := open_runs.get(run_id)) is not None:
             try:
@@ -60,7 +60,7 @@ def _ending(describe: Callable[[Run, Any], None]) -> Any:
     return _guarded(on_end)
 
 
-def _describe_chain_output(run: Run, output: Any) -> None:
+def _describe_chain_output(run: OpenRun, output: Any) -> None:
     step = run.step
     step.set_payload(keys.OUTPUT, output)
     if keys.IS_NODE in step.attributes:
@@ -69,12 +69,12 @@ def _describe_chain_output(run: Run, output: Any) -> None:
     step.set_record_output(output)
 
 
-def _describe_reply(run: Run, result: LLMResult) -> None:
+def _describe_reply(run: OpenRun, result: LLMResult) -> None:
     describe_reply(run.step, result)
     tool_calls.note_reply(run, result)
 
 
-def _describe_documents(run: Run, documents: Sequence[Any]) -> None:
+def _describe_documents(run: OpenRun, documents: Sequence[Any]) -> None:
     if run.step.captures and keys.RETRIEVED_CONTEXT not in run.step.attributes:
         run.step.set_chunks(texts_of(list(documents)), list(documents))
     _describe_chain_output(run, documents)
@@ -111,7 +111,7 @@ class SpanTracer(BaseTracer):
         if parent is not None and is_node and not parent.is_graph:
             _mark_graph(parent)
         if parent is not None and _HIDDEN in tags:  # LangGraph's own plumbing, such as __start__
-            Run(run_id, parent, parent.step, parent.ambient)
+            OpenRun(run_id, parent, parent.step, parent.ambient)
             return
         run = _start(
             name or _class_name(serialized), run_id, parent, tags, metadata, attach=is_node
@@ -161,7 +161,7 @@ class SpanTracer(BaseTracer):
         run = open_runs.get(run_id)
         if run is not None and keys.FIRST_CHUNK_SECONDS not in run.step.attributes:
             run.step.attributes[keys.FIRST_CHUNK_SECONDS] = (time.time_ns() - run.started) / 1e9
-            # From here on the code that runs is as much the consumer's as the model's.
+            # Once it streams, the consumer's code runs in this context too.
             run.release()
             run.task = None
 
@@ -232,42 +232,42 @@ class SpanTracer(BaseTracer):
     on_llm_error = on_tool_error = on_retriever_error = on_chain_error
 
 
-def _open_run(run_id: UUID | None) -> Run | None:
+def _open_run(run_id: UUID | None) -> OpenRun | None:
     return None if run_id is None else open_runs.get(run_id)
 
 
 def _start(
     name: str,
     run_id: UUID,
-    parent: Run | None,
+    parent: OpenRun | None,
     tags: Sequence[str] | None,
     metadata: Mapping[str, Any] | None,
     *,
     attach: bool,
-) -> Run | None:
+) -> OpenRun | None:
     current = current_context()
     if current.get(SUPPRESSION_KEY):
         return None
     above, within = place(parent, current)
     if (settings := settings_under(above)) is None:
         return None
-    step = Step(name, above, within, settings)
+    step = OpenSpan(name, above, within, settings)
     if metadata and keys.SESSION_ID not in step.attributes:
         session = metadata.get("thread_id", metadata.get("session_id"))
         if session is not None:
             step.attributes[keys.SESSION_ID] = str(session)
             step.entry.attributes.setdefault(keys.SESSION_ID, str(session))
-    # Inside a graph, tags and metadata are said of one step, such as a model that is not streamed.
+    # Inside a graph, tags and metadata describe one step, not the record.
     if step.entry is step or (parent is None and keys.NODE not in step.attributes):
         given = {"user_id": _configurable_user(), **(metadata or {})}
         step.attribute_to(attribution.from_config(tags or (), given))
     if tags and parent and keys.IS_NODE in parent.step.attributes and _is_edge(tags, parent):
         step.attributes[keys.SPAN_TYPE] = "routing"
     ambient = trace.get_current_span(current)
-    run = Run(run_id, parent, step, ambient)
+    run = OpenRun(run_id, parent, step, ambient)
     # Graphs and other chains may stream, and then their context is the consumer's too. Under
     # another tracer that attaches for them anyway, ours must be the innermost.
-    if attach or is_mirror(ambient):
+    if attach or is_duplicate(ambient):
         run.attach(current)
     return run
 
@@ -310,7 +310,7 @@ def _start_model(
 
 
 def _is_node(
-    name: str | None, tags: Sequence[str], metadata: Mapping[str, Any], parent: Run
+    name: str | None, tags: Sequence[str], metadata: Mapping[str, Any], parent: OpenRun
 ) -> bool:
     if "langgraph_node" not in metadata:
         return False
@@ -321,7 +321,7 @@ def _is_node(
     return bool(name == metadata["langgraph_node"] != parent.step.attributes.get(keys.NODE))
 
 
-def _is_edge(tags: Sequence[str], node: Run) -> bool:
+def _is_edge(tags: Sequence[str], node: OpenRun) -> bool:
     """A node runs as a sequence: its own steps, a write to the state, then its edges.
 
     The write makes no callback, so the edges are the steps after the gap in the numbering.
@@ -332,7 +332,7 @@ def _is_edge(tags: Sequence[str], node: Run) -> bool:
     return number > node.own_steps
 
 
-def _mark_graph(run: Run) -> None:
+def _mark_graph(run: OpenRun) -> None:
     if keys.IS_NODE not in run.step.attributes:  # an entrypoint's node runs tasks, yet is no graph
         run.is_graph = True
         run.step.attributes[keys.SPAN_TYPE] = "agent"

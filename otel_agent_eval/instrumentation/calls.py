@@ -10,9 +10,9 @@ from otel_agent_eval.conventions import keys
 from otel_agent_eval.conventions.problems import warn_once
 from otel_agent_eval.conventions.suppression import SUPPRESSION_KEY
 from otel_agent_eval.instrumentation.contexts import current_context
-from otel_agent_eval.instrumentation.labels import Labels, first_of
-from otel_agent_eval.instrumentation.runs import Run, open_runs, place
-from otel_agent_eval.instrumentation.steps import Step, settings_under, step_in
+from otel_agent_eval.instrumentation.decorator_options import DecoratorOptions, first_of
+from otel_agent_eval.instrumentation.open_span import OpenSpan, settings_under, step_in
+from otel_agent_eval.instrumentation.runs import OpenRun, open_runs, place
 
 # The modules that call a node's, an edge's, a tool's or a retriever's own function.
 _RUNNERS = (
@@ -28,8 +28,8 @@ class Call:
 
     def __init__(
         self,
-        labels: Labels,
-        step: Step,
+        labels: DecoratorOptions,
+        step: OpenSpan,
         context: Context | None,
         args: tuple[Any, ...],
         kwargs: dict[str, Any],
@@ -53,7 +53,7 @@ class Call:
             _warn(self._labels, problem)
 
     @property
-    def step(self) -> Step:
+    def step(self) -> OpenSpan:
         return self._step
 
     @property
@@ -64,7 +64,7 @@ class Call:
         self._step.mark_cut(keys.OUTPUT)
 
 
-def begin(labels: Labels, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
+def begin(labels: DecoratorOptions, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
     """None if the call is not traced. To be called by the wrapper itself."""
     try:
         return _begin(labels, args, kwargs, sys._getframe(1).f_back)
@@ -74,7 +74,10 @@ def begin(labels: Labels, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call
 
 
 def _begin(
-    labels: Labels, args: tuple[Any, ...], kwargs: dict[str, Any], caller: FrameType | None
+    labels: DecoratorOptions,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    caller: FrameType | None,
 ) -> Call | None:
     current = current_context()
     if current.get(SUPPRESSION_KEY):
@@ -90,7 +93,7 @@ def _begin(
         _merge_into_node(run)
         labels.before(run.step, arguments)
         return Call(labels, run.step, None, args, kwargs)
-    step = Step(labels.name, above, within, settings)
+    step = OpenSpan(labels.name, above, within, settings)
     labels.before(step, arguments)
     if keys.TOOL_NAME not in step.attributes:
         step.set_payload(keys.INPUT, arguments if len(arguments) > 1 else first)
@@ -98,7 +101,7 @@ def _begin(
     return Call(labels, step, Context(step.values_within(current)), args, kwargs)
 
 
-def current_run(current: Context) -> Run | None:
+def current_run(current: Context) -> OpenRun | None:
     """LangChain names the run in its config, but sets none for a retriever or a model."""
     if not open_runs:
         return None
@@ -111,16 +114,16 @@ def current_run(current: Context) -> Run | None:
     return named or attached
 
 
-def _is_function_of(run: Run, name: str, first: Any, caller: FrameType | None) -> bool:
+def _is_function_of(run: OpenRun, name: str, first: Any, caller: FrameType | None) -> bool:
     if run.is_labelled or run.children or not run.owns_step:
         return False
     if caller is not None and caller.f_globals.get("__name__", "").startswith(_RUNNERS):
         return True
-    # Under another decorator, or in a task of its own, the caller's name says nothing.
+    # Under another decorator, or in its own task, the calling module is not LangGraph's.
     return name == run.step.name and (first is run.given or keys.TOOL_NAME in run.step.attributes)
 
 
-def _merge_into_node(run: Run) -> None:
+def _merge_into_node(run: OpenRun) -> None:
     """LangGraph wraps a generator node in a second run. Its span is never ended, so never sent."""
     node = run.parent
     if (
@@ -133,5 +136,5 @@ def _merge_into_node(run: Run) -> None:
         run.step, run.owns_step, node.is_labelled = node.step, False, True
 
 
-def _warn(labels: Labels, problem: Exception) -> None:
+def _warn(labels: DecoratorOptions, problem: Exception) -> None:
     warn_once((labels.name, "call"), f"could not trace {labels.name}: {type(problem).__name__}")

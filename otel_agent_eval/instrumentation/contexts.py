@@ -1,4 +1,4 @@
-"""An OpenTelemetry context that is attached and never detached.
+"""An OpenTelemetry context that expires, for callbacks that cannot detach it.
 
 LangChain runs async end callbacks in a copy of the context, where a detach fails. So the start
 callback attaches a context that can be told to stand aside, from anywhere.
@@ -26,7 +26,7 @@ class ExpiringContext(Context):
 
 
 def current_context() -> Context:
-    """Skips the expired ones, so that a long-lived thread keeps no chain of them."""
+    """The current context. It skips expired ones, so that a thread keeps no chain of them."""
     current = context.get_current()
     while type(current) is ExpiringContext and current.expired:
         current = current._previous

@@ -10,16 +10,16 @@ from opentelemetry import context, trace
 from opentelemetry.sdk.trace import ReadableSpan
 
 from otel_agent_eval.conventions import keys
-from otel_agent_eval.conventions.capping import cut_text
 from otel_agent_eval.conventions.reading import read_span
 from otel_agent_eval.conventions.record_text import output_text
 from otel_agent_eval.conventions.redaction import configured_redactor
 from otel_agent_eval.conventions.sdk import from_sdk
 from otel_agent_eval.conventions.suppression import SUPPRESSION_KEY
+from otel_agent_eval.conventions.truncation import cut_text
 from otel_agent_eval.instrumentation.calls import current_run
 from otel_agent_eval.instrumentation.contexts import current_context
+from otel_agent_eval.instrumentation.open_span import OpenSpan
 from otel_agent_eval.instrumentation.runs import place
-from otel_agent_eval.instrumentation.steps import Step
 from otel_agent_eval.model import Score, Span, Trace
 from otel_agent_eval.model.open_trace import OpenTrace
 
@@ -27,12 +27,20 @@ from otel_agent_eval.model.open_trace import OpenTrace
 def current_trace(*, output: Any = None) -> Trace:
     """The run that this code is part of, as if it ended now.
 
-    oae.current_trace().trace_id
-    feedback.groundedness()(oae.current_trace(output=draft))
+    A feedback that is given this trace shows as a span of the run. Its score is not stored, and a
+    judge that fails gives a score whose status is `"error"`.
 
-    `output` is a draft of the answer: a text or a message. A feedback that is given this trace
-    shows as a span of the run. Its score is not stored, and a judge that fails gives a score
-    whose status is "error". Raises LookupError outside a traced graph or `@instrument` function.
+    Args:
+        output: A draft of the answer, as a text or a message.
+
+    Returns:
+        The trace so far. Its `trace_id` is that of the finished record.
+
+    Raises:
+        LookupError: It was called outside a traced graph or `@instrument` function.
+
+    Example:
+        feedback.groundedness()(oae.current_trace(output=draft))
     """
     current = current_context()
     step, _ = place(current_run(current), current)
@@ -72,11 +80,13 @@ def _read(taken: list[tuple[ReadableSpan, dict[str, Any]]], now: int) -> list[Sp
     return spans
 
 
-def _check(parent: Step, draft: str | None, name: str, scoring: Callable[[], Score]) -> Score:
+def _check(parent: OpenSpan, draft: str | None, name: str, scoring: Callable[[], Score]) -> Score:
     """Its span is no node, tool or failure, so it adds nothing to what the record is judged by."""
     if context.get_value(SUPPRESSION_KEY) or not parent.entry.span.is_recording():
         return scoring()  # inside another feedback, or after the run
-    step = Step(f"check {name}", parent, trace.set_span_in_context(parent.span), parent.settings)
+    step = OpenSpan(
+        f"check {name}", parent, trace.set_span_in_context(parent.span), parent.settings
+    )
     try:
         step.set_payload(keys.INPUT, draft)
         score = scoring()

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, overload
 
 from otel_agent_eval.conventions.record_text import Picker
-from otel_agent_eval.instrumentation.labels import Attributes, Labels
+from otel_agent_eval.instrumentation.decorator_options import Attributes, DecoratorOptions
 from otel_agent_eval.instrumentation.pipeline import pipeline
 from otel_agent_eval.instrumentation.settings import check_picker
 from otel_agent_eval.instrumentation.wrappers import wrapper_for
@@ -39,14 +39,28 @@ def instrument(
 ) -> Any:
     """Traces a function, or labels its span if it is a node, a tool or a retriever.
 
-    @instrument(span_type="retrieval", query_text="question", retrieved_context="passages")
-    def research(state):
-        return {"passages": search(state["question"])}
+    Args:
+        function: The function, when the decorator is used without options.
+        span_type: `"retrieval"`, `"tool"`, `"generation"`, `"planning"`, `"routing"`, `"parser"`,
+            `"agent"` or `"other"`.
+        query_text: Where a retrieval's query is: an argument's name, a key of the state, or a
+            function of the first argument.
+        retrieved_context: Where its passages are: a key of the result, or a function of it.
+        attributes: A function of `(result, exception, *args, **kwargs)` that returns a dict of
+            attributes for the span.
+        name: The name of the function's own span. A node or a tool keeps the name that it has.
 
-    `query_text` names an argument or a key of the state, or is a function of the first argument.
-    `retrieved_context` names a key of the result, or is a function of it. `attributes` is a
-    function of `(result, exception, *args, **kwargs)` that returns a dict. `name` is for a span
-    of the function's own; a node or a tool keeps the name that it has.
+    Returns:
+        The traced function, or a decorator if only options were given.
+
+    Raises:
+        ValueError: The span type is unknown.
+        TypeError: It is put on something other than a function, or an option has the wrong type.
+
+    Example:
+        @instrument(span_type="retrieval", query_text="question", retrieved_context="passages")
+        def research(state):
+            return {"passages": search(state["question"])}
     """
     span_type = getattr(span_type, "value", span_type)  # TruLens has an enum of the same words
     if span_type is not None and span_type not in SPAN_TYPES:
@@ -69,7 +83,9 @@ def instrument(
                 f"@instrument goes on a function, not on {target!r:.60}. Its options are keywords, "
                 'as in @instrument(span_type="tool"); graphs and models need no decorator'
             )
-        labels = Labels(target, name, span_type, query_text, retrieved_context, attributes)
+        labels = DecoratorOptions(
+            target, name, span_type, query_text, retrieved_context, attributes
+        )
         _switch_on()
         return _disguised(wrapper_for(target, labels), target, labels.function_name)
 

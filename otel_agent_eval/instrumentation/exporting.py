@@ -10,7 +10,7 @@ from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 
 from otel_agent_eval.conventions.redaction import Redactor
-from otel_agent_eval.instrumentation.delivery import Destination
+from otel_agent_eval.instrumentation.export_queue import Destination
 
 _ENDPOINT_VARIABLES = ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT")
 _GRPC_PORT = re.compile(r"(?:\w+://)?[^/]*:4317(?:/|$)")
@@ -58,7 +58,10 @@ def endpoint_destination(endpoint: str | None, redactor: Redactor) -> Destinatio
         from opentelemetry.exporter.otlp.proto.grpc import trace_exporter as over_grpc
 
         exporter = over_grpc.OTLPSpanExporter(endpoint)
-    elif protocol in ("http/protobuf", "http/json"):  # whatever takes JSON takes protobuf too
+    elif protocol in (
+        "http/protobuf",
+        "http/json",
+    ):  # a receiver of OTLP/JSON also accepts protobuf
         from opentelemetry.exporter.otlp.proto.http import trace_exporter as over_http
 
         if endpoint is not None and not address.path.rstrip("/").endswith("/traces"):

@@ -1,13 +1,13 @@
-"""Lets a replay answer in the place of a function that `@instrument` marks."""
+"""Lets a replay answer for a function that `@instrument` marks."""
 
 from collections.abc import Callable
 from typing import Any
 
 from otel_agent_eval.instrumentation.calls import Call
-from otel_agent_eval.instrumentation.labels import Labels
+from otel_agent_eval.instrumentation.decorator_options import DecoratorOptions
 
 Function = Callable[..., Any]
-Interceptor = Callable[[Function, Labels, Call | None], Function]
+Interceptor = Callable[[Function, DecoratorOptions, Call | None], Function]
 
 _interceptor: Interceptor | None = None
 
@@ -17,7 +17,7 @@ def intercept_with(interceptor: Interceptor) -> None:
     _interceptor = interceptor
 
 
-def callee(function: Function, labels: Labels, call: Call | None) -> Function:
+def callee(function: Function, labels: DecoratorOptions, call: Call | None) -> Function:
     """The function itself, unless a replay gives another to call."""
     if _interceptor is None or not (labels.is_tool or labels.retrieves):
         return function

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from langchain_core.outputs import LLMResult
 
 from otel_agent_eval.conventions import keys, prices
-from otel_agent_eval.instrumentation.steps import Step
+from otel_agent_eval.instrumentation.open_span import OpenSpan
 from otel_agent_eval.model.messages import to_genai
 
 _REQUEST = {
@@ -27,7 +27,7 @@ _DETAILS = {
 
 
 def describe_request(
-    step: Step, messages: list[Any], metadata: Mapping[str, Any], parameters: Mapping[str, Any]
+    step: OpenSpan, messages: list[Any], metadata: Mapping[str, Any], parameters: Mapping[str, Any]
 ) -> None:
     step.attributes[keys.SPAN_TYPE] = "generation"
     for name, key in _REQUEST.items():
@@ -41,7 +41,7 @@ def describe_request(
     step.set_payload(keys.TOOL_DEFINITIONS, parameters.get("tools"))
 
 
-def describe_server(step: Step, serialized: Any) -> None:
+def describe_server(step: OpenSpan, serialized: Any) -> None:
     """`ChatOpenAI(base_url=...)` says that its provider is OpenAI, whomever it calls."""
     settings = serialized.get("kwargs") if isinstance(serialized, dict) else None
     if settings and isinstance(url := settings.get("openai_api_base"), str):
@@ -51,7 +51,7 @@ def describe_server(step: Step, serialized: Any) -> None:
             step.attributes.update((key, value) for key, value in found.items() if value)
 
 
-def describe_reply(step: Step, result: LLMResult) -> None:
+def describe_reply(step: OpenSpan, result: LLMResult) -> None:
     generations = result.generations[0] if result.generations else []
     if not generations:
         return

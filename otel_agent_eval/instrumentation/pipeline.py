@@ -20,8 +20,8 @@ from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 from otel_agent_eval.conventions import keys
 from otel_agent_eval.conventions.problems import logger
 from otel_agent_eval.conventions.redaction import Redactor, sdk_attributes, set_configured_redactor
-from otel_agent_eval.instrumentation.delivery import Delivery, Destination
-from otel_agent_eval.instrumentation.mirrors import is_mirror, lift_off_mirror, note_mirror
+from otel_agent_eval.instrumentation.duplicate_spans import is_duplicate, note_duplicate, reparent
+from otel_agent_eval.instrumentation.export_queue import Destination, ExportQueue
 from otel_agent_eval.instrumentation.settings import Settings
 from otel_agent_eval.instrumentation.span_log import SpanLog
 
@@ -40,9 +40,9 @@ captures: ContextVar[tuple[Capture, ...]] = ContextVar("otel_agent_eval.captures
 
 
 class Pipeline(SpanProcessor):
-    """A provider cannot give a processor back, so this one stays and its destinations change."""
+    """A processor cannot be removed from a provider, so this one stays and is reconfigured."""
 
-    _deliveries: list[Delivery] | None  # None until started
+    _deliveries: list[ExportQueue] | None  # None until started
 
     def __init__(self) -> None:
         self.configured: Settings | None = None
@@ -63,7 +63,7 @@ class Pipeline(SpanProcessor):
         return active[-1].settings if active else None
 
     def start_entry(self, name: str, within: Context) -> tuple[trace.Tracer, trace.Span]:
-        """Whoever calls `record()` wants the trace, so there no sampler has a say."""
+        """Inside `record()` the sampler is ignored, since the caller asked for the trace."""
         if self.join():
             span = self._shared_tracer.start_span(name, within)
             if span.is_recording() or not captures.get():
@@ -98,10 +98,10 @@ class Pipeline(SpanProcessor):
         self._started()
 
     def on_start(self, span: Span, parent_context: Context | None = None) -> None:
-        if is_mirror(span):
-            note_mirror(span)
+        if is_duplicate(span):
+            note_duplicate(span)
         else:
-            lift_off_mirror(span, parent_context)
+            reparent(span, parent_context)
             if multiprocessing.current_process().daemon:
                 self._open_in_worker.add(span.context.span_id)
             if logs := span.parent and self._logs.get(span.parent.span_id):
@@ -117,7 +117,7 @@ class Pipeline(SpanProcessor):
     def on_end(self, span: ReadableSpan) -> None:
         context = span.context
         active = self._captured.pop(context.span_id, ())
-        if not is_mirror(span):
+        if not is_duplicate(span):
             for capture in active:
                 capture.spans.append(span)
             characters = _characters(span)
@@ -169,10 +169,10 @@ class Pipeline(SpanProcessor):
             if delivery.is_working:
                 delivery.wait(delivery.destination.patience_seconds)
 
-    def _started(self) -> list[Delivery]:
+    def _started(self) -> list[ExportQueue]:
         with self._lock:
             if self._deliveries is None:
-                self._deliveries = [Delivery(destination) for destination in self._destinations]
+                self._deliveries = [ExportQueue(destination) for destination in self._destinations]
                 # A process pool's workers leave by os._exit, past atexit but not past this.
                 if multiprocessing.parent_process() is not None:
                     multiprocessing.util.Finalize(None, self.finish, exitpriority=100)
@@ -205,7 +205,7 @@ class Pipeline(SpanProcessor):
         self._captured: dict[int, tuple[Capture, ...]] = {}
         self._logs: dict[int, tuple[SpanLog, ...]] = {}  # of the open spans
         self._open_in_worker: set[int] = set()
-        self._held: list[Delivery] = []
+        self._held: list[ExportQueue] = []
 
     def _before_fork(self) -> None:
         # A child forked in the middle of a write would inherit locks that nobody will release.
@@ -230,7 +230,7 @@ def _characters(span: ReadableSpan) -> int:
     return count
 
 
-def _losses(deliveries: list[Delivery], seconds: float, *, final: bool = False) -> list[str]:
+def _losses(deliveries: list[ExportQueue], seconds: float, *, final: bool = False) -> list[str]:
     deadline = time.monotonic() + seconds
     for delivery in deliveries:
         delivery.hurry()
@@ -255,11 +255,18 @@ if hasattr(os, "register_at_fork"):
 
 
 def flush(*, timeout: float = 60) -> None:
-    """Returns once every ended span is stored. Otherwise raises RuntimeError, with the counts.
+    """Waits until every span that has ended is stored or sent.
 
-    graph.invoke({"question": "When does the ferry leave?"})
-    oae.flush()
-    oae.Store().sql("SELECT output FROM records")
+    Args:
+        timeout: The most seconds to wait.
+
+    Raises:
+        RuntimeError: Spans were dropped, or are still waiting. The message gives the counts.
+
+    Example:
+        graph.invoke({"question": "When does the ferry leave?"})
+        oae.flush()
+        oae.Store().sql("SELECT output FROM records")
     """
     if losses := pipeline.losses(timeout):
         raise RuntimeError("; ".join(losses))

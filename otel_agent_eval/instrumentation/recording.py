@@ -26,7 +26,7 @@ class Recording:
 
     @property
     def traces(self) -> list[Trace]:
-        """In the order in which they started."""
+        """All the runs, in the order in which they started."""
         for ended in self._capture.spans[len(self._spans) :]:
             self._spans.append(read_span(self._redactor.span(from_sdk(ended))))
         by_trace = defaultdict(list)
@@ -36,6 +36,7 @@ class Recording:
 
     @property
     def trace(self) -> Trace:
+        """The one run that was recorded. Raises LookupError if there was none, or several."""
         traces = self.traces
         if not traces:
             raise LookupError(
@@ -63,12 +64,31 @@ def record(
 ) -> Iterator[Recording]:
     """Keeps the traces of the runs that start in this block, in this thread or task.
 
-    with oae.record() as recording:
-        graph.invoke({"question": "When does the ferry leave?"})
-    recording.trace.output
-
     It needs no `configure()`. If there was one, the spans also go to its destinations, and the
-    options here take the place of its own. `tags` and `metadata` are added to its own.
+    options given here replace its own for the block.
+
+    Args:
+        app: The agent's name.
+        version: Its version.
+        session_id: The conversation's id. By default it is the graph's `thread_id`.
+        user_id: Who the runs are for.
+        environment: A label such as `"prod"`.
+        tags: Tags to add to those of `configure`.
+        metadata: Metadata to add to that of `configure`.
+        input: Where the question is: a key of the state, or a function of the state.
+        output: Where the answer is: a key of the state, or a function of the state.
+        run_name: The graph or function that a record is about, if a request runs several.
+
+    Returns:
+        A context manager that gives a `Recording`.
+
+    Raises:
+        TypeError: An option has the wrong type.
+
+    Example:
+        with oae.record() as recording:
+            graph.invoke({"question": "When does the ferry leave?"})
+        recording.trace.output
     """
     from otel_agent_eval.instrumentation.callbacks import listen  # LangChain is slow to import
 

@@ -12,13 +12,13 @@ from opentelemetry.context import Context
 
 from otel_agent_eval.conventions import keys
 from otel_agent_eval.instrumentation.contexts import ExpiringContext
-from otel_agent_eval.instrumentation.mirrors import past_mirrors
-from otel_agent_eval.instrumentation.steps import Step, step_in
+from otel_agent_eval.instrumentation.duplicate_spans import skip_duplicates
+from otel_agent_eval.instrumentation.open_span import OpenSpan, step_in
 
-open_runs: dict[UUID, "Run"] = {}
+open_runs: dict[UUID, "OpenRun"] = {}
 
 
-class Run:
+class OpenRun:
     __slots__ = (
         "ambient",
         "attached",
@@ -38,13 +38,15 @@ class Run:
         "task",
     )
 
-    def __init__(self, id: UUID, parent: "Run | None", step: Step, ambient: trace.Span) -> None:
+    def __init__(
+        self, id: UUID, parent: "OpenRun | None", step: OpenSpan, ambient: trace.Span
+    ) -> None:
         self.id = id
         self.parent = parent
         self.step = step
         self.ambient = ambient  # the span that was current as this run began
         self.owns_step = parent is None or step is not parent.step
-        self.children: set[Run] = set()
+        self.children: set[OpenRun] = set()
         self.attached: ExpiringContext | None = None
         self.task: asyncio.Task[Any] | None = None
         self.given: Any = None
@@ -58,7 +60,7 @@ class Run:
         if parent is not None:
             parent.children.add(self)
 
-    def ancestors(self) -> Iterator["Run"]:
+    def ancestors(self) -> Iterator["OpenRun"]:
         run = self.parent
         while run is not None:
             yield run
@@ -102,7 +104,7 @@ class Run:
             task.add_done_callback(self._end_with_task)
 
 
-def place(parent: Run | None, current: Context) -> tuple[Step | None, Context]:
+def place(parent: OpenRun | None, current: Context) -> tuple[OpenSpan | None, Context]:
     """The step that a new span belongs to, and the context to start it in.
 
     LangChain knows the parent run. The context may know better: a span opened inside that run.
@@ -110,7 +112,7 @@ def place(parent: Run | None, current: Context) -> tuple[Step | None, Context]:
     enclosing = step_in(current)
     if parent is None:
         return enclosing, current
-    current = past_mirrors(current)
+    current = skip_duplicates(current)
     span = trace.get_current_span(current)
     if span is parent.step.span:
         return parent.step, current
@@ -120,7 +122,7 @@ def place(parent: Run | None, current: Context) -> tuple[Step | None, Context]:
     return parent.step, trace.set_span_in_context(parent.step.span, current)
 
 
-def _opened_inside(span: trace.Span, run: Run) -> bool:
+def _opened_inside(span: trace.Span, run: OpenRun) -> bool:
     return (
         span is not run.ambient
         and (getattr(span, "start_time", None) or 0) >= run.started
@@ -129,7 +131,7 @@ def _opened_inside(span: trace.Span, run: Run) -> bool:
     )
 
 
-def _may_stream(run: Run) -> bool:
+def _may_stream(run: OpenRun) -> bool:
     """Then its span can be current while a sibling starts."""
     return run.step.attributes[keys.SPAN_TYPE] not in ("generation", "tool", "retrieval")
 

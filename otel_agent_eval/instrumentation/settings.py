@@ -1,4 +1,4 @@
-"""What is written on spans, as `configure` and `record` set it."""
+"""The tracing settings, as `configure` and `record` set them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace

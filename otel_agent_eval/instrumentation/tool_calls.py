@@ -12,8 +12,8 @@ from opentelemetry import trace
 from otel_agent_eval.conventions import keys
 from otel_agent_eval.conventions.payloads import fields_of, to_json
 from otel_agent_eval.conventions.record_text import documents_in
-from otel_agent_eval.instrumentation.runs import Run
-from otel_agent_eval.instrumentation.steps import Step
+from otel_agent_eval.instrumentation.open_span import OpenSpan
+from otel_agent_eval.instrumentation.runs import OpenRun
 from otel_agent_eval.model.messages import text_of, without_reasoning
 
 _MOST_REMEMBERED = 10_000
@@ -21,24 +21,24 @@ _MOST_REMEMBERED = 10_000
 _sub_agent_replies: OrderedDict[int, None] = OrderedDict()
 
 
-def note_call(run: Run, call_id: str | None) -> None:
+def note_call(run: OpenRun, call_id: str | None) -> None:
     for above in run.ancestors():
         above.call_ids.add(call_id)
 
 
-def note_node(run: Run) -> None:
+def note_node(run: OpenRun) -> None:
     if run.parent is not None and run.parent.first_step is None:
         run.parent.first_step = run.step.attributes[keys.STEP]
 
 
-def note_reply(run: Run, result: LLMResult) -> None:
+def note_reply(run: OpenRun, result: LLMResult) -> None:
     """Tells the tools that a model call ran inside what it said."""
     for above in run.ancestors():
         if keys.TOOL_NAME in above.step.attributes and result.generations:
             above.replies += [without_reasoning(g.text).strip() for g in result.generations[0]]
 
 
-def describe_result(run: Run, output: Any) -> None:
+def describe_result(run: OpenRun, output: Any) -> None:
     step = run.step
     result = output.content if isinstance(output, ToolMessage) else output
     step.set_payload(keys.TOOL_RESULT, result)
@@ -59,7 +59,7 @@ def describe_result(run: Run, output: Any) -> None:
         step.set_chunks(documents, output.artifact)
 
 
-def mark_sub_agent_replies(step: Step, messages: list[Any]) -> None:
+def mark_sub_agent_replies(step: OpenSpan, messages: list[Any]) -> None:
     """Says, on a model call's span, which of the tool results in its prompt a model wrote."""
     if _sub_agent_replies and step.captures:
         results = (message for message in messages if isinstance(message, ToolMessage))
@@ -67,7 +67,7 @@ def mark_sub_agent_replies(step: Step, messages: list[Any]) -> None:
             step.attributes[keys.SUB_AGENT_REPLIES] = ids
 
 
-def trace_refused_calls(node: Run, update: Any) -> None:
+def trace_refused_calls(node: OpenRun, update: Any) -> None:
     """Gives a failed span to each call that a node answered with an error and never ran.
 
     That is what becomes of a call to a tool that does not exist. It makes no callback.
@@ -82,7 +82,7 @@ def trace_refused_calls(node: Run, update: Any) -> None:
             continue  # a person rejected the call, or the node only passed on its input
         call = next((c for c in _requests(node.given) if c.get("id") == call_id), {})
         name = message.name or call.get("name") or "tool"
-        refused = Step(name, step, trace.set_span_in_context(step.span), step.settings)
+        refused = OpenSpan(name, step, trace.set_span_in_context(step.span), step.settings)
         refused.attributes[keys.SPAN_TYPE], refused.attributes[keys.TOOL_NAME] = "tool", name
         refused.attributes[keys.TOOL_CALL_ID] = call_id
         refused.set_payload(keys.TOOL_ARGUMENTS, call.get("args"))
@@ -91,7 +91,7 @@ def trace_refused_calls(node: Run, update: Any) -> None:
         refused.end()
 
 
-def _is_resumed(node: Run) -> bool:
+def _is_resumed(node: OpenRun) -> bool:
     """Whether it ran in the first superstep of a resumed run, at each level of subgraph."""
     runs = (node, *node.ancestors())
     return any(run.step.is_resumed or _has_resume(run) for run in runs) and all(
@@ -101,7 +101,7 @@ def _is_resumed(node: Run) -> bool:
     )
 
 
-def _has_resume(run: Run) -> bool:
+def _has_resume(run: OpenRun) -> bool:
     return run.is_graph and getattr(run.given, "resume", None) is not None
 
 

@@ -8,14 +8,14 @@ from typing import Any
 from opentelemetry import context
 
 from otel_agent_eval.instrumentation.calls import Call, begin
+from otel_agent_eval.instrumentation.decorator_options import DecoratorOptions
 from otel_agent_eval.instrumentation.interception import callee
-from otel_agent_eval.instrumentation.labels import Labels
 from otel_agent_eval.model.messages import role_of, text_of
 
 _MOST_ITEMS = 100_000  # kept from one generator, which may never end
 
 
-def wrapper_for(function: Callable[..., Any], labels: Labels) -> Callable[..., Any]:
+def wrapper_for(function: Callable[..., Any], labels: DecoratorOptions) -> Callable[..., Any]:
     bodies = (function, type(function).__call__)
     if any(map(inspect.isasyncgenfunction, bodies)):
         return _async_generator(function, labels)
@@ -80,7 +80,7 @@ def _is_chunk(item: Any) -> bool:
     return type(item).__name__.endswith("MessageChunk") and role_of(item) is not None
 
 
-def _function(function: Callable[..., Any], labels: Labels) -> Callable[..., Any]:
+def _function(function: Callable[..., Any], labels: DecoratorOptions) -> Callable[..., Any]:
     def traced(*args: Any, **kwargs: Any) -> Any:
         body = _Body(call := begin(labels, args, kwargs))
         try:
@@ -95,7 +95,7 @@ def _function(function: Callable[..., Any], labels: Labels) -> Callable[..., Any
     return traced
 
 
-def _coroutine(function: Callable[..., Any], labels: Labels) -> Callable[..., Any]:
+def _coroutine(function: Callable[..., Any], labels: DecoratorOptions) -> Callable[..., Any]:
     async def traced(*args: Any, **kwargs: Any) -> Any:
         body = _Body(call := begin(labels, args, kwargs))
         try:
@@ -110,7 +110,7 @@ def _coroutine(function: Callable[..., Any], labels: Labels) -> Callable[..., An
     return traced
 
 
-def _generator(function: Callable[..., Any], labels: Labels) -> Callable[..., Any]:
+def _generator(function: Callable[..., Any], labels: DecoratorOptions) -> Callable[..., Any]:
     def traced(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
         body = _Body(call := begin(labels, args, kwargs))
         failure = None
@@ -142,7 +142,7 @@ def _generator(function: Callable[..., Any], labels: Labels) -> Callable[..., An
     return traced
 
 
-def _async_generator(function: Callable[..., Any], labels: Labels) -> Callable[..., Any]:
+def _async_generator(function: Callable[..., Any], labels: DecoratorOptions) -> Callable[..., Any]:
     async def traced(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
         body = _Body(call := begin(labels, args, kwargs))
         failure, left = None, False

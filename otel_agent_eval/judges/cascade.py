@@ -20,7 +20,7 @@ _gathered: ContextVar[list[Doubt] | None] = ContextVar("judge_doubts", default=N
 
 @dataclass(frozen=True)
 class CascadeJudge:
-    """Its methods of the triad give the local verdicts. `settle` then replaces the unsure ones."""
+    """The triad's methods give the local verdicts. `settle` asks the LLM about the unsure ones."""
 
     name: str
     version: str

@@ -10,7 +10,7 @@ from typing import Any
 
 from otel_agent_eval.conventions.prices import cost_usd
 from otel_agent_eval.conventions.suppression import untraced
-from otel_agent_eval.judges import cache, openai_access, usage
+from otel_agent_eval.judges import cache, openai_client, usage
 from otel_agent_eval.judges.cache import fingerprint
 from otel_agent_eval.judges.claims import Claim
 from otel_agent_eval.judges.errors import JudgeUnavailable, NoVerdict
@@ -108,7 +108,7 @@ class TruLensJudge:
 
     def _ask(self, method: str, **arguments: Any) -> Verdict:
         is_ours = isinstance(self._source, str)  # the settings of another provider are unknown
-        key = fingerprint(self.name, self.version, openai_access.server_url(), method, arguments)
+        key = fingerprint(self.name, self.version, openai_client.server_url(), method, arguments)
         if is_ours and (cached := cache.get(key)):
             with suppress(ValueError, TypeError):
                 kept = json.loads(cached)  # a list, if an earlier release wrote it
@@ -119,7 +119,7 @@ class TruLensJudge:
             size = len(str(arguments)) + (0 if "system_prompt" in arguments else _PROMPT_CHARACTERS)
             usage.estimate_call(self.name.removeprefix("trulens:"), size)
             return NOT_RUN
-        provider = _provider(self._source, openai_access.client()) if is_ours else self._source
+        provider = _provider(self._source, openai_client.client()) if is_ours else self._source
         for remaining in reversed(range(_ATTEMPTS)):
             try:
                 value, about = checked(self.name, lambda: getattr(provider, method)(**arguments))
@@ -159,4 +159,4 @@ def _explained(error: Exception, judge: str) -> Exception:
         vars(error)["status_code"] = int(status[1])
     if "Connection error" in str(error):
         return JudgeUnavailable(f"{judge}: cannot connect to the server")
-    return openai_access.explained(error, judge)
+    return openai_client.explained(error, judge)

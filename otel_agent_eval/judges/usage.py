@@ -13,6 +13,8 @@ _TOKENS_A_VERDICT = 60
 
 @dataclass
 class Usage:
+    """The calls that were made to an LLM, or on a dry run would be, with their tokens and cost."""
+
     calls: int = 0
     cached_calls: int = 0  # answered from the cache, so not among `calls`
     input_tokens: int = 0

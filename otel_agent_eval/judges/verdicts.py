@@ -13,7 +13,7 @@ _MOST_TURNS, _LONGEST_TURN = 12, 2000  # messages, and characters
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
-    """A retrieved chunk or a tool's result. Bare rows mean little without the query behind them."""
+    """A text that may support a claim, with the query or the tool call that produced it."""
 
     text: str
     query: str | None = None
@@ -87,13 +87,14 @@ def recent(history: History) -> list[dict[str, str]]:
 
 @runtime_checkable
 class Judge(Protocol):
-    """What `judge=` takes, if it is your own. Any object with these members will do.
+    """The protocol for a judge of your own. Any object with these members will do.
 
-    feedback.groundedness(judge=MyJudge())
-
-    Threads may share a judge. An exception in a method makes that one score an error. For
-    `correctness` and `criteria` it also needs `correctness(question, answer, reference)` and
+    Threads may share a judge. An exception in a method makes that one score an error. To serve
+    `correctness` and `criteria`, add `correctness(question, answer, reference)` and
     `criteria(rubric, material)`, which each return a `Verdict`.
+
+    Example:
+        feedback.groundedness(judge=MyJudge())
     """
 
     @property
@@ -107,13 +108,38 @@ class Judge(Protocol):
     def support(
         self, claims: Sequence[Claim], evidence: Sequence[Evidence], question: str | None
     ) -> list[Verdict]:
-        """One verdict for each claim. `source` is an index into `evidence`, which may be empty."""
+        """Judges how well the evidence supports each claim.
+
+        Args:
+            claims: The claims of one answer.
+            evidence: The texts to check them against. It may be empty.
+            question: What the answer replies to, if that is known.
+
+        Returns:
+            A verdict for each claim, whose `source` is an index into `evidence`.
+        """
 
     def answer_relevance(self, question: str, answer: str, history: History = ()) -> Verdict:
-        """`history` holds the earlier turns, each with a "role" and its "content"."""
+        """Judges whether an answer addresses a question.
+
+        Args:
+            question: The user's latest message.
+            answer: The reply to it.
+            history: The earlier turns, each a dict with a `role` and its `content`.
+
+        Returns:
+            The verdict.
+        """
 
     def context_relevance(self, pairs: Sequence[tuple[str, str]]) -> list[Verdict]:
-        """One verdict for each query and chunk."""
+        """Judges whether chunks bear on their queries.
+
+        Args:
+            pairs: Each is a query and a chunk.
+
+        Returns:
+            A verdict for each pair.
+        """
 
 
 @runtime_checkable

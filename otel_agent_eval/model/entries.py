@@ -16,7 +16,7 @@ def main_entry(spans: Sequence[Span]) -> Span | None:
         return next(iter(entries), None)
     lookups = [span for span in spans if span.span_type in ("retrieval", "tool")]
     has_agent_text = any(each.span_type == "agent" and not _is_blank(each) for each in entries)
-    # Many frameworks put no text on their outer spans. Those give way to an agent that has some.
+    # Many frameworks put no text on their outer spans, so prefer an agent span that has some.
     holders = [e for e in entries if e.scope == SCOPE or not (_is_blank(e) and has_agent_text)]
 
     def rank(entry: Span) -> tuple[object, ...]:

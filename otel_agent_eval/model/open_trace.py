@@ -8,13 +8,13 @@ from otel_agent_eval.model.span import Span
 from otel_agent_eval.model.trace import Trace
 
 # Given a feedback's name and the work of scoring, it does that work as a step of the run.
-Check = Callable[[str, Callable[[], Score]], Score]
+RunCheck = Callable[[str, Callable[[], Score]], Score]
 
 
 class OpenTrace(Trace):
     """Its spans are read and masked on first use, since most callers want only the id."""
 
-    def __init__(self, trace_id: str, read: Callable[[], Iterable[Span]], check: Check) -> None:
+    def __init__(self, trace_id: str, read: Callable[[], Iterable[Span]], check: RunCheck) -> None:
         self._trace_id = trace_id
         self._read = read
         self.check = check

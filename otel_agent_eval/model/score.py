@@ -1,4 +1,4 @@
-"""What one feedback said of one trace."""
+"""The result of one feedback on one trace."""
 
 import math
 from collections.abc import Mapping
@@ -10,21 +10,24 @@ ScoreStatus = Literal["ok", "skipped", "error"]
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Score:
-    """A value with its reason, or the reason that there is no value.
+    """A feedback's value with its reason, or the reason that there is no value.
 
-    Score(value=0.5, reason="1 of 2 sources is cited")
-    Score(status="skipped", reason="the answer cites nothing")
+    Example:
+        Score(value=0.5, reason="1 of 2 sources is cited")
+        Score(status="skipped", reason="the answer cites nothing")
     """
 
-    value: float | None = None
-    status: ScoreStatus = "ok"
-    reason: str | None = None
-    details: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    value: float | None = None  # None unless the status is ok
+    status: ScoreStatus = "ok"  # "ok", "skipped" or "error"
+    reason: str | None = None  # why, in one line
+    details: Mapping[str, Any] = field(
+        default_factory=dict, repr=False
+    )  # its parts, such as claims
 
-    feedback: str = ""
+    feedback: str = ""  # the feedback's name
     trace_id: str = ""
     higher_is_better: bool = True
-    judge: str | None = None
+    judge: str | None = None  # None if it needed none
     judge_version: str | None = None  # changes with a judge's prompts or weights
     judge_input_tokens: int | None = None
     judge_output_tokens: int | None = None

@@ -12,6 +12,8 @@ STATUS_ERROR = 2  # in OTLP's StatusCode
 
 @dataclass(frozen=True, slots=True)
 class Event:
+    """Something that happened at one moment of a span, such as an exception."""
+
     name: str
     time_ns: int
     attributes: Mapping[str, Any] = field(default_factory=dict)
@@ -19,6 +21,8 @@ class Event:
 
 @dataclass(frozen=True, slots=True)
 class Link:
+    """A reference from one span to another, which may be in another trace."""
+
     trace_id: str
     span_id: str
     attributes: Mapping[str, Any] = field(default_factory=dict)
@@ -65,9 +69,9 @@ class RawSpan:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Span(RawSpan):
-    """A span with the fields that every dialect is read into. None means not known."""
+    """One step of a run, in the same fields whichever library traced it. None means not known."""
 
-    span_type: str = "other"
+    span_type: str = "other"  # retrieval, tool, generation, agent and so on
     app: str | None = None
     version: str | None = None
     session_id: str | None = None
@@ -77,7 +81,7 @@ class Span(RawSpan):
     metadata: Mapping[str, Any] | None = None
 
     node: str | None = None  # the graph node that this span is, or ran inside
-    is_node: bool = False
+    is_node: bool = False  # whether it is that node's own span
     step: int | None = None  # LangGraph's superstep: sibling nodes that share one are parallel
     paused: bool = False  # stopped by interrupt(), and run again on resume
 
@@ -88,12 +92,12 @@ class Span(RawSpan):
     record_output: str | None = None
     is_log: bool = False  # no span, but a stored log record with messages of its parent span
 
-    input: str | None = None
+    input: str | None = None  # text, or JSON of anything else
     output: str | None = None
     truncated: tuple[str, ...] = ()  # names of the fields that were cut at the payload cap
 
-    query_text: str | None = None
-    retrieved_context: list[str] | None = None
+    query_text: str | None = None  # of a retrieval
+    retrieved_context: list[str] | None = None  # a retrieval's chunks
 
     tool_name: str | None = None  # set on every tool call, whatever its span_type
     tool_args: Mapping[str, Any] | None = None
@@ -103,7 +107,7 @@ class Span(RawSpan):
     input_tokens: int | None = None  # cached ones included
     output_tokens: int | None = None
     cached_input_tokens: int | None = None
-    first_token_ms: float | None = None
+    first_token_ms: float | None = None  # of a streamed model call
     cost_usd: float | None = None
 
     @property

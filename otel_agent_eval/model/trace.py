@@ -20,11 +20,18 @@ _MOST_PLAIN_SPANS = 6  # as in the `records` view, where each costs a join
 
 @dataclass(frozen=True, init=False, repr=False)
 class Trace:
-    """The spans of one run, in start order.
+    """The spans of one run, in the order in which they started.
 
-    with oae.record() as recording:
-        graph.invoke({"question": "When does the ferry leave?"})
-    recording.trace.trajectory  # ["research", "answer"]
+    Args:
+        spans: The spans, in any order.
+
+    Raises:
+        ValueError: There are none.
+
+    Example:
+        with oae.record() as recording:
+            graph.invoke({"question": "When does the ferry leave?"})
+        recording.trace.trajectory  # ["research", "answer"]
     """
 
     spans: tuple[Span, ...]
@@ -45,13 +52,22 @@ class Trace:
         contexts: Iterable[str] | None = None,
         history: Iterable[Any] = (),
     ) -> Self:
-        """A trace of plain strings, so that any feedback can score an exchange that was not traced.
+        """Makes a trace of plain strings, so that any feedback can score text that was not traced.
 
-        Trace.from_texts(input="When?", output="At nine.", contexts=["It leaves at nine."])
+        Args:
+            input: The question.
+            output: The answer.
+            contexts: The chunks that were retrieved. An empty list is a search that found nothing.
+            history: The earlier messages, or strings by turns from the user and the assistant.
 
-        `contexts` are the chunks of one retrieval for the input; an empty list is a search that
-        found nothing. `history` holds earlier messages in any usual form, or strings by turns
-        from the user and the assistant. Raises InputError for anything else.
+        Returns:
+            The trace.
+
+        Raises:
+            InputError: An argument has another type.
+
+        Example:
+            Trace.from_texts(input="When?", output="At nine.", contexts=["It leaves at nine."])
         """
         return cls(spans_of_texts(input, output, contexts, history))
 
@@ -64,6 +80,7 @@ class Trace:
 
     @property
     def input(self) -> str | None:
+        """The question. None if it is not known."""
         if not self._is_incomplete:
             return self._exchange[0]
         early = [span for span in self.spans if span.record_input is not None and not span.is_entry]
@@ -72,6 +89,7 @@ class Trace:
 
     @property
     def output(self) -> str | None:
+        """The answer. None if the run gave none, or has not ended."""
         return None if self._is_incomplete else self._exchange[1]
 
     @property
@@ -139,6 +157,7 @@ class Trace:
 
     @property
     def trajectory(self) -> list[str]:
+        """The names of the nodes and tools that ran, in the order in which they started."""
         return [name for span in self.spans if (name := span.step_name) is not None]
 
     @property
@@ -207,7 +226,7 @@ class Trace:
 
     @property
     def n_model_calls(self) -> int:
-        """It tells a run that cost nothing from one whose cost is unknown."""
+        """How many model calls it made. With 0, a cost of None means that it cost nothing."""
         return len(self._billed)
 
     @property
@@ -216,13 +235,15 @@ class Trace:
         return [span for span in self.spans if span.parent_span_id not in self._by_id]
 
     def span(self, span_id: str) -> Span:
+        """Returns the span whose id is `span_id`, or raises KeyError."""
         return self._by_id[span_id]
 
     def children(self, span: Span) -> list[Span]:
+        """Returns the spans directly inside `span`, in the order in which they started."""
         return list(self._children.get(span.span_id, ()))
 
     def ancestors(self, span: Span) -> Iterator[Span]:
-        """Its parent first. Ends even if a foreign trace's parents form a loop."""
+        """Yields the spans around `span`, its parent first."""
         seen = {span.span_id}
         while (parent := self._by_id.get(span.parent_span_id or "")) and parent.span_id not in seen:
             seen.add(parent.span_id)

@@ -15,7 +15,7 @@ from otel_agent_eval.feedback import Feedback
 from otel_agent_eval.instrumentation.pipeline import pipeline
 from otel_agent_eval.judges.usage import is_dry_run
 from otel_agent_eval.model import Score, Trace
-from otel_agent_eval.scoring.threads import DaemonPool
+from otel_agent_eval.scoring.daemon_pool import DaemonPool
 from otel_agent_eval.store import Store, sql_files, storage_of
 from otel_agent_eval.store.schema import WRITTEN
 from otel_agent_eval.store.tables import scores as score_rows

@@ -13,8 +13,8 @@ from otel_agent_eval.model import InputError, Score
 from otel_agent_eval.scoring import agreement
 from otel_agent_eval.scoring.agreement import Estimate, estimate
 from otel_agent_eval.scoring.batch import default_concurrency
+from otel_agent_eval.scoring.daemon_pool import DaemonPool
 from otel_agent_eval.scoring.labels import Labelled
-from otel_agent_eval.scoring.threads import DaemonPool
 from otel_agent_eval.statistics import total_usage
 
 

@@ -31,7 +31,9 @@ _SCORE_FIELDS = ("feedback", "value", "status", "reason", "higher_is_better", "j
 
 @dataclass(frozen=True)
 class Diagnosis:
-    cause: str
+    """The likely cause of a bad run, the span at fault, and the reason in a line."""
+
+    cause: str  # such as unsupported_answer
     span_id: str | None
     span_name: str | None
     reason: str
@@ -39,10 +41,20 @@ class Diagnosis:
 
 
 def diagnose(trace: Trace, scores: Iterable[Score] = ()) -> Diagnosis | None:
-    """The likely cause and the span at fault, or None if no rule finds one.
+    """Finds the likely cause of a bad run, and the span at fault.
 
-    oae.diagnose(trace, [feedback.groundedness()(trace)])
-    oae.diagnose(store.trace(trace_id), store.scores(trace_id))
+    Args:
+        trace: The run.
+        scores: Its scores. Without them, only a failed step or a loop can be found.
+
+    Returns:
+        The diagnosis, or None if no rule applies.
+
+    Raises:
+        InputError: `trace` is not a `Trace`.
+
+    Example:
+        oae.diagnose(trace, [feedback.groundedness()(trace)])
     """
     import duckdb
 

@@ -9,7 +9,7 @@ from typing import Any
 from otel_agent_eval.conventions.payloads import to_text
 from otel_agent_eval.model import InputError, Trace
 from otel_agent_eval.store import Store, sql_files
-from otel_agent_eval.tabular.reading import Row, read_rows
+from otel_agent_eval.tabular.reading import FileRow, read_rows
 
 _COLUMNS = {
     "label": ["rating", "human", "human_label", "grade"],
@@ -77,7 +77,7 @@ def from_annotations(
     ]
 
 
-def _is_good(row: Row, good_from: float | None) -> bool:
+def _is_good(row: FileRow, good_from: float | None) -> bool:
     if "label" not in row.cells:
         raise InputError(f"{row.where}: the label is empty; fill it in or remove the row")
     label = str(row.cells["label"]).strip()
@@ -100,7 +100,7 @@ def _is_good(row: Row, good_from: float | None) -> bool:
     return number >= (0.5 if good_from is None else good_from)
 
 
-def _trace(row: Row, store: Store) -> Trace:
+def _trace(row: FileRow, store: Store) -> Trace:
     if not row.cells.keys() & {"output", "contexts"}:
         if "trace_id" in row.cells:
             try:
@@ -119,7 +119,7 @@ def _trace(row: Row, store: Store) -> Trace:
     return Trace.from_texts(input=asked, output=answer, contexts=contexts)
 
 
-def _contexts(row: Row) -> list[str]:
+def _contexts(row: FileRow) -> list[str]:
     value = row.cells["contexts"]
     if row.from_spreadsheet and value.startswith("["):  # as JSON, or as pandas writes a list
         for parse in (json.loads, ast.literal_eval):

@@ -19,7 +19,7 @@ from otel_agent_eval.feedback.definition import as_feedbacks
 from otel_agent_eval.judges.cache import fingerprint
 from otel_agent_eval.model import InputError
 from otel_agent_eval.scoring import batch
-from otel_agent_eval.scoring.threads import let_the_process_exit
+from otel_agent_eval.scoring.daemon_pool import let_the_process_exit
 from otel_agent_eval.store import Store
 from otel_agent_eval.store.files.layout import Layout
 

@@ -30,19 +30,28 @@ def annotate(
 ) -> None:
     """Records what a person thinks of an answer. The trace's spans need not have arrived.
 
-    oae.annotate(trace_id, rating="bad", note="It is 30 days.", author="u7", source="user")
+    It replaces the same author's earlier annotation. With no rating and no note, it withdraws that
+    one. Without `database` and `endpoint`, it goes where `configure` sends spans.
 
-    `rating` is "good", "bad", or a number from 0 to 1. `source` is "user" or "reviewer".
-    `feedback` names what was rated, if not the whole answer. It replaces this author's earlier
-    annotation, and with no rating and no note it withdraws that.
+    Args:
+        trace_id: All 32 digits of the record's id.
+        rating: `"good"`, `"bad"`, a boolean, or a number from 0 to 1.
+        note: Up to 10,000 characters.
+        author: Who gave it.
+        source: `"user"` for an end user, or `"reviewer"`.
+        feedback: What was rated, if not the whole answer.
+        database: The path of a store to write it to.
+        endpoint: An OTLP address to send it to at once.
 
-    It goes to `database` and `endpoint`, if either is given, and otherwise where `configure` sends
-    spans, or would by default. Raises InputError for a malformed argument, and OSError if a store
-    cannot be written. An endpoint of `configure` gets it in the background; another gets it at
-    once, or ConnectionError is raised.
+    Raises:
+        InputError: An argument is malformed.
+        OSError: The store cannot be written, or `endpoint` did not accept it.
+
+    Example:
+        oae.annotate(trace_id, rating="bad", note="It is 30 days.", author="u7")
     """
     annotation = annotations.checked(trace_id, rating, note, author, feedback, source)
-    spans = [to_sdk(annotations.carrier(annotation))]
+    spans = [to_sdk(annotations.to_span(annotation))]
     is_sent_here = endpoint is not None
     if database is None and endpoint is None:
         if pipeline.configured is None:

@@ -27,4 +27,5 @@ def create_app(
 
 
 async def _health(request: Request) -> PlainTextResponse:
+    """Answers "ok" while the server runs. It needs no token."""
     return PlainTextResponse("ok\n")

@@ -14,7 +14,7 @@ from otel_agent_eval.server import limits
 from otel_agent_eval.server.access import presents, unauthorized
 from otel_agent_eval.server.limits import Refusal
 from otel_agent_eval.server.otlp_http import status_of
-from otel_agent_eval.server.receiver import Delivery, Receiver
+from otel_agent_eval.server.receiver import PendingRequest, Receiver
 
 _SERVICES = {
     "opentelemetry.proto.collector.trace.v1.TraceService": TRACES,
@@ -62,8 +62,8 @@ async def _export(
         if token and not presents(dict(context.invocation_metadata()).get("authorization"), token):
             raise unauthorized()
         with receiver.room() as claim:
-            delivery = Delivery(signal, await _message(context, turn, claim))
-            response = await asyncio.wrap_future(receiver.submit(delivery))
+            pending = PendingRequest(signal, await _message(context, turn, claim))
+            response = await asyncio.wrap_future(receiver.submit(pending))
             return bytes(response.SerializeToString())
     except Refusal as refusal:
         status, trailers = status_of(refusal), []

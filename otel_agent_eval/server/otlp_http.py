@@ -14,7 +14,7 @@ from starlette.routing import Route
 from otel_agent_eval.otlp.requests import LOGS, TRACES, Signal
 from otel_agent_eval.server import limits
 from otel_agent_eval.server.limits import Refusal
-from otel_agent_eval.server.receiver import Delivery, Receiver
+from otel_agent_eval.server.receiver import PendingRequest, Receiver
 
 _PROTOBUF, _JSON = "application/x-protobuf", "application/json"
 _CODES = {
@@ -50,15 +50,18 @@ def refuse(headers: Mapping[str, str], refusal: Refusal) -> Response:
 
 
 async def _export(receiver: Receiver, signal: Signal, request: Request) -> Response:
+    """Stores an OTLP request, in protobuf or JSON, and answers once it is on disk."""
     media_type = _media_type(request.headers)
     encoding = request.headers.get("content-encoding", "").strip().lower()
     try:
         if media_type not in (_PROTOBUF, _JSON):
             raise Refusal(415, f"Content-Type must be {_PROTOBUF} or {_JSON}")
         with receiver.room() as claim:
-            delivery = Delivery(signal, await _body(request, claim), media_type == _JSON, encoding)
-            claim(delivery.weight - len(delivery.body))
-            return _reply(await asyncio.wrap_future(receiver.submit(delivery)), media_type, 200)
+            pending = PendingRequest(
+                signal, await _body(request, claim), media_type == _JSON, encoding
+            )
+            claim(pending.weight - len(pending.body))
+            return _reply(await asyncio.wrap_future(receiver.submit(pending)), media_type, 200)
     except Refusal as refusal:
         return refuse(request.headers, refusal)
 

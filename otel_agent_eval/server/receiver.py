@@ -17,7 +17,7 @@ from otel_agent_eval.model import InputError
 from otel_agent_eval.otlp import requests
 from otel_agent_eval.otlp.requests import TRACES, Rejections, Signal
 from otel_agent_eval.server import limits
-from otel_agent_eval.server.intake import Intake
+from otel_agent_eval.server.ingest import IngestBuffer
 from otel_agent_eval.server.limits import Refusal
 from otel_agent_eval.store import Store, storage_of
 
@@ -27,14 +27,14 @@ _COMPACT_SECONDS = 0.5
 _COMPACT_AGAIN_SECONDS = 60.0
 _SUMMARISE_SECONDS = 2.0
 _REST_PER_SUMMARY = 10  # so that light traffic is not summarised all the time
-_LONGEST_REST_SECONDS = 20.0  # a merge is known to hold nothing new for only 30
-_IDLE_SHARE = 0.25  # of the time spent storing; above it, summaries wait
+_LONGEST_REST_SECONDS = 20.0  # a merged segment's sources are kept for only 30
+_IDLE_SHARE = 0.25  # summaries wait while storing takes more of the time than this
 _GROUP_BYTES = 4 * 2**20
 _BYTES_PER_REQUEST = 16 * 2**10  # what a waiting request costs beside its body
 
 
 @dataclass
-class Delivery:
+class PendingRequest:
     signal: Signal
     body: bytes
     is_json: bool = False
@@ -44,7 +44,7 @@ class Delivery:
 
     @property
     def weight(self) -> int:
-        """About what it costs, in bytes of protobuf. Parsed JSON takes twice the memory."""
+        """Its rough memory cost, in bytes of protobuf. Parsed JSON takes twice the memory."""
         return limits.likely_size(self.body, self.encoding) * (2 if self.is_json else 1)
 
 
@@ -54,7 +54,7 @@ class Receiver:
     def __init__(self, database: Path) -> None:
         prices_in_environment()  # a bad file would leave costs unknown for good
         self._store = Store(database, auto_compact=False).create()
-        self._deliveries: queue.SimpleQueue[Delivery | None] = queue.SimpleQueue()
+        self._deliveries: queue.SimpleQueue[PendingRequest | None] = queue.SimpleQueue()
         self._waiting_bytes = 0
         self._busy_seconds = 0.0
         self._problem: str | None = None
@@ -98,68 +98,68 @@ class Receiver:
             with self._counting:
                 self._waiting_bytes -= claimed
 
-    def submit(self, delivery: Delivery) -> Future[Any]:
-        delivery.answer.set_running_or_notify_cancel()  # a sender that hangs up cancels nothing
-        self._deliveries.put(delivery)
-        return delivery.answer
+    def submit(self, pending: PendingRequest) -> Future[Any]:
+        pending.answer.set_running_or_notify_cancel()  # a sender that hangs up cancels nothing
+        self._deliveries.put(pending)
+        return pending.answer
 
     def _receive(self) -> None:
         while first := self._deliveries.get():
             group, size = [first], first.weight
             while size < _GROUP_BYTES and not self._deliveries.empty():
-                if (delivery := self._deliveries.get()) is None:
+                if (pending := self._deliveries.get()) is None:
                     self._deliveries.put(None)
                     break
-                group.append(delivery)
-                size += delivery.weight
+                group.append(pending)
+                size += pending.weight
             began = time.monotonic()
             self._store_group(group)
             self._busy_seconds += time.monotonic() - began
 
-    def _store_group(self, group: list[Delivery]) -> None:
-        intake = Intake(self._store)
+    def _store_group(self, group: list[PendingRequest]) -> None:
+        buffer = IngestBuffer(self._store)
         try:
-            for delivery in group:
-                self._take(intake, delivery)
-            intake.write()
+            for pending in group:
+                self._take(buffer, pending)
+            buffer.write()
         except Exception as error:
-            self._refuse([delivery for delivery in group if not delivery.answer.done()], error)
+            self._refuse([pending for pending in group if not pending.answer.done()], error)
             return
-        if intake.spans_written:
+        if buffer.spans_written:
             self._problem = None
-        for delivery in group:
-            if not delivery.answer.done():
-                delivery.answer.set_result(_response(delivery))
+        for pending in group:
+            if not pending.answer.done():
+                pending.answer.set_result(_response(pending))
 
-    def _take(self, intake: Intake, delivery: Delivery) -> None:
-        signal, rejections = delivery.signal, Rejections()
-        delivery.rejections = rejections
+    def _take(self, buffer: IngestBuffer, pending: PendingRequest) -> None:
+        signal, rejections = pending.signal, Rejections()
+        pending.rejections = rejections
         try:
-            body = limits.inflated(delivery.body, delivery.encoding)
-            if delivery.is_json:
+            body = limits.inflated(pending.body, pending.encoding)
+            if pending.is_json:
                 request = requests.from_json(signal, requests.parse_json(body), rejections)
             else:
                 request = requests.from_protobuf(signal, body, rejections)
         except (Refusal, InputError) as error:
             refusal = error if isinstance(error, Refusal) else Refusal(400, str(error))
             logger.warning("refused a request: %r", str(refusal))
-            delivery.answer.set_exception(refusal.with_traceback(None))
+            pending.answer.set_exception(refusal.with_traceback(None))
             return
         size = len(body)
         del body
-        intake.add(signal, request, size, rejections)
+        buffer.add(signal, request, size, rejections)
 
-    def _refuse(self, group: list[Delivery], error: Exception) -> None:
-        if isinstance(error, OSError | MemoryError | InputError):  # the store's fault, which passes
+    def _refuse(self, group: list[PendingRequest], error: Exception) -> None:
+        if isinstance(error, OSError | MemoryError | InputError):  # a temporary fault of the store
             reason = getattr(error, "strerror", None) or error
             if str(reason) != self._problem:  # every exporter tries again and again
                 self._problem = str(reason)
                 logger.error("cannot write to %s: %s", self._store.path, reason)
-            for delivery in group:
-                delivery.answer.set_exception(Refusal(503, f"cannot write to the store: {reason}"))
+            for pending in group:
+                pending.answer.set_exception(Refusal(503, f"cannot write to the store: {reason}"))
         elif len(group) > 1:  # find the request at fault
-            for delivery in group:
-                self._store_group([delivery])
+            for pending in group:
+                self._store_group([pending])
         elif group:
             logger.error("a request could not be stored", exc_info=error)
             group[0].answer.set_exception(Refusal(500, f"could not be stored: {error!r:.200}"))
@@ -193,12 +193,12 @@ class Receiver:
         self._closing.wait(_COMPACT_AGAIN_SECONDS)
 
 
-def _response(delivery: Delivery) -> Any:
-    response, rejections = delivery.signal.response(), delivery.rejections
+def _response(pending: PendingRequest) -> Any:
+    response, rejections = pending.signal.response(), pending.rejections
     if rejections.count:
-        counter = "rejected_spans" if delivery.signal is TRACES else "rejected_log_records"
+        counter = "rejected_spans" if pending.signal is TRACES else "rejected_log_records"
         setattr(response.partial_success, counter, rejections.count)
         response.partial_success.error_message = str(rejections)
-        if delivery.signal is TRACES:
+        if pending.signal is TRACES:
             logger.warning("rejected %d spans: %r", rejections.count, str(rejections))
     return response

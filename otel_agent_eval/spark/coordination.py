@@ -33,7 +33,7 @@ class JobFolder:
         return False
 
     def stop(self, cause: InputError) -> None:
-        """A task does not raise it, because Spark would only try again."""
+        """Reports a fatal error. If the task raised it, Spark would only retry."""
         with published(self.path / "stop", self.path) as draft:
             draft.write_text(json.dumps([isinstance(cause, JudgeUnavailable), str(cause)]), "ascii")
 

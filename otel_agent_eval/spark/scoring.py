@@ -9,19 +9,19 @@ from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession, functions
 
-from otel_agent_eval.experiments import stored
+from otel_agent_eval.experiments import persistence
 from otel_agent_eval.feedback.definition import as_feedbacks
 from otel_agent_eval.feedback.turns import turn_aware
 from otel_agent_eval.model import InputError
 from otel_agent_eval.scoring import batch
-from otel_agent_eval.scoring.named import feedbacks_named
+from otel_agent_eval.scoring.loader import feedbacks_named
 from otel_agent_eval.spark.coordination import job_folder
-from otel_agent_eval.spark.shipping import pack
-from otel_agent_eval.spark.summary import Summary, summarise
-from otel_agent_eval.spark.supervision import supervised
+from otel_agent_eval.spark.result import ScoringResult, summarise
+from otel_agent_eval.spark.task_payload import pack
 from otel_agent_eval.spark.tasks import COLUMNS, Job
 from otel_agent_eval.spark.translation import spark_query
 from otel_agent_eval.spark.views import pinned_views
+from otel_agent_eval.spark.watchdog import supervised
 from otel_agent_eval.store import Store
 from otel_agent_eval.store.schema import WRITTEN
 
@@ -51,13 +51,29 @@ def score(
     limit: int | None = None,
     rescore: bool = False,
     concurrency: int | None = None,
-) -> Summary:
-    """Scores, on the executors, the stored records that lack a score. By default with the triad.
+) -> ScoringResult:
+    """Scores the stored records that lack a score, on Spark's executors.
 
-    score(spark, feedbacks=[feedback.groundedness()], database="/shared/traces.duckdb").rows
+    Args:
+        spark: A classic session, not one of Spark Connect.
+        feedbacks: The feedbacks. By default they are the RAG triad.
+        database: The store's path, which must be the same on every machine.
+        app: Only records of this app.
+        version: Only records of this version.
+        limit: Only this many records, the newest.
+        rescore: Also scores the records that have a score already.
+        concurrency: How many records the whole job judges at once. By default that is 8 for an LLM,
+            and otherwise one on each core.
 
-    `concurrency` is how many records the whole job judges at once: by default 8 for an LLM, and
-    else one on each core.
+    Returns:
+        The counts and means of the new scores.
+
+    Raises:
+        InputError: A feedback cannot be sent to the executors, they cannot reach the store, or a
+            judge cannot be used.
+
+    Example:
+        score(spark, feedbacks=[feedback.groundedness()], database="/shared/traces.duckdb").rows
     """
     _check(spark, database, limit=limit, concurrency=concurrency)
     chosen = feedbacks_named(None) if feedbacks is None else as_feedbacks(feedbacks)
@@ -66,7 +82,7 @@ def score(
     chosen = list(map(turn_aware, chosen))
     if remote := [each for each in chosen if each.judge not in (None, "local")]:
         concurrency = concurrency or batch.default_concurrency(remote)
-    store, parcel, session = Store(database), pack(chosen), _session_of_its_own(spark)
+    store, payload, session = Store(database), pack(chosen), _session_of_its_own(spark)
     began_ns = time.time_ns()
     labels = {"app": app, "version": version}
     query, sources = spark_query(
@@ -77,17 +93,19 @@ def score(
         job_folder(store) as folder,
         supervised(spark.sparkContext, folder),
     ):
-        job = Job(store.path, folder, parcel, began_ns, concurrency)
+        job = Job(store.path, folder, payload, began_ns, concurrency)
         _try_the_executors(spark, job)
         todo = session.sql(query).toDF("trace_id", "done")
-        todo = _newest(todo.join(_query(session, stored.FAILED_RUNS), "trace_id", "anti"), limit)
-        todo = todo.join(_query(session, stored.CASES), "trace_id", "left")
+        todo = _newest(
+            todo.join(_query(session, persistence.FAILED_RUNS), "trace_id", "anti"), limit
+        )
+        todo = todo.join(_query(session, persistence.CASES), "trace_id", "left")
         if rescore:
             todo = todo.withColumn("done", functions.array().cast("array<string>"))
         try:
             if not (records := todo.persist().count()):
                 _check_labels(session, store, labels)
-                return Summary(0, [], {})
+                return ScoringResult(0, [], {})
             tasks = _task_count(records, spark.sparkContext.defaultParallelism)
             pause = min(tasks / _WRITES_A_SECOND, _MOST_UNSTORED_SECONDS)
             run = replace(job, store_every_seconds=pause).run

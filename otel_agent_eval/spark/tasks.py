@@ -21,7 +21,7 @@ from otel_agent_eval.model import InputError, Score, Trace
 from otel_agent_eval.scoring.batch import Scorer
 from otel_agent_eval.scoring.tally import Tally
 from otel_agent_eval.spark.coordination import JobFolder, Slots
-from otel_agent_eval.spark.shipping import Parcel
+from otel_agent_eval.spark.task_payload import TaskPayload
 from otel_agent_eval.store import Store, storage_of
 from otel_agent_eval.store.schema import WRITTEN
 from otel_agent_eval.store.tables import scores as score_rows
@@ -40,7 +40,7 @@ Work = tuple[Trace, list[Feedback], Case | None]
 class Job:
     database: Path
     folder: JobFolder
-    parcel: Parcel
+    payload: TaskPayload
     began_ns: int
     concurrency: int | None
     store_every_seconds: float = 0.0
@@ -53,7 +53,7 @@ class Job:
                 "mount it at that path on every machine, and let Spark's user write to it"
             )
         try:
-            with self.parcel.opened():
+            with self.payload.opened():
                 return None
         except InputError as error:
             return error
@@ -65,7 +65,7 @@ class Job:
         tally = Tally()
         try:
             if not self.folder.is_stopped:
-                with self.parcel.opened() as feedbacks:
+                with self.payload.opened() as feedbacks:
                     self._score(_work(rows, feedbacks), tally)
         except InputError as error:
             self.folder.stop(error)

@@ -6,10 +6,10 @@ import sqlglot
 from sqlglot import exp
 
 from otel_agent_eval.store import catalog
-from otel_agent_eval.store.schema import Table
+from otel_agent_eval.store.schema import TableSchema
 
 
-def written_view(table: Table) -> str:
+def written_view(table: TableSchema) -> str:
     """The name under which Spark must offer every row of a table's segments."""
     return f"_{table.name}_written"
 

@@ -13,7 +13,7 @@ from otel_agent_eval.model import InputError
 from otel_agent_eval.spark.translation import spark_views, written_view
 from otel_agent_eval.store import Store, storage_of
 from otel_agent_eval.store.files.layout import FORMAT
-from otel_agent_eval.store.schema import WRITTEN, Table, tables
+from otel_agent_eval.store.schema import WRITTEN, TableSchema, tables
 
 VIEWS = ("spans", "records", "scores", "leaderboard")
 
@@ -33,13 +33,23 @@ _pins: WeakKeyDictionary[SparkSession, ExitStack] = WeakKeyDictionary()
 def register_views(
     spark: SparkSession, *, database: str | os.PathLike[str] | None = None
 ) -> ExitStack:
-    """Makes `spans`, `records`, `scores` and `leaderboard` temporary views of the session.
+    """Makes `spans`, `records`, `scores` and `leaderboard` temporary views of a Spark session.
 
-    register_views(spark, database="/shared/traces.duckdb")
-    spark.sql("SELECT * FROM leaderboard").show()
+    They show the store as it is now. Call it again to see newer rows.
 
-    They show the store as it is now; call again to see newer rows. Compaction deletes none of their
-    files until then, or until the result is closed. `database` may also be the URL of a copy.
+    Args:
+        spark: The session.
+        database: The store's path, or the URL of a copy of it.
+
+    Returns:
+        A context manager. Until it is closed, compaction deletes none of the views' files.
+
+    Raises:
+        InputError: There is no store there, or it has a newer format.
+
+    Example:
+        with register_views(spark, database="/shared/traces.duckdb"):
+            spark.sql("SELECT * FROM leaderboard").show()
     """
     pin = ExitStack()
     if isinstance(database, str) and "://" in database:
@@ -76,7 +86,7 @@ def _create(spark: SparkSession, paths: dict[str, list[str]], wanted: Iterable[s
         spark.sql(select).createOrReplaceTempView(name)
 
 
-def _read(spark: SparkSession, table: Table, paths: list[str]) -> DataFrame:
+def _read(spark: SparkSession, table: TableSchema, paths: list[str]) -> DataFrame:
     reader = spark.read.schema(_schema(table))
     try:
         rows = reader.parquet(*paths)
@@ -88,7 +98,7 @@ def _read(spark: SparkSession, table: Table, paths: list[str]) -> DataFrame:
     return rows.limit(0) if table.name in _OFTEN_EMPTY and rows.isEmpty() else rows
 
 
-def _schema(table: Table) -> str:
+def _schema(table: TableSchema) -> str:
     columns = {**table.columns, WRITTEN: "integer"}
     return ", ".join(f"`{name}` {_TYPES[kind]}" for name, kind in columns.items())
 

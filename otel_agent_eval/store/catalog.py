@@ -12,7 +12,7 @@ from pathlib import Path
 from otel_agent_eval.store import sql_files
 from otel_agent_eval.store.files import segments
 from otel_agent_eval.store.files.layout import Layout
-from otel_agent_eval.store.schema import Table, tables
+from otel_agent_eval.store.schema import TableSchema, tables
 
 _RELATION = re.compile(r"\b(?:FROM|JOIN)\s+(\w+)", re.IGNORECASE)
 _OPTIONS = "hive_partitioning = false"
@@ -94,7 +94,7 @@ def public_views() -> list[str]:
     return [name for name in views() if not name.startswith("_")]
 
 
-def definitions(written: Callable[[Table], str]) -> dict[str, str]:
+def definitions(written: Callable[[TableSchema], str]) -> dict[str, str]:
     """Every view, computed, given the SELECT that reads all the rows of a table."""
     base = {}
     for table in tables().values():
@@ -103,7 +103,7 @@ def definitions(written: Callable[[Table], str]) -> dict[str, str]:
     return base | views()
 
 
-def from_summaries(written: Callable[[Table], str], summaries: str) -> dict[str, str]:
+def from_summaries(written: Callable[[TableSchema], str], summaries: str) -> dict[str, str]:
     """Every view, given also the SELECT of summaries that are all current."""
     kept = {"_summaries": summaries, **_FROM_SUMMARIES}
     return kept | {name: sql for name, sql in definitions(written).items() if name not in kept}
@@ -126,10 +126,10 @@ def for_any_connection(layout: Layout) -> dict[str, str]:
             r"WHERE regexp_matches(filename, '[/\\][^./\\][^/\\]*\.parquet$')"
         )
 
-    def written(table: Table) -> str:
+    def written(table: TableSchema) -> str:
         return f"SELECT * EXCLUDE (filename) FROM ({rows(table.name)})"
 
-    def of_stale(table: Table) -> str:
+    def of_stale(table: TableSchema) -> str:
         if table.name == "evaluations":  # one may name its run by another tool's id
             return written(table)
         return f"{written(table)} SEMI JOIN stale USING (trace_id)"
@@ -177,12 +177,12 @@ def summaries_folder() -> str:
 
 
 @cache
-def manifests() -> Table:
+def manifests() -> TableSchema:
     name = summaries_folder().replace("summaries", "manifests")
-    return Table(name, key=("name",), columns={"name": "text", "is_part": "boolean"})
+    return TableSchema(name, key=("name",), columns={"name": "text", "is_part": "boolean"})
 
 
-def latest_rows(table: Table, source: str) -> str:
+def latest_rows(table: TableSchema, source: str) -> str:
     key = ", ".join(f'"{name}"' for name in table.key)
     latest = f"row_number() OVER (PARTITION BY {key} ORDER BY written_ns DESC) = 1"
     return f"SELECT * FROM {source} QUALIFY {latest}"
@@ -198,7 +198,7 @@ def no_rows(columns: Mapping[str, str]) -> str:
     return f"SELECT {', '.join(nulls)} WHERE false"
 
 
-def read_options(layout: Layout, table: Table) -> str:
+def read_options(layout: Layout, table: TableSchema) -> str:
     """A column that a segment lacks is read as null. Only where one may: it slows each query."""
     if not segments.may_lack_columns(layout, table):
         return _OPTIONS
@@ -210,7 +210,7 @@ def read_options(layout: Layout, table: Table) -> str:
 
 
 def creation(selects: Mapping[str, str]) -> str:
-    """They need `MACROS`."""
+    """The statements that create these views. Run `MACROS` first."""
     return "".join(f'CREATE OR REPLACE VIEW "{name}" AS\n{sql}\n;' for name, sql in selects.items())
 
 

@@ -9,7 +9,7 @@ from otel_agent_eval.store import catalog, migrations, summaries
 from otel_agent_eval.store.files import segments
 from otel_agent_eval.store.files.durability import published, sync_folder
 from otel_agent_eval.store.files.layout import Layout
-from otel_agent_eval.store.schema import Table, tables
+from otel_agent_eval.store.schema import TableSchema, tables
 
 # DuckDB 1.x cannot open a file that 2.0 wrote with its defaults.
 PORTABLE_FILE = {"storage_compatibility_version": "v1.0.0"}
@@ -41,7 +41,7 @@ def has_placeholders(layout: Layout) -> bool:
     return all(segments.is_parquet(folder / segments.EMPTY) for folder in _folders(layout))
 
 
-def _tables() -> dict[str, Table]:
+def _tables() -> dict[str, TableSchema]:
     return {**tables(), catalog.manifests().name: catalog.manifests()}
 
 

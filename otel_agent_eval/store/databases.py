@@ -17,8 +17,8 @@ import duckdb
 from otel_agent_eval.store import catalog
 from otel_agent_eval.store.files import segments
 from otel_agent_eval.store.files.layout import Layout
-from otel_agent_eval.store.schema import Table, tables
-from otel_agent_eval.store.summaries import Run, Snapshot
+from otel_agent_eval.store.schema import TableSchema, tables
+from otel_agent_eval.store.summaries import Execute, Snapshot
 
 SUMMARIES = "summaries"  # in a snapshot that has this key, the parts are current
 
@@ -77,7 +77,7 @@ class Database:
         cursor.execute("; ".join(settings))
 
 
-def frugal(cursor: duckdb.DuckDBPyConnection, memory_mb: int) -> Run:
+def low_memory(cursor: duckdb.DuckDBPyConnection, memory_mb: int) -> Execute:
     """Runs SQL within that memory, and again with more if it cannot: a row can be of any size."""
     limits = (f"SET memory_limit = '{memory_mb * 3**step // 2**step}MB'" for step in range(12))
     cursor.execute(next(limits))
@@ -95,7 +95,7 @@ def frugal(cursor: duckdb.DuckDBPyConnection, memory_mb: int) -> Run:
 
 
 def views(
-    layout: Layout, *, reads_summaries: bool, rows: Callable[[Table], str] | None = None
+    layout: Layout, *, reads_summaries: bool, rows: Callable[[TableSchema], str] | None = None
 ) -> dict[str, str]:
     """Every view's SELECT. `rows` stands in for `written_rows`."""
     rows = rows or partial(written_rows, layout)
@@ -104,7 +104,7 @@ def views(
     return catalog.definitions(rows)
 
 
-def written_rows(layout: Layout, table: Table) -> str:
+def written_rows(layout: Layout, table: TableSchema) -> str:
     if segments.is_absent(layout, table):  # from a read-only store that is older than the table
         return catalog.no_rows(table.sql_columns)
     return f"SELECT * FROM {catalog.listed_files(table.name, catalog.read_options(layout, table))}"

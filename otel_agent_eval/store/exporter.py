@@ -15,9 +15,13 @@ logger = logging.getLogger("otel_agent_eval.store")
 
 
 class DuckDBSpanExporter(SpanExporter):
-    """Each batch is on disk when `export` returns SUCCESS. `last_error` tells why one failed.
+    """An OpenTelemetry span exporter that writes to a store.
 
-    provider.add_span_processor(BatchSpanProcessor(DuckDBSpanExporter("traces.duckdb")))
+    Args:
+        database: The store's path. By default `OTEL_AGENT_EVAL_DATABASE`, or else `traces.duckdb`.
+
+    Example:
+        provider.add_span_processor(BatchSpanProcessor(DuckDBSpanExporter("traces.duckdb")))
     """
 
     def __init__(self, database: str | os.PathLike[str] | None = None) -> None:
@@ -25,6 +29,14 @@ class DuckDBSpanExporter(SpanExporter):
         self.last_error: Exception | None = None
 
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
+        """Writes a batch of spans, with their secrets masked.
+
+        Args:
+            spans: Spans that have ended.
+
+        Returns:
+            `SUCCESS` once they are on disk. After `FAILURE`, `last_error` says why.
+        """
         try:
             of_runs, evaluations = read_batch(map(from_sdk, spans))
             self._store.add_spans(of_runs)
@@ -36,4 +48,5 @@ class DuckDBSpanExporter(SpanExporter):
         return SpanExportResult.SUCCESS
 
     def force_flush(self, timeout_millis: int = 30_000) -> bool:
+        """Returns True at once, whatever `timeout_millis` is, since nothing is buffered."""
         return True  # nothing is buffered

@@ -1,4 +1,4 @@
-"""Removes whole records, and all that was said of them, by rewriting the segments they are in.
+"""Deletes whole records, with their scores and ratings, by rewriting their segments.
 
 A prune first notes that it has begun, and gives the traces tombstones. The rest needs only those,
 so whoever opens the store next finishes a prune that was killed.
@@ -23,7 +23,7 @@ from otel_agent_eval.store.files import garbage_collection, quarantine, segments
 from otel_agent_eval.store.files.durability import published, sync_folder
 from otel_agent_eval.store.files.layout import Layout
 from otel_agent_eval.store.files.tombstones import Tombstones
-from otel_agent_eval.store.schema import WRITTEN, Table, tables
+from otel_agent_eval.store.schema import WRITTEN, TableSchema, tables
 
 if TYPE_CHECKING:
     from otel_agent_eval.store.reader import Reader
@@ -36,7 +36,7 @@ _SESSIONS = (
 
 
 @dataclass(frozen=True)
-class Conditions:
+class PruneFilter:
     """The records that meet every one that is given."""
 
     before: float | None  # seconds since 1970
@@ -61,7 +61,7 @@ class Conditions:
         return any(value is not None for value in self.parameters.values()) and self._admits(row)
 
     def takes_annotation(self, row: Mapping[str, Any]) -> bool:
-        """Whether one goes though its trace stays, or never came."""
+        """Whether to delete an annotation whose trace is kept, or never arrived."""
         is_theirs = self.user_id is not None and (row["source"], row["author"]) == (
             "user",
             self.user_id,
@@ -80,7 +80,7 @@ class Conditions:
         return frozenset(self.orphans)
 
 
-def prune(layout: Layout, reader: "Reader", conditions: Conditions, *, dry_run: bool) -> int:
+def prune(layout: Layout, reader: "Reader", conditions: PruneFilter, *, dry_run: bool) -> int:
     """Returns the number of records."""
     if dry_run:
         return _choose(reader, conditions)[0]
@@ -99,14 +99,14 @@ def prune(layout: Layout, reader: "Reader", conditions: Conditions, *, dry_run: 
 def prune_orphans(layout: Layout, reader: "Reader", before: float | None, *, dry_run: bool) -> int:
     """Deletes only the annotations of traces that have no span. Returns their number."""
     with nullcontext() if dry_run else _alone(layout):
-        found = _orphans(reader, Conditions(before, None, None))
+        found = _orphans(reader, PruneFilter(before, None, None))
         if found and not dry_run:
-            _carry_out(layout, Conditions(None, None, None, orphans=list(found)), [])
+            _carry_out(layout, PruneFilter(None, None, None, orphans=list(found)), [])
     return sum(found.values())
 
 
 def finish_if_abandoned(layout: Layout) -> None:
-    """Unless a prune is at work, a long job is reading, or the store is read-only."""
+    """Finishes a killed prune, unless another runs, a long job reads, or the store is read-only."""
     if layout.unfinished_prune.exists():
         with (
             suppress(Timeout, OSError),
@@ -129,12 +129,12 @@ def restore(layout: Layout, names: Iterable[str]) -> int:
 
 
 def survivors(
-    table: Table,
+    table: TableSchema,
     batches: Iterable[RecordBatch],
     tombstones: Tombstones,
-    conditions: Conditions | None = None,
+    conditions: PruneFilter | None = None,
 ) -> list[bool]:
-    """For each row, whether it stays. It goes with its trace, or if it has none, by itself."""
+    """For each row, whether to keep it. A row with no trace is checked against the filter."""
     deciding = [name for name in _DECIDING if name in table.schema.names]
     known: dict[str, bool] = {}
     keep = []
@@ -156,14 +156,14 @@ def forget_replies(tombstones: Tombstones) -> None:
     cache.forget(tombstones.__contains__)
 
 
-def _choose(reader: "Reader", conditions: Conditions) -> tuple[int, list[str]]:
+def _choose(reader: "Reader", conditions: PruneFilter) -> tuple[int, list[str]]:
     """The number of records, and every id by which a row may name one of the chosen traces."""
     query = catalog.statement("pruned_traces", chosen=catalog.statement("chosen_trace_ids"))
     rows = _rows(reader, query, conditions.parameters)
     return sum(is_record for _, is_record in rows), [name for name, _ in rows]
 
 
-def _orphans(reader: "Reader", conditions: Conditions) -> dict[str, int]:
+def _orphans(reader: "Reader", conditions: PruneFilter) -> dict[str, int]:
     query = catalog.statement("orphaned_annotations")
     return dict(_rows(reader, query, {"before": conditions.parameters["before"]}))
 
@@ -180,7 +180,7 @@ def _alone(layout: Layout) -> Iterator[None]:
         yield
 
 
-def _carry_out(layout: Layout, conditions: Conditions, tombstones: list[str]) -> None:
+def _carry_out(layout: Layout, conditions: PruneFilter, tombstones: list[str]) -> None:
     with published(layout.unfinished_prune, layout.drafts) as draft:
         draft.write_text(json.dumps(asdict(conditions)), encoding="utf-8")
     Tombstones(layout).add(tombstones)
@@ -199,7 +199,7 @@ def _wait_for_readers(layout: Layout) -> None:
 def _finish(layout: Layout) -> None:
     """Carries out the prune that was begun, if any. The caller holds its two locks."""
     try:
-        conditions = Conditions(**json.loads(layout.unfinished_prune.read_bytes()))
+        conditions = PruneFilter(**json.loads(layout.unfinished_prune.read_bytes()))
     except FileNotFoundError:
         return
     tombstones, renamed = Tombstones(layout), {}

@@ -174,7 +174,7 @@ class Reader:
             closing(Database(self._layout, {}, f"SET threads = {threads}")) as database,
             database.cursor({}, "") as cursor,
         ):
-            run = databases.frugal(cursor, _SUMMARISING_MB)
+            run = databases.low_memory(cursor, _SUMMARISING_MB)
             return summaries.update(self._layout, run, snapshot, old, stop)
 
     def _recover(self, snapshot: Snapshot, message: str) -> bool:

@@ -1,4 +1,4 @@
-"""What a query gave."""
+"""The result of a query."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,15 +8,25 @@ from otel_agent_eval.tabular.frames import data_frame
 
 @dataclass(frozen=True)
 class Result:
+    """The rows of a query, with the names of their columns."""
+
     columns: list[str]
     rows: list[tuple[Any, ...]]
     truncated: bool = False  # there were more rows than a limit allowed
 
     def dicts(self) -> list[dict[str, Any]]:
+        """Returns each row as a dict."""
         return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
 
     def to_pandas(self) -> Any:
-        """The rows as a DataFrame. Raises ImportError, with the install command, without pandas."""
+        """Converts the rows for pandas.
+
+        Returns:
+            A DataFrame.
+
+        Raises:
+            ImportError: pandas is not installed. The message gives the command that installs it.
+        """
         return data_frame(self.columns, self.rows)
 
 

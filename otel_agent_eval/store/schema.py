@@ -40,7 +40,7 @@ _SQL_TYPES = {
 
 
 @dataclass(frozen=True)
-class Table:
+class TableSchema:
     """Rows are only ever added. Of those that share a key, the last written counts."""
 
     name: str
@@ -82,7 +82,7 @@ class Table:
 
 
 @cache
-def tables() -> dict[str, Table]:
+def tables() -> dict[str, TableSchema]:
     modules = pkgutil.iter_modules(table_modules.__path__)
     found = [import_module(f"{table_modules.__name__}.{module.name}").TABLE for module in modules]
     return {table.name: table for table in found}

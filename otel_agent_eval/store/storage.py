@@ -1,4 +1,4 @@
-"""The workings of a store, which the rest of the package uses and `Store` shows a part of."""
+"""Writes, merges and opens a store. `Store` is its public face."""
 
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -16,7 +16,7 @@ from otel_agent_eval.store import creation, pruning
 from otel_agent_eval.store.files import compaction, garbage_collection, segments
 from otel_agent_eval.store.files.layout import Layout
 from otel_agent_eval.store.files.tombstones import Tombstones
-from otel_agent_eval.store.schema import WRITTEN, Table, tables
+from otel_agent_eval.store.schema import WRITTEN, TableSchema, tables
 from otel_agent_eval.store.tables import annotations as annotation_rows
 from otel_agent_eval.store.tables import evaluations as evaluation_rows
 from otel_agent_eval.store.tables import scores as score_rows
@@ -66,7 +66,7 @@ class Storage:
         """Each keeps its own time, so one that is sent twice cannot undo a later one."""
         self.append("annotations", map(annotation_rows.to_row, annotations))
 
-    def write(self, table: Table, rows: RecordBatch) -> None:
+    def write(self, table: TableSchema, rows: RecordBatch) -> None:
         """Returns once the rows are on disk, but for those of traces that were pruned."""
         try:
             self.prepare()
@@ -80,7 +80,7 @@ class Storage:
         if self._compacts and is_due:
             self.merge()
 
-    def _add(self, table: Table, rows: RecordBatch) -> None:
+    def _add(self, table: TableSchema, rows: RecordBatch) -> None:
         row_bytes = rows.nbytes / rows.num_rows
         while True:
             tombstones = Tombstones(self.layout)
@@ -107,7 +107,7 @@ class Storage:
             self._warn(f"its segments could not be merged: {error.strerror or error}")
 
     def reader(self, settings: str = "", **options: Any) -> "Reader":
-        """One for each text of `settings`. `Reader` explains the arguments."""
+        """The reader for these `settings`, made once. `Reader` explains the arguments."""
         from otel_agent_eval.store.reader import Reader  # an agent that only writes needs no DuckDB
 
         if not self.layout.exists():
@@ -137,7 +137,7 @@ class Storage:
 
     @contextmanager
     def _unless_changed(self, tombstones: Tombstones) -> Iterator[None]:
-        """So rows are either in before a prune begins, or checked against its tombstones."""
+        """Ensures that rows are either stored before a prune, or checked against its tombstones."""
         with self.layout.lock("publishing"):
             if not tombstones.are_current:
                 raise _PrunedMeanwhile

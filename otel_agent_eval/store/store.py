@@ -28,9 +28,17 @@ _TRACES_PER_QUERY = 256
 
 
 class Store:
-    """Any number of threads and processes may write to a store and read it at once.
+    """Spans and scores on disk. Any number of threads and processes may use a store at once.
 
-    Store("traces.duckdb").sql("SELECT input FROM records WHERE app = ?", ["shop"])
+    Args:
+        database: The store's path. By default `OTEL_AGENT_EVAL_DATABASE`, or else `traces.duckdb`.
+        auto_compact: Whether writes also merge small files. With False, call `compact` yourself.
+
+    Raises:
+        InputError: The path is a URL.
+
+    Example:
+        Store("traces.duckdb").sql("SELECT input FROM records WHERE app = ?", ["shop"])
     """
 
     def __init__(
@@ -46,10 +54,18 @@ class Store:
         return Store, (self.path,)
 
     def exists(self) -> bool:
+        """Returns whether there is a store at this path."""
         return self._storage.layout.exists()
 
     def create(self) -> "Store":
-        """Makes the store if there is none. The first write does so too."""
+        """Makes the store if there is none. The first write does so too.
+
+        Returns:
+            This store.
+
+        Raises:
+            InputError: It cannot be written.
+        """
         try:
             self._storage.prepare()
         except OSError as error:
@@ -57,12 +73,27 @@ class Store:
         return self
 
     def add_spans(self, spans: Iterable[Span]) -> None:
-        """Returns once they are on disk. A span that is added twice counts once."""
+        """Stores spans, and returns once they are on disk. One that is added twice counts once.
+
+        Args:
+            spans: The spans, such as those of a `Trace`.
+
+        Raises:
+            OSError: The store cannot be written. None of the spans was stored.
+        """
         if batch := list(spans):
             self._storage.write(span_rows.TABLE, span_rows.to_arrow(batch))
 
     def add_scores(self, scores: Iterable[Score]) -> None:
-        """A score replaces any earlier one of the same trace, feedback, judge and version."""
+        """Stores scores. Each replaces any earlier one of its trace, feedback and judge version.
+
+        Args:
+            scores: The scores.
+
+        Raises:
+            InputError: A score has no `trace_id` or no `feedback`.
+            OSError: The store cannot be written.
+        """
         batch = list(scores)
         for score in batch:
             if not score.trace_id or not score.feedback:
@@ -71,11 +102,33 @@ class Store:
         self._storage.append("scores", map(score_rows.to_row, masked))
 
     def sql(self, query: str, params: "Parameters" = None) -> list[dict[str, Any]]:
-        """The rows of a query, whose `?` or `$name` parameters are filled from `params`."""
+        """Runs a query on the views.
+
+        Args:
+            query: DuckDB's SQL.
+            params: A list for the query's `?` parameters, or a dict for its `$name` parameters.
+
+        Returns:
+            Each row as a dict.
+
+        Raises:
+            InputError: There is no store, or the query is invalid.
+        """
         return self.query(query, params).dicts()
 
     def query(self, query: str, params: "Parameters" = None) -> Result:
-        """Like `sql`, but names the columns even when there are no rows."""
+        """Like `sql`, but names the columns even when there are no rows.
+
+        Args:
+            query: DuckDB's SQL.
+            params: A list for the query's `?` parameters, or a dict for its `$name` parameters.
+
+        Returns:
+            The columns and the rows.
+
+        Raises:
+            InputError: There is no store, or the query is invalid.
+        """
         from otel_agent_eval.store.reader import execute
 
         def fetch(cursor: "DuckDBPyConnection") -> Result:
@@ -87,7 +140,17 @@ class Store:
         return self._storage.reader().run(fetch, summarising, query=query)
 
     def trace(self, trace_id: str) -> Trace:
-        """The trace with this id, or the only one whose id starts so."""
+        """Reads one trace.
+
+        Args:
+            trace_id: Its id, or the start of it.
+
+        Returns:
+            The trace.
+
+        Raises:
+            InputError: No trace has such an id, or several do.
+        """
         prefix = trace_id.strip().lower()
         ids = [prefix]
         if len(prefix) != 32:
@@ -100,7 +163,14 @@ class Store:
         raise InputError(f"no trace {trace_id!r} in {self.path}")
 
     def traces(self, trace_ids: Iterable[str]) -> Iterator[Trace]:
-        """The traces in the order asked for, read a batch at a time. Unknown ids give nothing."""
+        """Reads many traces, a batch at a time.
+
+        Args:
+            trace_ids: Their whole ids. Unknown ones are left out.
+
+        Returns:
+            The traces, in the order of the ids.
+        """
         remaining = iter(trace_ids)
         while batch := list(islice(remaining, _TRACES_PER_QUERY)):
             listed = ", ".join(map(catalog.literal, batch))
@@ -114,15 +184,28 @@ class Store:
             yield from filter(None, (assembled(found[trace_id].values()) for trace_id in batch))
 
     def scores(self, trace_id: str) -> list[Score]:
+        """Reads the scores of one trace.
+
+        Args:
+            trace_id: Its whole id.
+
+        Returns:
+            The latest score of each feedback and judge version.
+        """
         query = "FROM scores WHERE trace_id = ? ORDER BY feedback, judge, scored_at"
         return [score_rows.from_row(row) for row in self.sql(query, [trace_id])]
 
     def session(self, session_id: str, *, app: str | None = None) -> list[Trace]:
-        """The traces of one conversation or LangGraph thread, oldest first.
+        """Reads the traces of one conversation.
 
-        Name the `app` if several apps use the same ids.
+        Args:
+            session_id: Its id, which for a graph is the `thread_id`.
+            app: The app, if several use the same ids.
+
+        Returns:
+            The traces, oldest first.
         """
-        chosen = pruning.Conditions(None, app, session_id).parameters
+        chosen = pruning.PruneFilter(None, app, session_id).parameters
         found = self.query(catalog.statement("chosen_trace_ids"), chosen)
         return list(self.traces(trace_id for (trace_id,) in found.rows))
 
@@ -145,21 +228,45 @@ class Store:
         user_id: str | None = None,
         dry_run: bool = False,
     ) -> int:
-        """Deletes the records that meet every condition, with their scores. Returns how many.
+        """Deletes the records that meet every condition, with their scores and ratings.
 
         Spans and scores of those traces that come later are not stored.
+
+        Args:
+            before: Only records that began before this time.
+            app: Only records of this app.
+            session_id: Only records of this conversation.
+            user_id: Only records of this user. The ratings that the user gave go too.
+            dry_run: Counts them, and deletes nothing.
+
+        Returns:
+            The number of records.
+
+        Raises:
+            InputError: No condition is given, or an export or a Spark job is reading the store.
         """
         if (before, app, session_id, user_id) == (None, None, None, None):
             raise InputError("say what to prune: an age, an app, a session or a user")
         limit = before.timestamp() if before else None
-        conditions = pruning.Conditions(limit, app, session_id, user_id)
+        conditions = pruning.PruneFilter(limit, app, session_id, user_id)
         storage = self._storage
         return pruning.prune(storage.layout, storage.reader(), conditions, dry_run=dry_run)
 
     def prune_orphaned_ratings(
         self, *, before: datetime | None = None, dry_run: bool = False
     ) -> int:
-        """Deletes the ratings whose trace never came. Returns how many."""
+        """Deletes the ratings whose trace never arrived.
+
+        Args:
+            before: Only ratings that were given before this time.
+            dry_run: Counts them, and deletes nothing.
+
+        Returns:
+            The number of ratings.
+
+        Raises:
+            InputError: An export or a Spark job is reading the store.
+        """
         storage, limit = self._storage, before.timestamp() if before else None
         return pruning.prune_orphans(storage.layout, storage.reader(), limit, dry_run=dry_run)
 

@@ -16,10 +16,10 @@ from otel_agent_eval.store import catalog
 from otel_agent_eval.store.files import garbage_collection, quarantine, segments
 from otel_agent_eval.store.files.durability import drafted, published
 from otel_agent_eval.store.files.layout import Layout
-from otel_agent_eval.store.schema import Table
+from otel_agent_eval.store.schema import TableSchema
 
 Snapshot = dict[str, list[Path]]  # each table's segments
-Run = Callable[[str], list[tuple[Any, ...]]]  # gives the rows of some SQL
+Execute = Callable[[str], list[tuple[Any, ...]]]  # gives the rows of some SQL
 
 _ROWS_PER_BATCH = 65_536  # spans and scores
 _FULL_PART = 16_384  # traces
@@ -68,7 +68,7 @@ def latest_manifest(layout: Layout, sound: Callable[[list[Path]], set[Path]]) ->
 
 def update(
     layout: Layout,
-    run: Run,
+    run: Execute,
     snapshot: Snapshot,
     old: Manifest,
     stop: threading.Event | None,
@@ -145,12 +145,12 @@ def _holds_nothing_new(layout: Layout, name: str, manifest: Manifest) -> bool:
     return is_all and all(_holds_nothing_new(layout, source, manifest) for source in sources)
 
 
-def _summarise_batch(layout: Layout, run: Run, snapshot: Snapshot, number: int) -> None:
+def _summarise_batch(layout: Layout, run: Execute, snapshot: Snapshot, number: int) -> None:
     """A view at a time, which takes far less memory than one query of them all."""
     found = run(f"FROM homes WHERE number = {number}")
     homes = {source: home for _, source, *home in found}
 
-    def of_batch(table: Table) -> str:
+    def of_batch(table: TableSchema) -> str:
         paths, chosen = snapshot[table.name], "trace_id IN (FROM batch)"
         if table.name == "evaluations":  # one may name its run by another tool's id
             chosen += " OR trace_id IS NULL"
@@ -171,7 +171,7 @@ def _summarise_batch(layout: Layout, run: Run, snapshot: Snapshot, number: int) 
     run(f"INSERT INTO pending BY NAME FROM (\n{summary}\n)")
 
 
-def _write_pending(layout: Layout, run: Run, *, at_least: int) -> list[Path]:
+def _write_pending(layout: Layout, run: Execute, *, at_least: int) -> list[Path]:
     """Makes a part of the rows that are waiting, if they are enough."""
     if (rows := run("SELECT count(*) FROM pending")[0][0]) < at_least:
         return []

@@ -33,7 +33,7 @@ _FENCE = re.compile(r"(?:`{3,}|~{3,}) ?\w*")
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class FileRow:
     """Empty cells are left out. A spreadsheet's cells are all text."""
 
     where: str  # "golden.csv row 7"
@@ -48,7 +48,7 @@ def read_rows(
     columns: Mapping[str, Sequence[str]],
     required: Sequence[str],
     sheet: str | None = None,
-) -> list[Row]:
+) -> list[FileRow]:
     """`columns` gives each known column's other names. Unknown columns are kept.
 
     read_rows("golden.csv", columns={"input": ["question"], "expected": []}, required=["input"])
@@ -74,7 +74,7 @@ def mapping_row(
     item: Mapping[str, Any],
     columns: Mapping[str, Sequence[str]],
     required: Sequence[str],
-) -> Row:
+) -> FileRow:
     """A row given in code, under the same names as one from a file."""
     return _Schema(columns, required).document_row(where, dict(item))
 
@@ -113,14 +113,16 @@ class _Schema:
                 )
         return names
 
-    def document_row(self, where: str, item: Any) -> Row:
+    def document_row(self, where: str, item: Any) -> FileRow:
         if isinstance(item, str) and len(self._required) == 1:
             item = {self._required[0]: item}
         if not isinstance(item, dict):
             raise InputError(f"{where}: expected an object with named fields, not {item!r:.60}")
         names = self.names(where, list(item), keep_spelling=True)
         cells = zip(names, item.values(), strict=True)
-        return Row(where, {name: value for name, value in cells if value is not None}, False, names)
+        return FileRow(
+            where, {name: value for name, value in cells if value is not None}, False, names
+        )
 
 
 def decoded(path: Path, data: bytes, *, save_as: str) -> str:
@@ -166,7 +168,7 @@ def _header(grid: Grid, schema: _Schema) -> tuple[int, list[str]]:
 
 def _workbook_rows(
     path: Path, grids: Mapping[str, Grid], sheet: str | None, schema: _Schema
-) -> list[Row]:
+) -> list[FileRow]:
     usable = [name for name, grid in grids.items() if schema.likeness(_header(grid, schema)[1])[0]]
     if sheet is None and len(usable) > 1:
         raise InputError(f"{path}: the sheets {_quoted(usable)} all hold rows; name one")
@@ -176,7 +178,7 @@ def _workbook_rows(
     return list(_grid_rows(f'{path} sheet "{sheet}"', grids[sheet], schema))
 
 
-def _grid_rows(source: str, grid: Grid, schema: _Schema) -> Iterator[Row]:
+def _grid_rows(source: str, grid: Grid, schema: _Schema) -> Iterator[FileRow]:
     header_row, headers = _header(grid, schema)
     names = schema.names(f"{source} row {header_row}", headers, keep_spelling=False)
     last_named = max(index for index, name in enumerate(names) if name)
@@ -192,7 +194,7 @@ def _grid_rows(source: str, grid: Grid, schema: _Schema) -> Iterator[Row]:
         # A column with no name at the left is the row numbers that a data frame writes.
         named = {name: cell for name, cell in zip(names, cells, strict=False) if name and cell}
         if named:
-            yield Row(where, named, from_spreadsheet=True, columns=names)
+            yield FileRow(where, named, from_spreadsheet=True, columns=names)
 
 
 def _inside_fence(source: str, grid: Grid, header_row: int) -> Grid:

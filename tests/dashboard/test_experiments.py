@@ -92,7 +92,7 @@ def test_two_experiments_are_compared_and_a_regression_leads_to_its_record(page,
     expect(cases.locator(".chips")).to_have_text(
         [
             re.compile("crashed"),
-            "worse is_right 1.00 → 0.00 The paths part at step 1: guess instead of look_up",
+            "worse is_right 1.00 → 0.00 The paths diverge at step 1: guess instead of look_up",
             "better is_right 0.00 → 1.00",
             "no change in any score",
         ]

@@ -9,7 +9,7 @@ from langgraph.graph import START, StateGraph
 import otel_agent_eval as oae
 from otel_agent_eval import feedback, instrument
 from otel_agent_eval.experiments.comparison import ComparisonWarning
-from otel_agent_eval.experiments.parting import Parting, parting
+from otel_agent_eval.experiments.divergence import Divergence, first_divergence
 from tests.experiments.agents import Question, chat_graph, exact, failing_on, shouted, wrong_on
 from tests.support.judge_server import judge_server
 
@@ -56,7 +56,9 @@ def test_a_loss_is_found_with_its_cases_and_where_their_paths_part(compare):
     assert (found["exact"].difference, found["errors"].difference) == (-0.5, 0.5)
     assert found["exact"].verdict == found["errors"].verdict == "worse"
     assert [case.input for case in comparison.regressions] == BROKEN
-    assert {case.parting for case in comparison.regressions} == {Parting(2, "search", "guess")}
+    assert {case.divergence for case in comparison.regressions} == {
+        Divergence(2, "search", "guess")
+    }
     with pytest.raises(AssertionError, match=r"exact got worse.*\n.*c0.*guess instead of search"):
         comparison.require()
 
@@ -96,7 +98,7 @@ def test_equal_versions_pass_with_no_margin_or_one_that_the_cases_can_show(compa
         comparison.require(no_worse_than=-0.2)
 
 
-def test_every_form_shows_the_verdict_and_the_parting(compare):
+def test_every_form_shows_the_verdict_and_the_divergence(compare):
     comparison = compare("v1", "broken")
 
     for text in (str(comparison), comparison.to_markdown(), comparison._repr_html_()):
@@ -214,7 +216,7 @@ def test_versions_that_were_only_traced_are_paired_by_input():
         comparison = oae.compare("v1", "v2")
 
     assert comparison.differences["is_right"].verdict == "worse"
-    assert comparison.regressions[0].parting == Parting(2, "search", "guess")
+    assert comparison.regressions[0].parting == Divergence(2, "search", "guess")
 
 
 def test_paths_part_at_an_argument_or_where_one_ends():
@@ -227,8 +229,8 @@ def test_paths_part_at_an_argument_or_where_one_ends():
             instrument(lambda: [lookup(town) for town in towns])()
         return recording.trace
 
-    assert parting(trace("a", "b"), trace("a", "b")) is None
-    assert str(parting(trace("a", "b"), trace("a", "c"))) == (
+    assert first_divergence(trace("a", "b"), trace("a", "b")) is None
+    assert str(first_divergence(trace("a", "b"), trace("a", "c"))) == (
         'step 2: lookup(town="c") instead of lookup(town="b")'
     )
-    assert str(parting(trace("a", "b"), trace("a"))) == "step 2: the end instead of lookup"
+    assert str(first_divergence(trace("a", "b"), trace("a"))) == "step 2: the end instead of lookup"

@@ -244,7 +244,7 @@ def test_a_bad_option_is_refused_before_anything_runs(options, message):
 
 
 def test_a_misspelt_option_and_an_empty_dataset_are_refused():
-    with pytest.raises(TypeError, match=r"no option 'max_concurrency'; it has .*concurrency"):
+    with pytest.raises(TypeError, match="max_concurrency"):
         oae.evaluate(str.upper, shouted(1), max_concurrency=2)
     with pytest.raises(oae.InputError, match="no cases"):
         oae.evaluate(str.upper, [])

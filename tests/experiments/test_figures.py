@@ -5,7 +5,7 @@ import random
 import pytest
 
 import otel_agent_eval as oae
-from otel_agent_eval.experiments import stored
+from otel_agent_eval.experiments import persistence
 from otel_agent_eval.store.queries import Queries
 from tests.support.random_experiments import FIGURES, add_experiments
 from tests.support.scripted_model import ScriptedModel
@@ -14,7 +14,7 @@ from tests.support.scripted_model import ScriptedModel
 def test_on_random_experiments(tmp_path):
     store = oae.Store(tmp_path / "traces.duckdb")
     ids = add_experiments(store, random.Random(0), 24)
-    reports = {name: oae.Report(store, *stored.named(store, name)) for name in ids}
+    reports = {name: oae.Report(store, *persistence.named(store, name)) for name in ids}
     queries = Queries(store)
     by_experiment = [row | {"version": row["app"]} for row in queries.experiment_means(ids)]
     trends = queries.score_trends("trials", None, 10**15)

@@ -99,8 +99,8 @@ def test_it_is_compared_with_the_original_runs_and_says_where_they_diverge():
 
     sides = ["v1", report.original, oae.Report.load("v1")]
     for comparison in (oae.compare(side, "v2") for side in sides):
-        partings = {case.case_id: str(case.parting) for case in comparison.cases}
-        assert partings == {
+        divergences = {case.case_id: str(case.divergence) for case in comparison.cases}
+        assert divergences == {
             same.trace_id: "None",
             other.trace_id: "step 3: refund instead of search",
         }
@@ -154,7 +154,7 @@ def test_an_approval_inside_a_tool_is_given_again(answer):
     assert [run.output for run in report.runs] == ["Refund 7?", resumed.output.upper()]
     assert ([run.notes for run in report.runs], RAN) == ([[], []], [])
     comparison = oae.compare(report.original, report)
-    assert [case.parting for case in comparison.cases] == [None, None]
+    assert [case.divergence for case in comparison.cases] == [None, None]
     assert comparison.differences["tokens"].difference == 0
 
 
@@ -328,7 +328,7 @@ def test_every_record_of_the_help_desk_replays_as_it_ran():
     assert [(run.error, run.output) for run in report.runs] == [(None, t.output) for t in traces]
     assert [run.trace.history for run in report.runs] == [trace.history for trace in traces]
     assert [
-        case.parting for case in oae.compare(report.original, report).cases if case.parting
+        case.divergence for case in oae.compare(report.original, report).cases if case.divergence
     ] == []
 
 

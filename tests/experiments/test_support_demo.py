@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import otel_agent_eval as oae
-from otel_agent_eval.demo.material import text_file
+from otel_agent_eval.demo.resources import text_file
 from otel_agent_eval.demo.support_agent.shop import Shop
 from tests.support.command_line import run
 

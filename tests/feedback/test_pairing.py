@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.optimize import linear_sum_assignment
 
-from otel_agent_eval.feedback.paths.pairing import in_any_order
+from otel_agent_eval.feedback.trajectories.pairing import in_any_order
 
 
 @pytest.mark.parametrize("longest", [4, 12, 60])

@@ -10,7 +10,7 @@ import pytest
 from otel_agent_eval import feedback
 from otel_agent_eval.feedback import extra_steps, trajectory_match, unmatched_steps
 from otel_agent_eval.feedback.definition import as_feedbacks
-from otel_agent_eval.feedback.paths import pairing
+from otel_agent_eval.feedback.trajectories import pairing
 from otel_agent_eval.model import InputError
 from tests.support.built_traces import build_trace, node, span, tool
 

@@ -12,9 +12,9 @@ import pytest
 import otel_agent_eval as oae
 from otel_agent_eval.scoring.reviews import add_review
 from otel_agent_eval.store import catalog, creation, storage_of
-from otel_agent_eval.store.as_tables import write_duckdb
 from otel_agent_eval.store.files import compaction
 from otel_agent_eval.store.files.layout import FORMAT, Layout
+from otel_agent_eval.store.table_export import write_duckdb
 from tests.formats.contents import contents
 from tests.support.command_line import run
 from tests.support.otlp_requests import as_protobuf, raw

@@ -15,9 +15,9 @@ import pytest
 
 from otel_agent_eval import Store
 from otel_agent_eval.store import creation, migrations, schema, storage_of
-from otel_agent_eval.store.as_tables import write_parquet
 from otel_agent_eval.store.files import segments
 from otel_agent_eval.store.files.layout import FORMAT, Layout
+from otel_agent_eval.store.table_export import write_parquet
 from otel_agent_eval.store.tables import spans as span_rows
 from tests.support.interruption import copied_at_each_step
 from tests.support.stored_spans import record

@@ -15,7 +15,7 @@ from opentelemetry.proto.collector.trace.v1 import trace_service_pb2_grpc as ser
 from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 
 import otel_agent_eval as oae
-from otel_agent_eval.instrumentation import delivery
+from otel_agent_eval.instrumentation import export_queue
 from otel_agent_eval.instrumentation.pipeline import pipeline
 from tests.support.graph_shapes import ANSWER, AS_STATE, answer, line
 from tests.support.tracing import Sent, probe
@@ -43,7 +43,7 @@ class Counting(SpanExporter):
 
 @pytest.fixture
 def small_queue(monkeypatch):
-    monkeypatch.setattr(delivery, "_QUEUE_SPANS", 100)
+    monkeypatch.setattr(export_queue, "_QUEUE_SPANS", 100)
 
 
 def test_a_burst_of_100_000_reaches_the_store_whole(tmp_path):

@@ -12,8 +12,8 @@ from pydantic import BaseModel, Field, SecretStr
 import otel_agent_eval as oae
 from otel_agent_eval import instrument
 from otel_agent_eval.conventions import keys
-from otel_agent_eval.conventions.capping import cut_json, cut_text, cut_texts
 from otel_agent_eval.conventions.payloads import to_json
+from otel_agent_eval.conventions.truncation import cut_json, cut_text, cut_texts
 from tests.support.graph_shapes import ANSWER, AS_STATE, QUESTION, answer, line, model
 from tests.support.tracing import Sent, named
 

@@ -181,7 +181,7 @@ def test_an_unknown_model_or_an_empty_account_stops_the_run(server, reply):
 
 
 def test_a_server_that_is_not_there_stops_the_run(server, monkeypatch):
-    monkeypatch.setattr("otel_agent_eval.judges.openai_access._RETRIES", 0)
+    monkeypatch.setattr("otel_agent_eval.judges.openai_client._RETRIES", 0)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{closed.getsockname()[1]}/v1")

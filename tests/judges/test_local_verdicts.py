@@ -4,8 +4,8 @@ import pytest
 
 import otel_agent_eval as oae
 from otel_agent_eval import feedback
-from otel_agent_eval.judges.choosing import as_judge
 from otel_agent_eval.judges.claims import split_claims
+from otel_agent_eval.judges.factory import as_judge
 from otel_agent_eval.judges.verdicts import Evidence
 
 JUDGE = as_judge("local")

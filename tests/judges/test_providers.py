@@ -10,7 +10,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_openai import ChatOpenAI
 
 from otel_agent_eval import feedback
-from otel_agent_eval.judges import openai_access
+from otel_agent_eval.judges import openai_client
 from otel_agent_eval.judges.errors import JudgeUnavailable
 from tests.support.built_traces import build_trace, retrieval
 from tests.support.judge_server import Reply, literal_judge, material
@@ -155,7 +155,7 @@ def test_a_limit_that_the_user_set_stays(server):
 
 
 def test_a_timeout_is_waited_for_once(server, monkeypatch):
-    monkeypatch.setattr(openai_access, "_TIMEOUT_SECONDS", 0.5)
+    monkeypatch.setattr(openai_client, "_TIMEOUT_SECONDS", 0.5)
     done = threading.Event()
     server.script = lambda request: done.wait(30) and Reply(GOOD)
 

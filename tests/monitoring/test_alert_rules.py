@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from otel_agent_eval.model import InputError
-from otel_agent_eval.monitoring.alerts.readings import reading_of
+from otel_agent_eval.monitoring.alerts.measurements import measurement_of
 from otel_agent_eval.monitoring.alerts.rules import parse
 
 
@@ -65,7 +65,7 @@ def test_a_bad_rule_is_refused_with_the_reason(typed, said):
     ],
 )
 def test_it_takes_the_whole_interval_to_fire_and_to_resolve_at_once(rule, values, state):
-    reading = reading_of(parse(rule), values)
+    reading = measurement_of(parse(rule), values)
 
     assert reading.is_breach == (state == "breach")
     assert reading.is_recovery(timedelta(0)) == (state == "recovery")
@@ -78,4 +78,4 @@ def test_it_takes_the_whole_interval_to_fire_and_to_resolve_at_once(rule, values
     st.integers(0, 40),
 )
 def test_two_bad_records_never_fire(rule, bad, n_good):
-    assert not reading_of(parse(rule), bad + [0] * n_good).is_breach
+    assert not measurement_of(parse(rule), bad + [0] * n_good).is_breach

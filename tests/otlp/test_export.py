@@ -12,7 +12,7 @@ import otel_agent_eval as oae
 from otel_agent_eval.model import Event, Link, Score
 from otel_agent_eval.otlp import decoding, encoding, requests
 from otel_agent_eval.otlp.requests import LOGS, TRACES, Rejections
-from otel_agent_eval.server.intake import Intake
+from otel_agent_eval.server.ingest import IngestBuffer
 from otel_agent_eval.store import Store, catalog
 from tests.support.otlp_requests import evaluation_log, everything, raw, receive, recorded_spans
 from tests.support.stored_spans import trace_id
@@ -38,7 +38,7 @@ def full(store):
         ]
     )
     receive(store, *map(recorded_spans, ["trulens", "langsmith", "openinference.shapes"]))
-    intake = Intake(store)
+    intake = IngestBuffer(store)
     intake.add(LOGS, evaluation_log("early", 1.0, response="reply-1"), 0, Rejections())
     intake.write()
     return store

@@ -7,7 +7,7 @@ import pytest
 
 from otel_agent_eval.conventions.reading import read_span
 from otel_agent_eval.otlp.requests import LOGS, Rejections
-from otel_agent_eval.server.intake import Intake
+from otel_agent_eval.server.ingest import IngestBuffer
 from tests.support.otlp_requests import raw, receive, recorded_spans
 from tests.support.stored_spans import EPOCH_NS, trace_id
 
@@ -114,7 +114,7 @@ def test_usage_that_is_repeated_above_plain_spans_counts_once(store, between, to
 
 
 def logged(store, *records, span=1):
-    request, intake, rejections = LOGS.request(), Intake(store), Rejections()
+    request, intake, rejections = LOGS.request(), IngestBuffer(store), Rejections()
     listed = request.resource_logs.add().scope_logs.add().log_records
     ids = {"trace_id": (1).to_bytes(16), "span_id": span.to_bytes(8)}
     for name, body in records:

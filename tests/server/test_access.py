@@ -6,7 +6,7 @@ import grpc
 import pytest
 
 from otel_agent_eval.model import InputError
-from otel_agent_eval.server import running
+from otel_agent_eval.server import runner
 from otel_agent_eval.store import Store
 from tests.support.otlp_requests import as_protobuf, raw
 from tests.support.serving import call, serving
@@ -23,11 +23,11 @@ def guarded(tmp_path_factory):
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "ferry.example"])
 def test_any_address_but_loopback_needs_a_token(tmp_path, monkeypatch, host):
-    monkeypatch.setattr(running, "_listen", lambda *_: pytest.fail("it went on to listen"))
-    where = running.Listening(host=host, port=0, grpc_port=0, token="")
+    monkeypatch.setattr(runner, "_listen", lambda *_: pytest.fail("it went on to listen"))
+    where = runner.Listening(host=host, port=0, grpc_port=0, token="")
 
     with pytest.raises(InputError, match="OTEL_AGENT_EVAL_TOKEN"):
-        running.serve(Store(tmp_path / "traces.duckdb"), where, announce=print)
+        runner.serve(Store(tmp_path / "traces.duckdb"), where, announce=print)
 
 
 @pytest.mark.parametrize("given", ["", "Bearer", "Bearer open", TOKEN, "Basic !"])

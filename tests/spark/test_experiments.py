@@ -5,7 +5,7 @@ import shutil
 import sys
 
 import otel_agent_eval as oae
-from otel_agent_eval.scoring.named import feedbacks_named
+from otel_agent_eval.scoring.loader import feedbacks_named
 from tests.support.command_line import run
 from tests.support.judge_server import judge_server
 

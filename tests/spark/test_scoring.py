@@ -207,7 +207,7 @@ def test_compaction_and_a_late_span_during_the_job(spark, tmp_path):
 
 
 def test_the_users_module_is_sent_and_loaded_once_in_a_process(spark, tmp_path, monkeypatch):
-    from otel_agent_eval.spark.shipping import pack
+    from otel_agent_eval.spark.task_payload import pack
 
     (tmp_path / "code/own_checks").mkdir(parents=True)
     (tmp_path / "code/own_checks/__init__.py").write_text(

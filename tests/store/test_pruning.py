@@ -10,7 +10,7 @@ from otel_agent_eval.model import InputError
 from otel_agent_eval.scoring.annotations import annotate
 from otel_agent_eval.scoring.batch import score_records, unscored
 from otel_agent_eval.store import creation, schema, storage_of
-from otel_agent_eval.store.schema import Table
+from otel_agent_eval.store.schema import TableSchema
 from tests.support.command_line import run
 from tests.support.interruption import copied_at_each_step
 from tests.support.judge_server import Reply, judge_server, material
@@ -58,7 +58,7 @@ def test_prune_removes_a_record_and_its_scores_from_every_file(store, selection)
 
 def test_prune_judges_a_row_without_a_trace_by_its_own_columns(store, monkeypatch):
     columns = {"id": "text", "app": "text"}
-    monkeypatch.setitem(schema.tables(), "runs", Table("runs", key=("id",), columns=columns))
+    monkeypatch.setitem(schema.tables(), "runs", TableSchema("runs", key=("id",), columns=columns))
     storage_of(store).append(
         "runs", [{"id": "1", "app": "old"}, {"id": "2", "app": "new"}, {"id": "3"}]
     )

@@ -11,8 +11,8 @@ import pytest
 from otel_agent_eval.conventions.evaluations import Evaluation
 from otel_agent_eval.model import Event, InputError, Link, Score
 from otel_agent_eval.store import Store, catalog, storage_of
-from otel_agent_eval.store.as_tables import write_duckdb
 from otel_agent_eval.store.sandbox import Limits, query_in_sandbox
+from otel_agent_eval.store.table_export import write_duckdb
 from tests.support.stored_spans import record, span, trace_id
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from otel_agent_eval.model import RawSpan
 from otel_agent_eval.otlp import decoding, encoding, files
 from otel_agent_eval.otlp.requests import LOGS, TRACES, Rejections
-from otel_agent_eval.server.intake import Intake
+from otel_agent_eval.server.ingest import IngestBuffer
 from tests.support.stored_spans import EPOCH_NS, trace_id
 
 RECORDINGS = Path(__file__).parents[1] / "recordings"
@@ -71,7 +71,7 @@ def evaluation_log(name, value, *, trace=1, span=1, response=None):
 
 def receive(store, *batches):
     """Stores each batch of raw spans as the receiver would."""
-    intake, rejections = Intake(store), Rejections()
+    intake, rejections = IngestBuffer(store), Rejections()
     for batch in batches:
         intake.add(TRACES, encoding.request(batch), 0, rejections)
         intake.write()
@@ -80,7 +80,7 @@ def receive(store, *batches):
 
 
 def import_files(store, *paths):
-    intake, rejections = Intake(store), Rejections()
+    intake, rejections = IngestBuffer(store), Rejections()
     for path in paths:
         for signal, request in files.read(path, rejections):
             intake.add(signal, request, 0, rejections)

@@ -5,8 +5,8 @@ import json
 from otel_agent_eval.demo.data_agent import sources
 from otel_agent_eval.demo.data_agent.graph import build_agent
 from otel_agent_eval.demo.data_agent.rules import RULES
-from otel_agent_eval.demo.material import text_file
 from otel_agent_eval.demo.models import RuleBasedModel
+from otel_agent_eval.demo.resources import text_file
 
 QUESTION = "How long does the warranty on a frame last?"
 EXPECTED_PATH = ["planner", "document_researcher", "synthesizer"]

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from otel_agent_eval import Score, Trace
-from otel_agent_eval.experiments import stored
+from otel_agent_eval.experiments import persistence
 from otel_agent_eval.experiments.runs import Experiment
 from otel_agent_eval.store import storage_of
 from tests.support.stored_spans import record, span, trace_id
@@ -31,7 +31,7 @@ def add_experiments(store, draw, count):
                 runs.append(run | key)
         unnamed = dict.fromkeys(("target", "dataset", "dataset_hash"))
         plan = {"n_cases": n_cases, "repetitions": 4, "start_time": datetime.now(UTC)}
-        stored.save(store, Experiment(id=name, kind="agent", **labels, **unnamed, **plan))
+        persistence.save(store, Experiment(id=name, kind="agent", **labels, **unnamed, **plan))
     store.add_spans(spans)
     store.add_scores(scores)
     storage_of(store).append("experiment_runs", runs)

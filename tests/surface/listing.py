@@ -67,26 +67,40 @@ def members(cls):
                 yield name, parameters(method), returned_by(method)
 
 
-def python():
+def public_members(cls):
+    return [each for each in members(cls) if each[0] == "__call__" or each[0][0] != "_"]
+
+
+def modules():
     from otel_agent_eval import feedback, spark
 
+    return oae, feedback, spark
+
+
+def classes():
+    """Those that are exported, and those that the public functions and attributes return."""
     waiting, seen = [Experiment], {Target}  # a target is only handed to evaluate
-    for module in (oae, feedback, spark):
+    for thing in (getattr(module, name) for module in modules() for name in module.__all__):
+        if inspect.isclass(thing):
+            waiting.append(thing)
+        elif callable(thing):
+            waiting += returned_by(thing)
+    while waiting:
+        if (cls := waiting.pop()) not in seen:
+            seen.add(cls)
+            yield cls
+            waiting += [each for *_, reached in public_members(cls) for each in reached]
+
+
+def python():
+    for module in modules():
         for name in module.__all__:
             thing = getattr(module, name)
             has_arguments = callable(thing) and thing not in (oae.InputError, oae.Report)
             yield f"{module.__name__}.{name}{parameters(thing) if has_arguments else ''}"
-            if inspect.isclass(thing):
-                waiting.append(thing)
-            elif callable(thing):
-                waiting += returned_by(thing)
-    while waiting:
-        if (cls := waiting.pop()) not in seen:
-            seen.add(cls)
-            for name, signature, reached in members(cls):
-                if name == "__call__" or not name.startswith("_"):
-                    yield f"{cls.__name__}.{name}{signature}"
-                    waiting += reached
+    for cls in classes():
+        for alias in (name for name, each in vars(inspect.getmodule(cls)).items() if each is cls):
+            yield from (f"{alias}.{name}{shown}" for name, shown, _ in public_members(cls))
 
 
 def commands():

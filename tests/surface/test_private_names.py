@@ -7,6 +7,7 @@ import ast
 import threading
 from concurrent.futures import ThreadPoolExecutor, thread
 
+import openpyxl
 from langchain_core.language_models import FakeListChatModel
 from langchain_openai import ChatOpenAI
 from opentelemetry import context, trace
@@ -15,15 +16,15 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from otel_agent_eval.conventions.suppression import SUPPRESSION_KEY
-from otel_agent_eval.instrumentation import mirrors
+from otel_agent_eval.instrumentation import duplicate_spans
 from tests.support.tracing import ROOT
 
 TESTED = {
     *("_parent", "_context", "_threads_queues", "_SUPPRESS_INSTRUMENTATION_KEY"),
-    *("_get_ls_params", "_get_llm_string", "_identifying_params"),
+    *("_get_ls_params", "_get_llm_string", "_identifying_params", "_cells"),
     *("_SPAN_KEY", "_get_running_loop"),  # any traced or evaluated run fails without these
 }
-DOCUMENTED = {"_getframe", "_replace", "_asdict", "_exit"}  # by Python, despite the underscore
+DOCUMENTED = {"_getframe", "_replace", "_asdict", "_fields", "_exit"}  # by Python itself
 
 
 def test_no_other_private_name_of_a_dependency_is_used():
@@ -47,11 +48,11 @@ def test_a_starting_span_can_be_given_another_parent_and_trace():
     provider.add_span_processor(SimpleSpanProcessor(exporter))
     ours, theirs = provider.get_tracer("ours"), provider.get_tracer("langsmith")
     with ours.start_as_current_span("kept") as kept:
-        mirror = theirs.start_span("mirror", context.Context())
-        mirrors.note_mirror(mirror)
-        within = trace.set_span_in_context(mirror)
+        duplicate = theirs.start_span("duplicate", context.Context())
+        duplicate_spans.note_duplicate(duplicate)
+        within = trace.set_span_in_context(duplicate)
         child = ours.start_span("child", within)
-        mirrors.lift_off_mirror(child, within)
+        duplicate_spans.reparent(child, within)
         child.end()
 
     sent = exporter.get_finished_spans()[0]
@@ -85,3 +86,10 @@ def test_a_chat_model_tells_its_name_provider_and_settings():
     assert (described["ls_model_name"], described["ls_provider"]) == ("gpt-4o", "openai")
     assert cold._get_llm_string() != warm._get_llm_string()
     assert FakeListChatModel(responses=["Hi"])._identifying_params == {"responses": ["Hi"]}
+
+
+def test_a_worksheet_keeps_only_the_cells_that_were_set():
+    sheet = openpyxl.Workbook().active
+    sheet["C1000"] = "far"
+
+    assert {place: cell.value for place, cell in sheet._cells.items()} == {(1000, 3): "far"}

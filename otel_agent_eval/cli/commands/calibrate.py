@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _MEASURES = {"auroc": "AUROC", "balanced_accuracy": "balanced accuracy", "kappa": "kappa"}
 
 
-class Source(StrEnum):
+class RatingSource(StrEnum):
     REVIEWER = "reviewer"
     USER = "user"
 
@@ -45,8 +45,10 @@ def command(
         float | None, typer.Option(help="The lowest label that means good, if not 0.5.")
     ] = None,
     source: Annotated[
-        Source | None,
-        typer.Option(help="Whose annotations.", show_default="reviewers', or else end users'"),
+        RatingSource | None,
+        typer.Option(
+            help="Whose annotations to use.", show_default="reviewers', or else end users'"
+        ),
     ] = None,
     worst: Annotated[int, typer.Option(min=0, help="How many disagreements to show.")] = 5,
     sheet: Annotated[str | None, typer.Option(help="Which sheet of an xlsx file.")] = None,
@@ -55,10 +57,10 @@ def command(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Measure a judge against a labelled file or stored annotations."""
-    from otel_agent_eval.experiments.stored import cases_of
+    from otel_agent_eval.experiments.persistence import cases_of
     from otel_agent_eval.scoring import labels
     from otel_agent_eval.scoring.calibration import calibrate, score_all
-    from otel_agent_eval.scoring.named import feedbacks_named
+    from otel_agent_eval.scoring.loader import feedbacks_named
     from otel_agent_eval.store import Store
 
     feedbacks, store = feedbacks_named(feedback or ["groundedness"], judge=judge), Store(database)
@@ -68,7 +70,7 @@ def command(
         rows = in_file or labels.from_annotations(
             store, each.name, good_from=good_from, source=source
         )
-        if any(row.source == Source.USER for row in rows):
+        if any(row.source == RatingSource.USER for row in rows):
             note("These labels are end users' thumbs, which are no random sample.")
         if store.exists():  # an experiment's record is judged against its case
             cases = cases_of(store, {row.trace.trace_id for row in rows})

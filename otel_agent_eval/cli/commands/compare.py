@@ -20,17 +20,19 @@ from otel_agent_eval.tabular.terminal import console
 
 def command(
     baseline: Annotated[str, typer.Argument(help="A version or an experiment's id.")],
-    candidate: Annotated[str, typer.Argument(help="The one that must not be worse.")],
+    candidate: Annotated[
+        str, typer.Argument(help="The version or experiment that must not be worse.")
+    ],
     no_worse_than: Annotated[
         list[str] | None,
         typer.Option(
             metavar="[NAME=]MARGIN",
-            help="The loss that must be ruled out, for all feedbacks or one. May be repeated.",
+            help="How much worse a feedback may get: NUMBER or NAME=NUMBER. May be repeated.",
         ),
     ] = None,
     app: AppOption = None,
     baseline_database: Annotated[
-        Path | None, typer.Option(help="The baseline's store, if it is another.")
+        Path | None, typer.Option(help="The baseline's store, if it is a different one.")
     ] = None,
     report: ReportOption = None,
     database: DatabaseOption = DEFAULT_DATABASE,
@@ -38,7 +40,7 @@ def command(
 ) -> None:
     """Compare two versions or experiments, paired by case. Exits with 1 if the gate fails."""
     from otel_agent_eval.experiments.comparison import Comparison, baseline_for
-    from otel_agent_eval.experiments.presenting.comparisons import (
+    from otel_agent_eval.experiments.formatting.comparisons import (
         DIFFERENCE_FIELDS,
         difference_rows,
         losses_not_ruled_out,

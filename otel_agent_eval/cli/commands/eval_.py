@@ -49,7 +49,7 @@ def command(
     repetitions: RepetitionsOption = 1,
     timeout: TimeoutOption = None,
     resume: Annotated[
-        bool, typer.Option("--resume", help="Go on with this experiment if it was interrupted.")
+        bool, typer.Option("--resume", help="Continue this experiment if it was interrupted.")
     ] = False,
     report: ReportOption = None,
     database: DatabaseOption = DEFAULT_DATABASE,
@@ -58,7 +58,7 @@ def command(
     """Run an agent on a dataset and score it. Exits with 1 on a missed bound or a failed case."""
     from otel_agent_eval.experiments import evaluation, single_step
     from otel_agent_eval.experiments.datasets import Dataset
-    from otel_agent_eval.scoring.named import BUILT_IN, TRIAD, feedbacks_named, load_object
+    from otel_agent_eval.scoring.loader import BUILT_IN, TRIAD, feedbacks_named, load_object
 
     bounds = named_numbers("--require", require)
     cases = Dataset.load(dataset, sheet=sheet)

@@ -51,7 +51,7 @@ def command(
     database: DatabaseOption = DEFAULT_DATABASE,
 ) -> None:
     """Write the store as OTLP, a view as Parquet, or every view as one DuckDB file."""
-    from otel_agent_eval.store import Store, as_otlp, as_tables
+    from otel_agent_eval.store import Store, otlp_export, table_export
     from otel_agent_eval.store.files.durability import published
     from otel_agent_eval.store.files.layout import Layout
 
@@ -72,13 +72,17 @@ def command(
     try:
         with published(target, target.parent) as draft:
             if format is FileFormat.DUCKDB:
-                written = f"{as_tables.write_duckdb(store, draft)} tables"
+                written = f"{table_export.write_duckdb(store, draft)} tables"
             elif format is FileFormat.PARQUET:
-                written = f"{as_tables.write_parquet(store, draft, view or 'spans')} rows"
+                written = f"{table_export.write_parquet(store, draft, view or 'spans')} rows"
             else:
-                records = as_otlp.records(store, app=app, session_id=session_id, user_id=user_id)
-                form = as_otlp.Form(format is FileFormat.OTLP_JSON, suffix == ".json", is_gzip)
-                written = f"{as_otlp.write(records, draft, form)} spans"
+                records = otlp_export.records(
+                    store, app=app, session_id=session_id, user_id=user_id
+                )
+                form = otlp_export.OtlpFormat(
+                    format is FileFormat.OTLP_JSON, suffix == ".json", is_gzip
+                )
+                written = f"{otlp_export.write(records, draft, form)} spans"
     except OSError as error:
         raise InputError(f"cannot write {file}: {error.strerror or error}") from error
     note(f"Wrote {written} to {file}.")

@@ -30,9 +30,9 @@ def command(
     """Write cases from documents with an LLM. Run it again to go on after an interruption."""
     from otel_agent_eval.experiments.dataset_files import check_destination
     from otel_agent_eval.experiments.datasets import Dataset
-    from otel_agent_eval.experiments.generation import Generation
+    from otel_agent_eval.experiments.generation.generator import Generation
     from otel_agent_eval.judges.usage import metered
-    from otel_agent_eval.scoring.named import load_object
+    from otel_agent_eval.scoring.loader import load_object
 
     check_destination(output)
     chosen = model if model.startswith("openai:") or ":" not in model else load_object(model)

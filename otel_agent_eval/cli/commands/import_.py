@@ -11,7 +11,7 @@ from otel_agent_eval.model import InputError
 
 if TYPE_CHECKING:
     from otel_agent_eval.otlp.requests import Rejections
-    from otel_agent_eval.server.intake import Intake
+    from otel_agent_eval.server.ingest import IngestBuffer
 
 
 def command(
@@ -25,28 +25,28 @@ def command(
     """Store the spans and evaluations in OTLP files. Importing twice changes nothing."""
     from otel_agent_eval.conventions.prices import prices_in_environment
     from otel_agent_eval.otlp.requests import Rejections
-    from otel_agent_eval.server.intake import Intake
+    from otel_agent_eval.server.ingest import IngestBuffer
     from otel_agent_eval.store import Store
 
     prices_in_environment()  # a bad file would leave costs unknown for good
     store = Store(database)
     rows, faults, is_stored = [], [], False
     for path in files:
-        intake, rejections = Intake(store, restores=True), Rejections()
+        buffer, rejections = IngestBuffer(store, restores=True), Rejections()
         try:
-            fault = _take(path, intake, rejections)
-            intake.write()
+            fault = _take(path, buffer, rejections)
+            buffer.write()
         except OSError as error:
             raise InputError(f"cannot write to {store.path}: {error.strerror or error}") from error
-        counts = {"spans": intake.spans_written, "evaluations": intake.evaluations_written}
+        counts = {"spans": buffer.spans_written, "evaluations": buffer.evaluations_written}
         rows.append({"file": str(path), **counts, "rejected": rejections.count})
-        if intake.logs_written:
-            note(f"{path}: log records with messages of model calls: {intake.logs_written}.")
+        if buffer.logs_written:
+            note(f"{path}: log records with messages of model calls: {buffer.logs_written}.")
         if passed := rejections.passed_over:
             note(f"{path}: not stored: {passed} log records without messages, or metrics requests.")
-        is_stored = is_stored or bool(intake.logs_written) or any(counts.values())
-        if intake.traces_restored:
-            note(f"{path}: pruned traces that are now stored again: {intake.traces_restored}.")
+        is_stored = is_stored or bool(buffer.logs_written) or any(counts.values())
+        if buffer.traces_restored:
+            note(f"{path}: pruned traces that are now stored again: {buffer.traces_restored}.")
         if rejections.count:
             faults.append(f"{path}: {rejections.count} rejected: {rejections}")
         if fault:
@@ -60,7 +60,7 @@ def command(
         raise typer.Exit(2)
 
 
-def _take(path: Path, intake: "Intake", rejections: "Rejections") -> str | None:
+def _take(path: Path, buffer: "IngestBuffer", rejections: "Rejections") -> str | None:
     """Returns why the file could not be read to its end. What came before that is kept."""
     from otel_agent_eval.otlp import files
 
@@ -72,4 +72,4 @@ def _take(path: Path, intake: "Intake", rejections: "Rejections") -> str | None:
             return None
         except InputError as error:  # the file's; one from `add` is the store's
             return str(error)
-        intake.add(signal, request, request.ByteSize(), rejections)
+        buffer.add(signal, request, request.ByteSize(), rejections)

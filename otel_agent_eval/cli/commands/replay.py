@@ -34,13 +34,18 @@ from otel_agent_eval.tabular.terminal import console
 def command(
     target: TargetArgument,
     where: Annotated[
-        str, typer.Option(metavar="SQL", help="A condition on the view `records`, which to replay.")
+        str,
+        typer.Option(
+            metavar="SQL", help="Which records to replay: an SQL condition on the view `records`."
+        ),
     ],
     live: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="A tool or retriever to run for real. May be repeated."),
     ] = None,
-    limit: Annotated[int | None, typer.Option(min=1, help="At most so many, newest first.")] = None,
+    limit: Annotated[
+        int | None, typer.Option(min=1, help="Take only this many records, newest first.")
+    ] = None,
     feedback: FeedbackOption = None,
     require: RequireOption = None,
     max_skipped: MaxSkippedOption = 0.5,
@@ -56,9 +61,9 @@ def command(
 ) -> None:
     """Run stored records again, with tools answered from them. Code in plain nodes does run."""
     from otel_agent_eval.experiments.comparison import Comparison
+    from otel_agent_eval.experiments.persistence import records_to_replay
     from otel_agent_eval.experiments.replay import replay
-    from otel_agent_eval.experiments.stored import records_to_replay
-    from otel_agent_eval.scoring.named import BUILT_IN, TRIAD, feedbacks_named, load_object
+    from otel_agent_eval.scoring.loader import BUILT_IN, TRIAD, feedbacks_named, load_object
     from otel_agent_eval.store import Store
 
     bounds = named_numbers("--require", require)

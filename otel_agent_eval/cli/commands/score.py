@@ -35,8 +35,12 @@ def command(
     judge: JudgeOption = "local",
     app: AppOption = None,
     version: Annotated[str | None, typer.Option(help="Only the records of this version.")] = None,
-    limit: Annotated[int | None, typer.Option(min=1, help="At most so many, newest first.")] = None,
-    rescore: Annotated[bool, typer.Option("--rescore", help="Also redo what is done.")] = False,
+    limit: Annotated[
+        int | None, typer.Option(min=1, help="Take only this many records, newest first.")
+    ] = None,
+    rescore: Annotated[
+        bool, typer.Option("--rescore", help="Also redo the scores that exist.")
+    ] = False,
     concurrency: Annotated[
         int | None, typer.Option(min=1, help="Records judged at once.", show_default="8 for an LLM")
     ] = None,
@@ -49,11 +53,11 @@ def command(
     database: DatabaseOption = DEFAULT_DATABASE,
     format: FormatOption = Format.TABLE,
 ) -> None:
-    """Score stored records, by default with the RAG triad. What is done is not done again."""
-    from otel_agent_eval.experiments.stored import cases_of, failed_runs
+    """Score stored records, by default with the RAG triad. Scores that exist are kept."""
+    from otel_agent_eval.experiments.persistence import cases_of, failed_runs
     from otel_agent_eval.feedback.turns import turn_aware
     from otel_agent_eval.scoring.batch import unscored
-    from otel_agent_eval.scoring.named import feedbacks_named
+    from otel_agent_eval.scoring.loader import feedbacks_named
     from otel_agent_eval.store import Store
 
     store = Store(database)

@@ -35,7 +35,8 @@ def command(
         int, typer.Option(min=0, max=65535, help="For OTLP/gRPC; 0 picks one.")
     ] = 4317,
     token: Annotated[
-        str | None, typer.Option(envvar=TOKEN_VARIABLE, help="What every request must present.")
+        str | None,
+        typer.Option(envvar=TOKEN_VARIABLE, help="A secret that every request must carry."),
     ] = None,
     feedback: FeedbackOption = None,
     judge: JudgeOption = "local",
@@ -78,9 +79,9 @@ def command(
     from otel_agent_eval.monitoring.alerts.watcher import Watcher
     from otel_agent_eval.monitoring.alerts.webhook import Webhook, checked_url
     from otel_agent_eval.monitoring.topics.updating import in_background
-    from otel_agent_eval.scoring.named import feedbacks_named
+    from otel_agent_eval.scoring.loader import feedbacks_named
     from otel_agent_eval.scoring.online import OnlineScorer
-    from otel_agent_eval.server.running import Listening, serve
+    from otel_agent_eval.server.runner import Listening, serve
     from otel_agent_eval.store import Store
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
@@ -114,7 +115,7 @@ def command(
     def announce(url: str, grpc_address: str) -> None:
         print(f"Store:      {store.path}\nDashboard:  {url}")
         if watcher:
-            # Nobody can follow a link to every address at once.
+            # A link cannot point to 0.0.0.0.
             named = re.sub(r"//(0\.0\.0\.0|\[::\]):", f"//{socket.gethostname()}:", url)
             watcher.dashboard = public_url or named
             print(f"Alerts:     {', '.join(watcher.rules)}")
@@ -125,7 +126,7 @@ def command(
 
 
 def _send_scores_to(url: str) -> None:
-    """Less than `configure` does, which would also trace a feedback's own calls."""
+    """Does not call `configure`, which would also trace a feedback's own calls."""
     from otel_agent_eval.conventions.redaction import Redactor
     from otel_agent_eval.instrumentation.exporting import endpoint_destination
     from otel_agent_eval.instrumentation.pipeline import pipeline

@@ -10,7 +10,7 @@ from typing import Any
 from otel_agent_eval.conventions.dialects.values import first, is_withheld, parsed, text
 from otel_agent_eval.model.messages import role_of, text_of, without_reasoning
 
-Message = dict[str, Any]
+GenAIMessage = dict[str, Any]
 
 CALL, RESPONSE = "tool_call", "tool_call_response"
 # A reply that ended so is no answer, whatever it says.
@@ -18,20 +18,20 @@ _UNFINISHED = ("tool_call", "tool_calls", "tool-calls", "tool_use", "interrupt",
 _OTHER_AGENT = "For context:"  # ADK shows an agent the others' words as the user's, under this
 
 
-def messages(value: Any, role: str | None = None) -> list[Message]:
+def messages(value: Any, role: str | None = None) -> list[GenAIMessage]:
     """Of one message or a list of them, or JSON of either. `role` is for those that name none."""
     value = parsed(value)
     listed = value if isinstance(value, list | tuple) else [value]
     return [each for item in listed if isinstance(item, Mapping) for each in _split(item, role)]
 
 
-def question(said: list[Message]) -> str | None:
+def question(said: list[GenAIMessage]) -> str | None:
     """What the user said last."""
     texts = (text_of(message) for message in reversed(said) if message["role"] == "user")
     return next((each for each in texts if not each.startswith(_OTHER_AGENT)), None) or None
 
 
-def answer(said: list[Message]) -> str | None:
+def answer(said: list[GenAIMessage]) -> str | None:
     """What the assistant said last, unless it was still at work."""
     if not said or (last := said[-1])["role"] != "assistant":
         return None
@@ -41,7 +41,7 @@ def answer(said: list[Message]) -> str | None:
     return None if words.startswith("{'") else words or None  # the repr of a message
 
 
-def parts(said: list[Message], kind: str) -> list[dict[str, Any]]:
+def parts(said: list[GenAIMessage], kind: str) -> list[dict[str, Any]]:
     return [part for message in said for part in message["parts"] if part.get("type") == kind]
 
 
@@ -63,7 +63,7 @@ def _is_text_block(block: Any) -> bool:
     return is_plain and isinstance(block.get("text"), str) and block.get("type", "text") == "text"
 
 
-def _split(message: Mapping[str, Any], default_role: str | None) -> Iterator[Message]:
+def _split(message: Mapping[str, Any], default_role: str | None) -> Iterator[GenAIMessage]:
     role = role_of({"role": str(message.get("role") or default_role).lower(), "parts": ()})
     if role is None:
         return

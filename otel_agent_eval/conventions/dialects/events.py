@@ -21,10 +21,10 @@ NAMES = frozenset(
 )
 
 
-def messages(events: Iterable[Event]) -> tuple[list[chat.Message], list[chat.Message]]:
+def messages(events: Iterable[Event]) -> tuple[list[chat.GenAIMessage], list[chat.GenAIMessage]]:
     """The input messages and the output messages."""
-    given: list[chat.Message] = []
-    replies: list[chat.Message] = []
+    given: list[chat.GenAIMessage] = []
+    replies: list[chat.GenAIMessage] = []
     for event in (event for event in events if event.name in NAMES):
         fields = {**event.attributes, **parsed_object(event.attributes.get("gen_ai.event.content"))}
         if event.name in _ROLES:
@@ -58,7 +58,7 @@ def _message(fields: Mapping[str, Any], key: str) -> dict[str, Any]:
     return {**fields, "content": fields.get(key) or None}
 
 
-def _listed(value: Any, role: str) -> list[chat.Message]:
+def _listed(value: Any, role: str) -> list[chat.GenAIMessage]:
     if isinstance(parsed(value), str) and not str(value).startswith(("[{", "{")):
         return chat.messages({"content": value}, role)
     return chat.messages(value, role)

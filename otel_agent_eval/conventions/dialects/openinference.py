@@ -107,7 +107,7 @@ def _model_call(span: RawSpan, given: Any, result: Any) -> dict[str, Any]:
     return {"input": shown or given, "output": replies or result, "is_entry": is_entry, **texts}
 
 
-def _messages(attributes: Mapping[str, Any], direction: str) -> list[chat.Message]:
+def _messages(attributes: Mapping[str, Any], direction: str) -> list[chat.GenAIMessage]:
     return chat.messages(list(map(_message, numbered(attributes, f"llm.{direction}_messages"))))
 
 

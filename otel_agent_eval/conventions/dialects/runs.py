@@ -1,4 +1,4 @@
-"""What the dialects share: a run's place in a LangGraph graph, its record and its usage."""
+"""Reads what all dialects have in common: a run's node, its record and its usage."""
 
 import re
 from collections.abc import Mapping
@@ -42,12 +42,12 @@ def graph_place(metadata: Mapping[str, Any], name: Any, tags: Any = None) -> dic
 
 
 def is_graph(metadata: Mapping[str, Any]) -> bool:
-    """Of a chain that ran inside no node."""
+    """Whether a chain that ran outside every node is a graph."""
     return metadata.get("ls_integration") in ("langgraph", "langchain_create_agent", "deepagents")
 
 
 def entry(given: Any, result: Any, *, is_thread: bool = False) -> dict[str, Any]:
-    """The fields of a run that can speak for its record. Of nested ones, the outermost does.
+    """The fields of a run that can be its record's entry. If runs are nested, the outermost is.
 
     `is_thread` says that it has a checkpointer, and so can pause.
     """
@@ -75,7 +75,7 @@ def readable(value: Any) -> Any:
     return None if is_junk or value in ("", [], {}) else value
 
 
-def call_texts(given: list[chat.Message], replies: list[chat.Message]) -> dict[str, Any]:
+def call_texts(given: list[chat.GenAIMessage], replies: list[chat.GenAIMessage]) -> dict[str, Any]:
     """What a model call can tell a record whose entry has no text."""
     return {"record_input": chat.question(given), "record_output": chat.answer(replies)}
 

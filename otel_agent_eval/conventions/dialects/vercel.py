@@ -46,7 +46,7 @@ def read(span: RawSpan) -> dict[str, Any]:
     return fields | usage | {"span_type": "generation", "first_token_ms": first_token_ms}
 
 
-def _prompt(own: dict[str, Any]) -> list[chat.Message]:
+def _prompt(own: dict[str, Any]) -> list[chat.GenAIMessage]:
     if "prompt.messages" in own:
         return chat.messages(own["prompt.messages"])
     options = parsed_object(own.get("prompt"))
@@ -54,7 +54,7 @@ def _prompt(own: dict[str, Any]) -> list[chat.Message]:
     return chat.messages({"content": given} if isinstance(given, str) else given, "user")
 
 
-def _reply(own: dict[str, Any]) -> list[chat.Message]:
+def _reply(own: dict[str, Any]) -> list[chat.GenAIMessage]:
     calls = parsed(own.get("response.toolCalls"))
     content = [first(own, "response.text", "response.object")]
     content += ({**call, "type": "tool-call"} for call in calls) if isinstance(calls, list) else ()

@@ -11,7 +11,7 @@ from langgraph.graph import START, StateGraph
 from langgraph.types import Command
 
 from otel_agent_eval.demo.data_agent import sources
-from otel_agent_eval.demo.material import ask
+from otel_agent_eval.demo.resources import ask
 from otel_agent_eval.instrumentation.decorator import instrument
 
 Next = Literal["sql_researcher", "document_researcher", "synthesizer"]

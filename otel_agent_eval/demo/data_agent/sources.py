@@ -3,7 +3,7 @@
 import sqlite3
 from contextlib import closing
 
-from otel_agent_eval.demo.material import best_matches, text_file
+from otel_agent_eval.demo.resources import best_matches, text_file
 
 _MOST_ROWS = 20
 

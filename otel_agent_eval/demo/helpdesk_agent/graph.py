@@ -17,7 +17,7 @@ from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.types import interrupt
 
 from otel_agent_eval.demo.helpdesk_agent.script import STRICTER
-from otel_agent_eval.demo.material import ask, best_matches, text_file
+from otel_agent_eval.demo.resources import ask, best_matches, text_file
 from otel_agent_eval.feedback import groundedness
 from otel_agent_eval.instrumentation.current import current_trace
 

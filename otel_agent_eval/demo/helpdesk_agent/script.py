@@ -8,8 +8,8 @@ from uuid import uuid4
 import yaml
 from langchain_core.messages import AIMessage, BaseMessage
 
-from otel_agent_eval.demo.material import text_file
 from otel_agent_eval.demo.models import Rule
+from otel_agent_eval.demo.resources import text_file
 
 STRICTER = "Say only what the tools' results support."
 

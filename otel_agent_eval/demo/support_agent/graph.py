@@ -11,7 +11,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.types import Command
 
-from otel_agent_eval.demo.material import ask, text_file
+from otel_agent_eval.demo.resources import ask, text_file
 from otel_agent_eval.demo.support_agent.shop import Shop
 
 TOOLS = ("lookup_track", "lookup_album", "lookup_artist")

@@ -8,7 +8,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from otel_agent_eval.demo.material import text_file
+from otel_agent_eval.demo.resources import text_file
 from otel_agent_eval.model import InputError
 
 Rows = list[dict[str, Any]]

@@ -20,15 +20,15 @@ from otel_agent_eval.conventions import keys
 from otel_agent_eval.conventions.record_text import Picker
 from otel_agent_eval.experiments.cases import Case
 from otel_agent_eval.experiments.running import loops
+from otel_agent_eval.instrumentation.open_span import OpenSpan
 from otel_agent_eval.instrumentation.pipeline import pipeline
 from otel_agent_eval.instrumentation.recording import record
 from otel_agent_eval.instrumentation.runs import open_runs
-from otel_agent_eval.instrumentation.steps import Step
 from otel_agent_eval.model import Trace
 
 
 @dataclass(frozen=True, kw_only=True)
-class Conditions:
+class RunSettings:
     """What all the runs of an experiment share."""
 
     app: str | None
@@ -42,14 +42,14 @@ class Conditions:
 
 
 class Abandoned(BaseException):
-    """Unwinds a run that nobody waits for. No `except Exception` in an agent catches it."""
+    """Stops a run that has timed out. No `except Exception` in an agent catches it."""
 
 
 class Attempt:
     """Ended exactly once: by its own thread, or by another when its time is up."""
 
-    def __init__(self, case: Case, repetition: int, conditions: Conditions) -> None:
-        self.case, self.repetition, self.conditions = case, repetition, conditions
+    def __init__(self, case: Case, repetition: int, run_settings: RunSettings) -> None:
+        self.case, self.repetition, self.run_settings = case, repetition, run_settings
         self.thread_id = str(uuid.uuid4())
         self.status = "ok"
         self.error: BaseException | None = None
@@ -59,12 +59,12 @@ class Attempt:
         self.notes: list[str] = []  # where a replay was not quite the recorded run
         self.is_over = False
         self._lock = threading.RLock()
-        self._open: list[Step] = []
+        self._open: list[OpenSpan] = []
         self._awaited: Future[Any] | None = None
 
     def run(self, name: str, body: Callable[["Attempt"], None]) -> bool:
         """False if it was abandoned meanwhile. Call it in a context of its own."""
-        given = self.conditions
+        given = self.run_settings
         with record(
             app=given.app,
             version=given.version,
@@ -91,7 +91,7 @@ class Attempt:
             return self.time_out() if time.monotonic() > self.deadline else self._end(error)
 
     @contextmanager
-    def nested(self, name: str) -> Iterator[Step]:
+    def nested(self, name: str) -> Iterator[OpenSpan]:
         """A part of the run with an input and an output of its own. An error leaves it open."""
         outer = context.get_current()
         step = self._begin(name)
@@ -114,12 +114,12 @@ class Attempt:
             self.agent_seconds += time.perf_counter() - started
 
     def settle(self, result: Any) -> Any:
-        """What a call comes to, be it a coroutine or a stream of texts or of states."""
+        """The final value of a call, which may return a coroutine or a stream."""
         streams = inspect.isasyncgen(result) or inspect.isgenerator(result)
         if inspect.isasyncgen(result):
             result = loops.collected(result)
         if inspect.isawaitable(result):
-            self._awaited = loops.submit(result, self.conditions.loop)
+            self._awaited = loops.submit(result, self.run_settings.loop)
             if self.is_over:
                 self._awaited.cancel()
             result = self._awaited.result()
@@ -143,7 +143,7 @@ class Attempt:
             if keys.IS_NODE in run.step.attributes
         ]
         where = f", in {' > '.join(nodes)}" if nodes else ""
-        error = TimeoutError(f"no result after {self.conditions.timeout:g} s{where}")
+        error = TimeoutError(f"no result after {self.run_settings.timeout:g} s{where}")
         return self.abandon(error, "timeout")
 
     def abandon(self, error: BaseException, status: str = "error") -> bool:
@@ -159,17 +159,17 @@ class Attempt:
 
     @property
     def traces(self) -> list[Trace]:
-        """Its own first. There are others only if the agent starts traces itself."""
+        """The run's own trace first. There are others only if the agent starts traces itself."""
         own = f"{self.root.span.get_span_context().trace_id:032x}"
         return sorted(self._recording.traces, key=lambda trace: trace.trace_id != own)
 
-    def _begin(self, name: str) -> Step:
+    def _begin(self, name: str) -> OpenSpan:
         settings = pipeline.recording_settings()
         assert settings is not None
         with self._lock:
             self.check()
             outer = context.get_current()
-            step = Step(name, None, outer, settings)
+            step = OpenSpan(name, None, outer, settings)
             step.attributes[keys.SPAN_TYPE] = "agent"
             self._open.append(step)
         context.attach(Context(step.values_within(outer)))
@@ -192,9 +192,9 @@ class Attempt:
 
     def _config(self) -> RunnableConfig:
         own: RunnableConfig = {"configurable": {"thread_id": self.thread_id}}
-        if self.conditions.timeout is not None:
+        if self.run_settings.timeout is not None:
             own["callbacks"] = [_Brake(self)]
-        given: Any = self.conditions.config
+        given: Any = self.run_settings.config
         return merge_configs(given, own) if given else own
 
 

@@ -8,7 +8,7 @@ from contextvars import copy_context
 
 from otel_agent_eval.experiments.running.attempts import Abandoned, Attempt
 from otel_agent_eval.experiments.running.targets import Target
-from otel_agent_eval.scoring.threads import let_the_process_exit
+from otel_agent_eval.scoring.daemon_pool import let_the_process_exit
 
 _WATCH_SECONDS = 0.05
 _BACKLOG = 1024  # ended runs that wait to be stored; past it, no new one starts

@@ -17,9 +17,9 @@ from otel_agent_eval.conventions.record_text import OUTPUT_KEYS
 from otel_agent_eval.experiments.cases import TRACE_ID, Case
 from otel_agent_eval.experiments.messages import with_objects
 from otel_agent_eval.experiments.running import graphs
-from otel_agent_eval.experiments.running.attempts import Attempt, Conditions
+from otel_agent_eval.experiments.running.attempts import Attempt, RunSettings
 from otel_agent_eval.experiments.running.recorded_turn import RecordedTurn
-from otel_agent_eval.instrumentation.steps import Step
+from otel_agent_eval.instrumentation.open_span import OpenSpan
 from otel_agent_eval.model import InputError
 
 
@@ -56,18 +56,18 @@ class Agent:
             return self
         return self.calling(self.graph.copy({"checkpointer": InMemorySaver()}))
 
-    def input_for(self, value: Any, conditions: Conditions) -> Any:
+    def input_for(self, value: Any, run_settings: RunSettings) -> Any:
         if self.graph is None:
             return value
-        return with_objects(graphs.graph_input(self.graph, value, conditions.input))
+        return with_objects(graphs.graph_input(self.graph, value, run_settings.input))
 
     def call(self, value: Any, attempt: Attempt) -> Any:
-        given, conditions = self.given, attempt.conditions
+        given, run_settings = self.given, attempt.run_settings
         if not isinstance(given, Runnable):
             options = {"config": attempt.config} if self._takes_config else {}
             return attempt.call(given, value, **options)
-        invoke = given.ainvoke if self._awaits[conditions.loop is not None] else given.invoke
-        options = {} if conditions.context is None else {"context": conditions.context}
+        invoke = given.ainvoke if self._awaits[run_settings.loop is not None] else given.invoke
+        options = {} if run_settings.context is None else {"context": run_settings.context}
         return attempt.call(invoke, value, **options)
 
 
@@ -83,9 +83,9 @@ class Target:
     def __repr__(self) -> str:
         return f"<{self.kind} {self.name}: a target for evaluate()>"
 
-    def check(self, case: Case, conditions: Conditions) -> None:
+    def check(self, case: Case, run_settings: RunSettings) -> None:
         """Raises InputError if the case cannot be put to this target."""
-        self.agent.input_for(case.input, conditions)
+        self.agent.input_for(case.input, run_settings)
 
     def run(self, attempt: Attempt) -> None:
         value = self.begin(attempt)
@@ -99,7 +99,7 @@ class Target:
         value = attempt.case.input
         with suppress(Exception):  # it may hold a client or a lock
             value = deepcopy(value)  # agents change their input, and the case is used again
-        value = self.agent.input_for(value, attempt.conditions)
+        value = self.agent.input_for(value, attempt.run_settings)
         if TRACE_ID in attempt.case.metadata:
             value = self._as_recorded(value)
         note_input(attempt.root, value)
@@ -121,12 +121,12 @@ def as_target(given: Any) -> Target:
     return given if isinstance(given, Target) else Target(Agent(given))
 
 
-def note_input(step: Step, value: Any) -> None:
+def note_input(step: OpenSpan, value: Any) -> None:
     step.set_payload(keys.INPUT, value)
     step.set_record_input(value)
 
 
-def note_output(step: Step, value: Any, *, any_key: bool = True) -> None:
+def note_output(step: OpenSpan, value: Any, *, any_key: bool = True) -> None:
     step.set_payload(keys.OUTPUT, value)
     step.set_record_output(value, any_key=any_key)
 

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 from otel_agent_eval.judges.cache import fingerprint
 from otel_agent_eval.judges.claims import Claim
 from otel_agent_eval.judges.errors import TooLong
-from otel_agent_eval.judges.llm.asking import ask, prompt
 from otel_agent_eval.judges.llm.chat import Chat
+from otel_agent_eval.judges.llm.prompting import ask, prompt
 from otel_agent_eval.judges.llm.replies import (
     TOP_RATING,
     AnswerRating,
@@ -19,7 +19,7 @@ from otel_agent_eval.judges.llm.replies import (
     ClaimVerdict,
     ClaimVerdicts,
     Rating,
-    review_form,
+    review_schema,
 )
 from otel_agent_eval.judges.verdicts import (
     NOT_RUN,
@@ -155,7 +155,7 @@ class LLMJudge:
         keys = tuple(key for key in _REVIEWS if key in material)
         tasks = [f'The key "{key}":\n{prompt(_REVIEWS[key])}' for key in keys]
         task = "\n\n".join([prompt("review"), *tasks])
-        reply: Any = ask(self._chat, task, material, review_form(keys))
+        reply: Any = ask(self._chat, task, material, review_schema(keys))
         if reply is None:
             return [NOT_RUN] * (len(claims) + len(chunks) + len(answers))
         by_id = {each.id: _of_claim(each) for each in getattr(reply, "claims", ())}

@@ -16,11 +16,15 @@ from otel_agent_eval.judges.llm.chat import (
     Messages,
     problem_with,
 )
-from otel_agent_eval.judges.openai_access import explained
+from otel_agent_eval.judges.openai_client import explained
 
 # A feedback may run inside a graph, whose callbacks would stream the verdict to the user.
 _DETACHED: RunnableConfig = {"callbacks": [], "tags": ["nostream"]}
-_LIMIT_FIELDS = ("max_tokens", "max_output_tokens", "num_predict")  # most's, Gemini's, Ollama's
+_LIMIT_FIELDS = (
+    "max_tokens",
+    "max_output_tokens",
+    "num_predict",
+)  # the usual name, then Gemini's and Ollama's
 
 
 class LangChainChat:

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
-from otel_agent_eval.judges import openai_access
+from otel_agent_eval.judges import openai_client
 from otel_agent_eval.judges.llm.chat import (
     BROKEN_BODY,
     LIMIT_COMPLAINTS,
@@ -36,11 +36,11 @@ class OpenAIChat:
 
     @property
     def seller(self) -> dict[str, Any]:
-        return {"address": openai_access.server_url()}
+        return {"address": openai_client.server_url()}
 
     @property
     def cache_scope(self) -> str:
-        return openai_access.server_url()
+        return openai_client.server_url()
 
     def complete(
         self, messages: Messages, schema: dict[str, Any], max_tokens: int = MAX_TOKENS
@@ -57,7 +57,7 @@ class OpenAIChat:
         }
         options: dict[str, Any] = {k: v for k, v in wanted.items() if k not in self._refused}
         try:
-            response = openai_access.client().chat.completions.create(
+            response = openai_client.client().chat.completions.create(
                 model=self.model, **{"messages": messages, **options}
             )
         except json.JSONDecodeError as error:
@@ -70,7 +70,7 @@ class OpenAIChat:
                     if any(word in str(error) for word in _COMPLAINTS[option]):
                         self._refused.add(option)
                         return self.complete(messages, schema, max_tokens)
-            raise openai_access.explained(error, self.name) from None
+            raise openai_client.explained(error, self.name) from None
         return _completion(response)
 
 

@@ -1,4 +1,4 @@
-"""The forms that a judge's reply must take, and how a reply is read. It is only ever parsed."""
+"""The schemas of a judge's replies, and their parser. A reply is never executed."""
 
 import json
 import re
@@ -31,7 +31,7 @@ class BadReply(NoVerdict):
     """A reply that is worth asking for again."""
 
 
-class Form(BaseModel):
+class ReplySchema(BaseModel):
     # Strict structured output needs closed objects. A model that adds a key is still understood.
     model_config = ConfigDict(json_schema_extra={"additionalProperties": False})
 
@@ -39,12 +39,12 @@ class Form(BaseModel):
         """Raises ValueError unless it covers exactly what was asked."""
 
 
-class Rating(Form):
+class Rating(ReplySchema):
     reasoning: str
     rating: Grade
 
 
-class AnswerRating(Form):
+class AnswerRating(ReplySchema):
     # Strict structured output needs every key to be required. A reply without it is still read.
     model_config = ConfigDict(json_schema_extra=_all_required)
 
@@ -53,27 +53,27 @@ class AnswerRating(Form):
     rating: Grade
 
 
-class ChunkRating(Form):
+class ChunkRating(ReplySchema):
     id: int
     reasoning: str
     rating: Grade
 
 
-class ChunkRatings(Form):
+class ChunkRatings(ReplySchema):
     chunks: list[ChunkRating] = Field(description="one for each chunk")
 
     def check(self, ids: Collection[int], evidence_ids: Collection[int]) -> None:
         _check_ids([chunk.id for chunk in self.chunks], ids)
 
 
-class ClaimVerdict(Form):
+class ClaimVerdict(ReplySchema):
     id: int
     reasoning: str
     evidence_id: int | None
     verdict: Literal["supported", "partly_supported", "unsupported", "contradicted", "no_claim"]
 
 
-class ClaimVerdicts(Form):
+class ClaimVerdicts(ReplySchema):
     claims: list[ClaimVerdict] = Field(description="one for each claim")
 
     def check(self, ids: Collection[int], evidence_ids: Collection[int]) -> None:
@@ -81,8 +81,8 @@ class ClaimVerdicts(Form):
         _check_evidence(self.claims, evidence_ids)
 
 
-class Review(Form):
-    """The base of a form for several tasks at once."""
+class Review(ReplySchema):
+    """The base of a schema for several tasks at once."""
 
     def check(self, ids: Collection[int], evidence_ids: Collection[int]) -> None:
         claims, chunks = getattr(self, "claims", []), getattr(self, "chunks", [])
@@ -94,13 +94,13 @@ class Review(Form):
 
 
 @cache
-def review_form(keys: tuple[str, ...]) -> type[Review]:
+def review_schema(keys: tuple[str, ...]) -> type[Review]:
     parts = {"claims": list[ClaimVerdict], "chunks": list[ChunkRating], "answer": AnswerRating}
     fields: dict[str, Any] = {key: (parts[key], ...) for key in keys}
     return create_model("Review", __base__=Review, **fields)
 
 
-AnyForm = TypeVar("AnyForm", bound=Form)
+AnyForm = TypeVar("AnyForm", bound=ReplySchema)
 
 
 def read_reply(

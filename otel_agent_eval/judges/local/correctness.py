@@ -5,13 +5,13 @@ from statistics import fmean
 
 from otel_agent_eval.judges.claims import split_claims
 from otel_agent_eval.judges.local import multilingual, support
-from otel_agent_eval.judges.local.evidence import EvidenceIndex
+from otel_agent_eval.judges.local.evidence_index import EvidenceIndex
 from otel_agent_eval.judges.local.inputs import claim_text
 from otel_agent_eval.judges.local.sentences import sentence_kinds
 from otel_agent_eval.judges.local.weights import UNSUPPORTED_BELOW
 from otel_agent_eval.judges.verdicts import Evidence, Verdict
 
-_SAID = 0.64  # the model's own even odds; support leans to "yes", to spare false alarms
+_SAID = 0.64  # the model's own even odds; groundedness is more lenient, to avoid false alarms
 _YES_OR_NO = re.compile(
     r"\W*(?:(yes|true|correct)|no|false|incorrect)\s*(?:[,.!:;*\u2014-]|$)", re.IGNORECASE
 )

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from otel_agent_eval.judges.claims import Claim
-from otel_agent_eval.judges.local.evidence import EvidenceIndex
+from otel_agent_eval.judges.local.evidence_index import EvidenceIndex
 from otel_agent_eval.judges.local.models import ENTAILMENT, WINDOW, Tokens
 from otel_agent_eval.judges.local.quantities import Quantity, quantities, respelled, spell_dates
 from otel_agent_eval.judges.local.weights import softmax

@@ -7,7 +7,7 @@ from itertools import compress
 from otel_agent_eval.judges.claims import Claim, split_claims
 from otel_agent_eval.judges.local import multilingual, relevance, support
 from otel_agent_eval.judges.local.correctness import correctness
-from otel_agent_eval.judges.local.evidence import EvidenceIndex
+from otel_agent_eval.judges.local.evidence_index import EvidenceIndex
 from otel_agent_eval.judges.local.inputs import claim_text
 from otel_agent_eval.judges.local.languages import COVERED, ENGLISH, language
 from otel_agent_eval.judges.local.sentences import sentence_kinds

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from otel_agent_eval.judges.local import weights
-from otel_agent_eval.judges.local.evidence import EvidenceIndex
+from otel_agent_eval.judges.local.evidence_index import EvidenceIndex
 from otel_agent_eval.judges.local.inputs import shortened
 from otel_agent_eval.judges.local.languages import language
 from otel_agent_eval.judges.local.models import MULTILINGUAL_ENTAILMENT
@@ -22,7 +22,7 @@ _NUMBER = re.compile(r"\d{1,30}(?:[.,\u00a0\u202f ]\d{3}(?!\d))*")
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class Entailment:
     closest: int
     entailed: float
     contradicted: float
@@ -47,7 +47,7 @@ def support(claims: Sequence[str], index: EvidenceIndex, question: str) -> list[
     return verdicts
 
 
-def read(claims: Sequence[str], index: EvidenceIndex, question: str) -> list[Reading]:
+def read(claims: Sequence[str], index: EvidenceIndex, question: str) -> list[Entailment]:
     question = shortened(question)
     known = {number for fact in index.facts for number in _numbers(fact.text)}
     for each in index.quantities:  # spelled numbers, and hours on either dial
@@ -60,7 +60,7 @@ def read(claims: Sequence[str], index: EvidenceIndex, question: str) -> list[Rea
     for claim, facts, logits in zip(claims, chosen, outputs, strict=True):
         entailed, _, contradicted = weights.softmax(logits)
         new = [number for number in _numbers(claim) if number not in known | {"0"}]
-        readings.append(Reading(facts[0], entailed, contradicted, new))
+        readings.append(Entailment(facts[0], entailed, contradicted, new))
     return readings
 
 

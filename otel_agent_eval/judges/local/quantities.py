@@ -73,7 +73,7 @@ class Quantity:
         if not (self.unit and other.unit):
             return self.has_digits_of(other)
         slack = self.tolerance * abs(self.size / self.value) if self.value else 0
-        converted = not self.has_digits_of(other)  # 23 kg is 50 lb to a traveller
+        converted = not self.has_digits_of(other)  # people round 23 kg to 50 lb
         close = 0.02 if converted and _scale(self) != _scale(other) else 1e-12
         same = math.isclose(abs(self.size), abs(other.size), rel_tol=close, abs_tol=slack)
         return self.unit == other.unit and same

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import compress
 
 from otel_agent_eval.judges.local import weights
-from otel_agent_eval.judges.local.evidence import EvidenceIndex
+from otel_agent_eval.judges.local.evidence_index import EvidenceIndex
 from otel_agent_eval.judges.local.inputs import (
     SUPPORT_LABELS,
     SupportInput,
@@ -23,7 +23,7 @@ _WRONG_AMOUNT, _UNCHECKED_SUM, _CHECKED_SUM = 0.05, 0.4, 0.75
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class Entailment:
     given: SupportInput
     probabilities: dict[str, float]
 
@@ -36,11 +36,11 @@ def support(claims: Sequence[str], index: EvidenceIndex, question: str) -> list[
     return [_verdict(reading, index, question) for reading in read(claims, index, question)]
 
 
-def read(claims: Sequence[str], index: EvidenceIndex, question: str) -> list[Reading]:
+def read(claims: Sequence[str], index: EvidenceIndex, question: str) -> list[Entailment]:
     inputs = [support_input(claim, index, question) for claim in claims]
     outputs = ENTAILMENT.run([each.tokens for each in inputs])
     return [
-        Reading(given, task_probabilities(logits, SUPPORT_LABELS))
+        Entailment(given, task_probabilities(logits, SUPPORT_LABELS))
         for given, logits in zip(inputs, outputs, strict=True)
     ]
 
@@ -53,7 +53,7 @@ def support_verdict(
     return Verdict(value, why, source, quote, unsure, contradicted and value < low)
 
 
-def _verdict(reading: Reading, index: EvidenceIndex, question: str) -> Verdict:
+def _verdict(reading: Entailment, index: EvidenceIndex, question: str) -> Verdict:
     given, found = reading.given, reading.probabilities
     value = weights.probability(reading.signals, weights.SUPPORT)
     closest = index.facts[given.chosen[0]]
@@ -100,9 +100,9 @@ def _verdict(reading: Reading, index: EvidenceIndex, question: str) -> Verdict:
 
 
 def _misquoted(
-    number: Quantity, reading: Reading, index: EvidenceIndex, question: str
+    number: Quantity, reading: Entailment, index: EvidenceIndex, question: str
 ) -> Quantity | None:
-    """The number of the evidence with which the claim would be true. Then this one is no sum."""
+    """The number in the evidence that would make the claim true, if the claim misquotes one."""
     if reading.probabilities["contradicted"] < _SOME_CONTRADICTION:
         return None
     claim, (start, end) = reading.given.claim, number.span

@@ -6,7 +6,7 @@ from typing import Any, Self
 from urllib.parse import urlencode
 
 from otel_agent_eval.monitoring.alerts import rules
-from otel_agent_eval.monitoring.alerts.readings import Subject
+from otel_agent_eval.monitoring.alerts.measurements import Subject
 
 _SORTS = {"latency_ms": "latency", "tokens": "tokens", "cost_usd": "cost"}
 _SCORED = {"mean": "ok", "skip_rate": "skipped", "error_rate": "error"}

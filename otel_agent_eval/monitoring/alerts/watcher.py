@@ -16,7 +16,7 @@ from filelock import Timeout
 
 from otel_agent_eval.model import InputError
 from otel_agent_eval.monitoring.alerts.alert import Alert
-from otel_agent_eval.monitoring.alerts.readings import LEAST_RECORDS, Reading, Subject, read
+from otel_agent_eval.monitoring.alerts.measurements import LEAST_RECORDS, Measurement, Subject, read
 from otel_agent_eval.monitoring.alerts.rules import OF_RECORDS, Rule
 from otel_agent_eval.monitoring.alerts.webhook import Webhook, message
 from otel_agent_eval.monitoring.background import Repeating
@@ -38,7 +38,7 @@ class Watcher:
 
     def __init__(self, store: Store, rules: Iterable[Rule], webhook: Webhook | None = None) -> None:
         self.rules = {str(rule): rule for rule in rules}
-        self.readings: dict[str, dict[Subject, Reading]] = {}  # the latest, by rule
+        self.readings: dict[str, dict[Subject, Measurement]] = {}  # the latest, by rule
         self.dashboard: str | None = None  # its address; nothing is posted until that is known
         self._store = store
         self._webhook = webhook

@@ -16,7 +16,7 @@ from otel_agent_eval.judges.local.network import Floats
 
 # Both are chosen by `python benchmarks/monitoring/topic_agreement.py --tune`.
 SIMILARITY = 0.2  # the least mean cosine between the questions of two groups that merge
-CENTRING = 0.8  # all of it would leave only noise where everyone asks the same
+CENTRING = 0.8  # the whole mean would leave only noise if all ask the same
 _MANY = 100  # different questions
 
 SAMPLE_SIZE = 50
@@ -30,7 +30,7 @@ class Question(NamedTuple):
 
 
 class Topics:
-    """Those of one app."""
+    """The topics of one app."""
 
     def __init__(self, known: Iterable[Question] = ()) -> None:
         """`known` are questions that were grouped before, oldest first."""

@@ -17,7 +17,7 @@ from otel_agent_eval.store.store import storage_of
 if TYPE_CHECKING:
     from otel_agent_eval.monitoring.topics.clustering import Question
 
-BATCH_SIZE = 2000  # clustering one takes memory by the square
+BATCH_SIZE = 2000  # clustering takes memory by the square of this
 _CHARACTERS = 500  # of a question; the model was trained on no more than 128 tokens
 _TEXTS_PER_TASK = 32
 _UPDATE_SECONDS = 10.0

@@ -7,15 +7,16 @@ from typing import Any
 from otel_agent_eval.server.api import paging
 from otel_agent_eval.server.dashboard import labels
 from otel_agent_eval.server.dashboard.pages.leaderboard import start_of_period
-from otel_agent_eval.server.dashboard.visit import Visit
+from otel_agent_eval.server.dashboard.request_context import RequestContext
 
 PARAMETERS = ("app", "period", "group", *labels.NAMES, "limit", "page")
 
 
-def page(visit: Visit) -> dict[str, Any]:
-    queries, by, since = visit.queries, labels.breakdown(visit), start_of_period(visit)
-    size, skip = paging.size_and_skip(visit)
-    apps = [app] if (app := visit.text("app")) else sorted(queries.apps())
+def page(context: RequestContext) -> dict[str, Any]:
+    """Gives each version's or group's mean scores as JSON."""
+    queries, by, since = context.queries, labels.breakdown(context), start_of_period(context)
+    size, skip = paging.size_and_skip(context)
+    apps = [app] if (app := context.text("app")) else sorted(queries.apps())
     groups = [(app, row) for app in apps for row in queries.versions(app, since, by)]
     rows = []
     for app, pairs in groupby(groups[skip : skip + size], key=lambda pair: pair[0]):
@@ -28,5 +29,5 @@ def page(visit: Visit) -> dict[str, Any]:
             own = {"group": name, "version": name if by.group == "version" else None}
             rows.append(row | own | {"n_records": sizes[name]})
     is_last = skip + size >= len(groups)
-    following = None if is_last else paging.address(visit, page=skip // size + 2)
+    following = None if is_last else paging.address(context, page=skip // size + 2)
     return {"leaderboard": rows, "next": following}

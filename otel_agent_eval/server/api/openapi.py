@@ -8,10 +8,10 @@ from typing import Any
 import yaml
 
 from otel_agent_eval.server.api import leaderboard, records
-from otel_agent_eval.server.dashboard.parameters import MAX_LIMIT
 from otel_agent_eval.server.dashboard.pages.leaderboard import PERIODS
 from otel_agent_eval.server.dashboard.pages.records import CHOICES
-from otel_agent_eval.server.dashboard.visit import PAGE_SIZE
+from otel_agent_eval.server.dashboard.parameters import MAX_LIMIT
+from otel_agent_eval.server.dashboard.request_context import PAGE_SIZE
 
 _SCHEMAS = {
     **{name: {"type": "string", "enum": list(among)} for name, among in CHOICES.items()},

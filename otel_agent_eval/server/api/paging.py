@@ -4,13 +4,13 @@ from typing import Any
 
 from otel_agent_eval.server.dashboard import parameters
 from otel_agent_eval.server.dashboard.rendering import url
-from otel_agent_eval.server.dashboard.visit import PAGE_SIZE, Visit
+from otel_agent_eval.server.dashboard.request_context import PAGE_SIZE, RequestContext
 
 
-def size_and_skip(visit: Visit) -> tuple[int, int]:
-    size = visit.value("limit", parameters.LIMIT) or PAGE_SIZE
-    return size, ((visit.value("page", parameters.PAGE) or 1) - 1) * size
+def size_and_skip(context: RequestContext) -> tuple[int, int]:
+    size = context.value("limit", parameters.LIMIT) or PAGE_SIZE
+    return size, ((context.value("page", parameters.PAGE) or 1) - 1) * size
 
 
-def address(visit: Visit, **changes: Any) -> str:
-    return url(visit.request.url.path, visit.request.query_params, **changes)
+def address(context: RequestContext, **changes: Any) -> str:
+    return url(context.request.url.path, context.request.query_params, **changes)

@@ -13,7 +13,7 @@ from otel_agent_eval.conventions.annotations import checked_trace_id
 from otel_agent_eval.model import InputError, Span
 from otel_agent_eval.server.api import paging
 from otel_agent_eval.server.dashboard.pages import records as list_page
-from otel_agent_eval.server.dashboard.visit import Visit
+from otel_agent_eval.server.dashboard.request_context import RequestContext
 from otel_agent_eval.store.catalog import RECORD_COLUMNS
 from otel_agent_eval.store.queries import Row
 
@@ -28,37 +28,39 @@ _SPAN = (
 )
 
 
-def page(visit: Visit) -> dict[str, Any]:
-    (size, skip), chosen = paging.size_and_skip(visit), list_page.record_filter(visit)
-    rows = visit.queries.whole_records(chosen, size=size + 1, skip=skip, after=_after(visit))
+def page(context: RequestContext) -> dict[str, Any]:
+    """Lists records as JSON. It takes the parameters of `/records`, and `limit`."""
+    (size, skip), chosen = paging.size_and_skip(context), list_page.record_filter(context)
+    rows = context.queries.whole_records(chosen, size=size + 1, skip=skip, after=_after(context))
     following = None
     if len(rows) > size:
         cursor = "{place!r}_{start_us}_{trace_id}".format(**rows[size - 1])
-        following = paging.address(visit, page=None, after=cursor)
-    return {"records": _records(visit, rows[:size]), "next": following}
+        following = paging.address(context, page=None, after=cursor)
+    return {"records": _records(context, rows[:size]), "next": following}
 
 
-def one(visit: Visit) -> dict[str, Any]:
-    trace_id = checked_trace_id(visit.request.path_params["trace_id"])
-    row = visit.queries.whole_record(trace_id)
-    trace = next(visit.store.traces([trace_id]), None)
+def one(context: RequestContext) -> dict[str, Any]:
+    """Gives one record as JSON, with its spans and its scores' details."""
+    trace_id = checked_trace_id(context.request.path_params["trace_id"])
+    row = context.queries.whole_record(trace_id)
+    trace = next(context.store.traces([trace_id]), None)
     if trace is None or row is None:
         raise HTTPException(404, f"no record has the trace_id {trace_id}")
-    scores = [asdict(score) for score in visit.store.scores(trace_id)]
-    return _records(visit, [row])[0] | {"scores": scores, "spans": list(map(_span, trace.spans))}
+    scores = [asdict(score) for score in context.store.scores(trace_id)]
+    return _records(context, [row])[0] | {"scores": scores, "spans": list(map(_span, trace.spans))}
 
 
-def _after(visit: Visit) -> tuple[float, int, str] | None:
-    if (given := visit.text("after")) is None:
+def _after(context: RequestContext) -> tuple[float, int, str] | None:
+    if (given := context.text("after")) is None:
         return None
     if not (found := _CURSOR.fullmatch(given)):
         raise InputError(f"after comes from an earlier answer's next, and {given!r:.60} did not")
     return float(found[1]), int(found[2]), found[3]
 
 
-def _records(visit: Visit, rows: list[Row]) -> list[Row]:
+def _records(context: RequestContext, rows: list[Row]) -> list[Row]:
     annotations = defaultdict(list)
-    for each in visit.queries.annotations_of_records(row["trace_id"] for row in rows):
+    for each in context.queries.annotations_of_records(row["trace_id"] for row in rows):
         annotations[each.pop("trace_id")].append(each)
     return [
         {name: row[name] for name in RECORD_COLUMNS}

@@ -14,8 +14,8 @@ from starlette.routing import BaseRoute, Route
 from otel_agent_eval.conventions import json_text
 from otel_agent_eval.model import InputError
 from otel_agent_eval.server.api import annotations, leaderboard, openapi, records
-from otel_agent_eval.server.dashboard import labels, safety
-from otel_agent_eval.server.dashboard.visit import Visit
+from otel_agent_eval.server.dashboard import labels, security
+from otel_agent_eval.server.dashboard.request_context import RequestContext
 from otel_agent_eval.store import Store
 from otel_agent_eval.store.queries import Queries
 
@@ -28,9 +28,9 @@ def routes(store: Store) -> list[BaseRoute]:
             try:
                 _check_names(request, known)
                 body = [await _read_json(request)] if method == "POST" else []
-                visit = Visit(request, store, Queries(store), "", {})
+                context = RequestContext(request, store, Queries(store), "", {})
                 # Off the event loop, which the receiver needs.
-                text = await run_in_threadpool(lambda: json_text.dumps(answer(visit, *body)))
+                text = await run_in_threadpool(lambda: json_text.dumps(answer(context, *body)))
                 return _json(text, 201 if body else 200)
             except HTTPException as error:
                 return problem(error.status_code, error.detail)
@@ -39,6 +39,7 @@ def routes(store: Store) -> list[BaseRoute]:
             except OSError as error:
                 return problem(503, f"the store cannot be used: {error.strerror or error}")
 
+        endpoint.__doc__ = answer.__doc__  # for the reference
         return Route(f"/api{path}", endpoint, methods=[method])
 
     return [
@@ -46,7 +47,7 @@ def routes(store: Store) -> list[BaseRoute]:
         route("/records/{trace_id}", records.one),
         route("/leaderboard", leaderboard.page, leaderboard.PARAMETERS),
         route("/annotations", annotations.add, method="POST"),
-        route("/openapi.json", lambda visit: openapi.description()),
+        route("/openapi.json", _describe),
     ]
 
 
@@ -54,8 +55,13 @@ def problem(status: int, message: str) -> Response:
     return _json(json_text.dumps({"error": message}), status)
 
 
+def _describe(context: RequestContext) -> Any:
+    """Gives the OpenAPI description of the JSON API."""
+    return openapi.description()
+
+
 def _json(text: str, status: int) -> Response:
-    return Response(text, status, safety.HEADERS, "application/json")
+    return Response(text, status, security.HEADERS, "application/json")
 
 
 def _check_names(request: Request, known: Collection[str]) -> None:
@@ -72,6 +78,6 @@ def _check_names(request: Request, known: Collection[str]) -> None:
 
 async def _read_json(request: Request) -> Any:
     try:
-        return orjson.loads(await safety.read_body(request))
+        return orjson.loads(await security.read_body(request))
     except orjson.JSONDecodeError as error:
         raise InputError(f"the body is not JSON: {error}") from None

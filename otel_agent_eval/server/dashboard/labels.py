@@ -4,16 +4,16 @@ from collections import defaultdict
 from typing import Any
 
 from otel_agent_eval.model import InputError
-from otel_agent_eval.server.dashboard.visit import Visit
+from otel_agent_eval.server.dashboard.request_context import RequestContext
 from otel_agent_eval.store.queries.labels import METADATA, Breakdown
 
 NAMES = ("user_id", "environment", "tag")
 _MOST_KEYS = 20
 
 
-def given(visit: Visit) -> dict[str, str]:
+def given(context: RequestContext) -> dict[str, str]:
     """As they stand in the address: those of `NAMES`, and each `metadata.KEY`."""
-    asked = visit.request.query_params.items()
+    asked = context.request.query_params.items()
     return {name: value for name, value in asked if value and is_label(name)}
 
 
@@ -21,9 +21,9 @@ def is_label(name: str) -> bool:
     return name in NAMES or name.startswith(METADATA)
 
 
-def fields(visit: Visit) -> dict[str, Any]:
-    """Those of a `LabelFilter`."""
-    named = given(visit)
+def fields(context: RequestContext) -> dict[str, Any]:
+    """The arguments of a `LabelFilter`."""
+    named = given(context)
     pairs = tuple(
         (name.removeprefix(METADATA), v) for name, v in named.items() if name not in NAMES
     )
@@ -32,15 +32,15 @@ def fields(visit: Visit) -> dict[str, Any]:
     return {name: named.get(name) for name in NAMES} | {"metadata": pairs}
 
 
-def breakdown(visit: Visit) -> Breakdown:
-    return Breakdown(group=visit.text("group") or "version", **fields(visit))
+def breakdown(context: RequestContext) -> Breakdown:
+    return Breakdown(group=context.text("group") or "version", **fields(context))
 
 
-def choices(visit: Visit) -> dict[str, list[str]]:
+def choices(context: RequestContext) -> dict[str, list[str]]:
     """For a form: environments, tags, and the names of parameters for keys of metadata."""
     found = defaultdict(list)
-    for row in visit.rows("label_choices"):
+    for row in context.rows("label_choices"):
         found[row["filter"]].append(row["choice"])
-    keys = [*(METADATA + key for key in found["metadata"]), *given(visit)]
+    keys = [*(METADATA + key for key in found["metadata"]), *given(context)]
     found["metadata"] = [name for name in dict.fromkeys(keys) if name not in NAMES]
     return found

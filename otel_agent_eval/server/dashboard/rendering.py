@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from otel_agent_eval.scoring.diagnosis import CAUSES
 from otel_agent_eval.server.dashboard import formats
-from otel_agent_eval.server.dashboard.parts import transcripts
+from otel_agent_eval.server.dashboard.view_models import transcripts
 
 STATIC = Path(__file__).with_name("static")
 

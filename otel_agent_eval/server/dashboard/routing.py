@@ -13,7 +13,7 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from otel_agent_eval.model import InputError
-from otel_agent_eval.server.dashboard import safety
+from otel_agent_eval.server.dashboard import security
 from otel_agent_eval.server.dashboard.pages import (
     alerts,
     annotations,
@@ -29,11 +29,11 @@ from otel_agent_eval.server.dashboard.pages import (
     topics,
 )
 from otel_agent_eval.server.dashboard.rendering import STATIC
-from otel_agent_eval.server.dashboard.visit import Visit
+from otel_agent_eval.server.dashboard.request_context import RequestContext
 from otel_agent_eval.store import Store
 from otel_agent_eval.store.queries import Queries
 
-Page = Callable[[Visit], Response]
+Page = Callable[[RequestContext], Response]
 
 
 def routes(store: Store) -> list[BaseRoute]:
@@ -43,19 +43,20 @@ def routes(store: Store) -> list[BaseRoute]:
         def answer(request: Request, form: dict[str, str], abandoned: threading.Event) -> Response:
             queries = Queries(store)
             stamp = queries.stamp if stamped else ""
-            return page(Visit(request, store, queries, stamp, form, abandoned))
+            return page(RequestContext(request, store, queries, stamp, form, abandoned))
 
         async def endpoint(request: Request) -> Response:
             try:
-                form = await safety.read_form(request) if method == "POST" else {}
+                form = await security.read_form(request) if method == "POST" else {}
                 async with _watching_for_disconnect(request) as abandoned:
                     # Off the event loop, which the receiver needs.
                     response = await run_in_threadpool(answer, request, form, abandoned)
             except (HTTPException, InputError, OSError) as error:
                 response = _problem(request, error)
-            response.headers.update(safety.HEADERS)
+            response.headers.update(security.HEADERS)
             return response
 
+        endpoint.__doc__ = page.__doc__  # for the reference
         return Route(path, endpoint, methods=[method])
 
     return [
@@ -89,12 +90,13 @@ async def not_found(request: Request, error: Exception) -> Response:
     if request.method != "GET" or path.startswith(("/v1/", "/api/")):
         return PlainTextResponse("Not Found", 404)
     response = _problem(request, HTTPException(404, f"there is no page at {path!r:.80}"))
-    response.headers.update(safety.HEADERS)
+    response.headers.update(security.HEADERS)
     return response
 
 
-def _latest_stamp(visit: Visit) -> Response:
-    return PlainTextResponse(visit.with_scoring(visit.queries.latest_stamp()))
+def _latest_stamp(context: RequestContext) -> Response:
+    """Gives a text that changes whenever the store does, so that a page can offer to refresh."""
+    return PlainTextResponse(context.with_scoring(context.queries.latest_stamp()))
 
 
 @asynccontextmanager
@@ -115,11 +117,11 @@ async def _watching_for_disconnect(request: Request) -> AsyncIterator[threading.
 
 def _problem(request: Request, error: HTTPException | InputError | OSError) -> Response:
     store = request.app.state.store
-    visit = Visit(request, store, Queries(store), "", {})
+    context = RequestContext(request, store, Queries(store), "", {})
     if isinstance(error, HTTPException):
-        return visit.page("problem", error.status_code, message=error.detail)
+        return context.page("problem", error.status_code, message=error.detail)
     if isinstance(error, OSError):  # such as a full disk
-        return visit.page(
+        return context.page(
             "problem", 503, message=f"cannot use the store: {error.strerror or error}"
         )
-    return visit.page("problem", 400, message=str(error))
+    return context.page("problem", 400, message=str(error))

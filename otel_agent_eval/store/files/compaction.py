@@ -11,7 +11,7 @@ from filelock import Timeout
 
 from otel_agent_eval.store.files import garbage_collection, quarantine, segments
 from otel_agent_eval.store.files.layout import Layout
-from otel_agent_eval.store.schema import WRITTEN, Table, tables
+from otel_agent_eval.store.schema import WRITTEN, TableSchema, tables
 
 # Segments merge with their own size class, so a row is rewritten about three times in its life.
 _SIZE_CLASSES = (1024, 16_384, 131_072)  # rows
@@ -68,7 +68,7 @@ def _due(live: list[Path]) -> list[Path]:
     return []
 
 
-def _merge(layout: Layout, table: Table, sources: list[Path]) -> None:
+def _merge(layout: Layout, table: TableSchema, sources: list[Path]) -> None:
     given = [segments.contents(source) for source in sources]
     size = sum(each.size for each in given)
     # Opening a tiny segment is most of the cost of merging it, so those are read only once.
@@ -79,7 +79,7 @@ def _merge(layout: Layout, table: Table, sources: list[Path]) -> None:
     garbage_collection.retire(layout, sources, merged)
 
 
-def _latest_rows(table: Table, batches: Iterable[RecordBatch]) -> list[bool]:
+def _latest_rows(table: TableSchema, batches: Iterable[RecordBatch]) -> list[bool]:
     """For each row in turn, whether it is the last written with its key."""
     latest: dict[tuple[Any, ...], tuple[int, int]] = {}
     keep: list[bool] = []

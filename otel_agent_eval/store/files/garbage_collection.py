@@ -1,4 +1,4 @@
-"""Takes merged segments away without failing a query that has already listed them.
+"""Deletes merged segments once no running query can still need them.
 
 A plain DuckDB connection lists the files first and opens them later, and we cannot tell when.
 So a merged segment is first swapped for a symbolic link, which new listings pass over and old
@@ -25,7 +25,7 @@ _HIDDEN_SUFFIX = ".hidden"
 
 
 def retire(layout: Layout, sources: list[Path], merged: Path) -> None:
-    """Until this note is written the rows are there twice, which the views allow for."""
+    """Marks segments as merged. Until then their rows are there twice, and the views drop one."""
     note = layout.retired / f"{merged.name}{segments.SOURCES_SUFFIX}"
     with published(note, layout.drafts) as draft:
         lines = (f"{source.parent.name}/{source.name}\n" for source in sources)

@@ -17,7 +17,7 @@ logger = logging.getLogger("otel_agent_eval.store")
 TRUSTED_SECONDS = 7 * 86_400  # a disk can spoil a file without changing its times
 _NOTED_BYTES = 2**20  # a smaller file is checked faster than a note of it is written
 
-Check = list[float]  # a file's size, its two times of change, and when it was found sound
+FileState = list[float]  # a file's size, its two times of change, and when it was found sound
 
 
 def checksum(file: Path) -> int:
@@ -63,8 +63,8 @@ class Verifier:
 
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
-        self._checks: dict[str, Check] = {}
-        self._damaged: dict[Path, Check | None] = {}  # where the store is read-only, they stay
+        self._checks: dict[str, FileState] = {}
+        self._damaged: dict[Path, FileState | None] = {}  # where the store is read-only, they stay
 
     def sound(self, paths: Iterable[Path], *, afresh: bool = False) -> set[Path]:
         states = {path: _state(path) for path in paths}
@@ -82,13 +82,13 @@ class Verifier:
                 self._note()
         return {path for path, state in states.items() if self._damaged.get(path, ()) != state}
 
-    def _is_due(self, path: Path, state: Check | None) -> bool:
+    def _is_due(self, path: Path, state: FileState | None) -> bool:
         if self._damaged.get(path, ()) == state:
             return False
         check = self._checks.get(path.name)
         return check is None or check[:-1] != state or not _is_recent(check)
 
-    def _noted(self) -> dict[str, Check]:
+    def _noted(self) -> dict[str, FileState]:
         try:
             noted = json.loads(self._layout.verified.read_bytes())
             return {name: check for name, check in noted.items() if _is_recent(check)}
@@ -116,7 +116,7 @@ def _remove(layout: Layout, segment: Path, reason: str) -> None:
         logger.warning("%s is damaged (%s). Its rows are left out of results.", place, reason)
 
 
-def _state(path: Path) -> Check | None:
+def _state(path: Path) -> FileState | None:
     try:
         status = path.stat()
     except FileNotFoundError:  # merged away since it was listed
@@ -124,5 +124,5 @@ def _state(path: Path) -> Check | None:
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
-def _is_recent(check: Check) -> bool:
+def _is_recent(check: FileState) -> bool:
     return 0 <= time.time() - check[-1] < TRUSTED_SECONDS

@@ -17,7 +17,7 @@ from arro3.io import read_parquet, write_parquet
 
 from otel_agent_eval.store.files.durability import drafted, publish, published
 from otel_agent_eval.store.files.layout import Layout
-from otel_agent_eval.store.schema import Table
+from otel_agent_eval.store.schema import TableSchema
 
 # Keeps a glob valid. It sorts first, so the file that DuckDB opens to plan a query never goes.
 EMPTY = "+empty.parquet"
@@ -52,7 +52,7 @@ def contents(segment: Path) -> Contents:
 
 def add(
     layout: Layout,
-    table: Table,
+    table: TableSchema,
     batches: Iterable[RecordBatch],
     *,
     row_bytes: float,
@@ -84,14 +84,14 @@ def filtered(layout: Layout, segment: Path, keep: Sequence[bool]) -> Path | None
         return place(draft, segment.parent, written)
 
 
-def add_empty(layout: Layout, table: Table) -> None:
+def add_empty(layout: Layout, table: TableSchema) -> None:
     """It has the columns that every segment has. So it is left as it is when a table gains one."""
     schema = min((table.schema, *filter(None, map(_schema_of, live(layout, table)))), key=len)
     with published(layout.folder(table.name) / EMPTY, layout.drafts) as draft:
         _write(draft, schema, [], 1)
 
 
-def may_lack_columns(layout: Layout, table: Table) -> bool:
+def may_lack_columns(layout: Layout, table: TableSchema) -> bool:
     """Whether the table has gained a column since the store was made."""
     schema = _schema_of(layout.folder(table.name) / EMPTY)
     return schema is not None and schema.names != table.schema.names
@@ -105,7 +105,7 @@ def is_parquet(file: Path) -> bool:
         return False
 
 
-def read(*paths: Path, table: Table | None = None) -> Iterator[RecordBatch]:
+def read(*paths: Path, table: TableSchema | None = None) -> Iterator[RecordBatch]:
     """A few rows at a time, so that memory does not grow with the segments.
 
     With `table`, they have its columns, also those that an older segment lacks.
@@ -135,7 +135,7 @@ def kept_rows(batches: Iterable[RecordBatch], keep: Sequence[int]) -> Iterator[R
             yield batch.take(Array(places, DataType.uint32()))
 
 
-def is_absent(layout: Layout, table: Table) -> bool:
+def is_absent(layout: Layout, table: TableSchema) -> bool:
     """A store that is older than a table lacks it until the store can be written to."""
     return not is_parquet(layout.folder(table.name) / EMPTY) and not listed(layout, table.name)
 
@@ -151,7 +151,7 @@ def listed(layout: Layout, folder: str) -> list[Path]:
     return [path / name for name in sorted(names - merged_into(layout, names))]
 
 
-def live(layout: Layout, table: Table) -> list[Path]:
+def live(layout: Layout, table: TableSchema) -> list[Path]:
     """The segments that hold the table's rows now."""
     return listed(layout, table.name)
 

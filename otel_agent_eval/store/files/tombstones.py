@@ -1,4 +1,4 @@
-"""Remembers which traces were pruned, so that nothing said of them is stored again.
+"""Remembers which traces were pruned, so that their late spans and scores are dropped.
 
 The file holds sorted 8-byte hashes of their ids, which a writer searches without loading them.
 """
@@ -16,7 +16,7 @@ from otel_agent_eval.store.files.layout import Layout
 
 
 class Tombstones:
-    """As they are when this is made."""
+    """The ids of the pruned traces, as they were when this object was made."""
 
     def __init__(self, layout: Layout) -> None:
         self._layout = layout

@@ -22,7 +22,7 @@ _OF_RECORD = {
     "timed": "(duration_ms IS NOT NULL AND trace_id NOT IN (SELECT trace_id FROM _untimed_runs)) "
     "= ($timed = 'yes')",
 }
-# No wasted call is as good as a score of 1, and must not hide a score of 0.1.
+# Where lower is better, sort by `1 - value`: no extra steps then ranks like a score of 1.
 _GOODNESS = "if(s.higher_is_better, s.value, 1 - s.value)"
 _OF_SCORE = {
     "feedback": "s.feedback = $feedback",

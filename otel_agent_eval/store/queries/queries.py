@@ -38,7 +38,7 @@ _PLAIN = Breakdown()
 
 
 class Queries:
-    """All its answers are of one moment: that of the first. Make one for each request.
+    """Runs all its queries on one snapshot of the store. Make one for each request.
 
     Queries(store).records(RecordFilter(app="shop", sort="worst"), size=50, skip=0)
     """
@@ -211,7 +211,7 @@ class Queries:
         return {r["topic"] or "none": r["name"] or "(one-off questions)" for r in self._run(query)}
 
     def rows(self, name: str, /, **params: Any) -> list[Row]:
-        """Those of a file in this folder."""
+        """Runs the query in a file of this folder."""
         return self._run(_statement(name), **params)
 
     def _means(self, scores: str, *, with_reviews: bool = False, **params: Any) -> list[Row]:

@@ -1,8 +1,8 @@
 """Alerts, open and resolved. They hold figures and labels, and no text of any record."""
 
-from otel_agent_eval.store.schema import Table
+from otel_agent_eval.store.schema import TableSchema
 
-TABLE = Table(
+TABLE = TableSchema(
     "alerts",
     key=("alert_id",),
     columns={

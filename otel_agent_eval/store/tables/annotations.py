@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from otel_agent_eval.conventions.annotations import Annotation
-from otel_agent_eval.store.schema import WRITTEN, Table
+from otel_agent_eval.store.schema import WRITTEN, TableSchema
 
-TABLE = Table(
+TABLE = TableSchema(
     "annotations",
     key=("trace_id", "session_id", "app", "feedback", "author", "source"),
     columns={

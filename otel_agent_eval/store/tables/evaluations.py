@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from otel_agent_eval.conventions.evaluations import Evaluation
-from otel_agent_eval.store.schema import WRITTEN, Table
+from otel_agent_eval.store.schema import WRITTEN, TableSchema
 from otel_agent_eval.store.tables import scores
 
-TABLE = Table(
+TABLE = TableSchema(
     "evaluations",
     key=("trace_id", "external_id", "feedback", "judge", "subject"),
     columns={**scores.TABLE.columns, "external_id": "text", "subject": "text"},

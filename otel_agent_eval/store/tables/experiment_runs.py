@@ -1,8 +1,8 @@
 """One run of one case. The case is kept on the row, so that pruning its record removes it too."""
 
-from otel_agent_eval.store.schema import Table
+from otel_agent_eval.store.schema import TableSchema
 
-TABLE = Table(
+TABLE = TableSchema(
     "experiment_runs",
     key=("experiment_id", "case_id", "repetition"),
     columns={

@@ -1,8 +1,8 @@
 """What each experiment set out to do. Its results are in `experiment_runs` and `scores`."""
 
-from otel_agent_eval.store.schema import Table
+from otel_agent_eval.store.schema import TableSchema
 
-TABLE = Table(
+TABLE = TableSchema(
     "experiments",
     key=("experiment_id",),
     columns={

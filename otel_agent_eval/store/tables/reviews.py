@@ -1,8 +1,8 @@
 """Answers given in the review queue. Each rating is also stored as an annotation."""
 
-from otel_agent_eval.store.schema import Table
+from otel_agent_eval.store.schema import TableSchema
 
-TABLE = Table(
+TABLE = TableSchema(
     "reviews",
     key=("trace_id", "feedback", "author"),
     columns={

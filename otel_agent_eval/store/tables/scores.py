@@ -6,9 +6,9 @@ from typing import Any
 
 from otel_agent_eval.conventions import json_text
 from otel_agent_eval.model import Score
-from otel_agent_eval.store.schema import Table
+from otel_agent_eval.store.schema import TableSchema
 
-TABLE = Table(
+TABLE = TableSchema(
     "scores",
     key=("trace_id", "feedback", "judge", "judge_version"),
     columns={

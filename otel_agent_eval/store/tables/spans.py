@@ -10,9 +10,9 @@ from arro3.core import RecordBatch
 from otel_agent_eval.conventions import json_text
 from otel_agent_eval.conventions.reading import external_id
 from otel_agent_eval.model import Event, Link, Span
-from otel_agent_eval.store.schema import Table
+from otel_agent_eval.store.schema import TableSchema
 
-TABLE = Table(
+TABLE = TableSchema(
     "spans",
     key=("trace_id", "span_id"),
     columns={
@@ -111,7 +111,7 @@ def _heads(ordered: list[Span]) -> list[bool]:
     They include the entries and, in this batch, the first span and the first with each label.
     The `_traces` view reads only these.
     """
-    # A span that lacks just what an earlier one of its trace lacks can give nothing new.
+    # A span adds nothing if an earlier one of its trace has the same labels set.
     seen: set[tuple[Any, ...]] = set()
     heads = []
     for span in ordered:

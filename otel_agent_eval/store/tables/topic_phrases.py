@@ -1,8 +1,8 @@
 """The key phrases that name each topic. Each is kept under a record, and is pruned with it."""
 
-from otel_agent_eval.store.schema import Table
+from otel_agent_eval.store.schema import TableSchema
 
-TABLE = Table(
+TABLE = TableSchema(
     "topic_phrases",
     key=("topic", "rank"),
     columns={

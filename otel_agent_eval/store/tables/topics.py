@@ -1,8 +1,8 @@
 """The topic of each record's question."""
 
-from otel_agent_eval.store.schema import Table
+from otel_agent_eval.store.schema import TableSchema
 
-TABLE = Table(
+TABLE = TableSchema(
     "topics",
     key=("trace_id",),
     columns={

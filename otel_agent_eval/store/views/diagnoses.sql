@@ -265,7 +265,7 @@ courses AS (
 ),
 -- A stray node was chosen by the step before it, and a stray tool call answers for itself. With
 -- no stray, a step was left out after the last one on course.
-partings AS (
+divergences AS (
     SELECT
         trace_id, reason,
         CASE
@@ -317,7 +317,7 @@ findings AS (
         'the run left the expected path' || coalesce(' (' || p.reason || ')', ''), 4,
         CASE WHEN p.higher_is_better THEN p.value ELSE 1 END, NULL
     FROM paths AS p
-    LEFT JOIN partings AS t ON t.trace_id = p.trace_id AND t.reason = p.reason AND t.place = 1
+    LEFT JOIN divergences AS t ON t.trace_id = p.trace_id AND t.reason = p.reason AND t.place = 1
     WHERE p.actual IS NOT NULL
     UNION ALL
     SELECT

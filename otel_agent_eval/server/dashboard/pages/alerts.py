@@ -3,14 +3,15 @@
 from starlette.responses import Response
 
 from otel_agent_eval.monitoring.alerts.alert import Alert
-from otel_agent_eval.monitoring.alerts.readings import LEAST_RECORDS
-from otel_agent_eval.server.dashboard.visit import Visit
+from otel_agent_eval.monitoring.alerts.measurements import LEAST_RECORDS
+from otel_agent_eval.server.dashboard.request_context import RequestContext
 
 
-def show(visit: Visit) -> Response:
-    paging = visit.paging()
-    rows = visit.rows("resolved_alerts", **paging)
-    return visit.page(
+def show(context: RequestContext) -> Response:
+    """Lists open and resolved alerts, and what each rule measures now."""
+    paging = context.paging()
+    rows = context.rows("resolved_alerts", **paging)
+    return context.page(
         "alerts",
         resolved=[Alert.from_row(row) for row in rows],
         rows=rows,

@@ -11,7 +11,7 @@ from otel_agent_eval.experiments.cases import content_hash
 from otel_agent_eval.model import InputError
 from otel_agent_eval.scoring.annotations import annotate
 from otel_agent_eval.server.dashboard.rendering import url
-from otel_agent_eval.server.dashboard.visit import Visit
+from otel_agent_eval.server.dashboard.request_context import RequestContext
 from otel_agent_eval.store.queries import NO_APP, Queries, Row
 
 _AUTHOR_COOKIE = "otel_agent_eval_author"
@@ -21,15 +21,15 @@ _saving = threading.Lock()
 
 
 def panel(
-    visit: Visit,
+    context: RequestContext,
     *,
     trace_id: str | None = None,
     session_id: str | None = None,
     app: str | None = None,
 ) -> dict[str, Any]:
     """The form starts from this author's own annotation, so that a new rating keeps the note."""
-    listed = visit.queries.annotations(trace_id, session_id, app)
-    own = own_annotation(listed, known_author(visit), visit.text("about"))
+    listed = context.queries.annotations(trace_id, session_id, app)
+    own = own_annotation(listed, known_author(context), context.text("about"))
     return {
         "subject": {"trace_id": trace_id} if trace_id else {"session_id": session_id, "app": app},
         "listed": listed,
@@ -64,21 +64,22 @@ def note_to_save(form: Mapping[str, str], stored: Row) -> str | None:
     return typed if old is None or old in typed else f"{old}\n\n{typed}"
 
 
-def save(visit: Visit) -> Response:
-    form = visit.form
+def save(context: RequestContext) -> Response:
+    """Stores the rating and note of a page's form."""
+    form = context.form
     is_withdrawn = "withdraw" in form
     # What is withdrawn is what the form showed, whatever name has been typed since.
-    author = form.get("shown_author") if is_withdrawn and "shown" in form else typed_author(visit)
+    author = form.get("shown_author") if is_withdrawn and "shown" in form else typed_author(context)
     try:
         rating = float(form["rating"]) if "rating" in form else None
     except ValueError:
         raise InputError(f"a rating is a number from 0 to 1, not {form['rating']!r:.40}") from None
     session_id, app, feedback = form.get("session_id"), form.get("app"), form.get("feedback")
-    trace_id = visit.store.trace(form["trace_id"]).trace_id if "trace_id" in form else None
+    trace_id = context.store.trace(form["trace_id"]).trace_id if "trace_id" in form else None
     if session_id and not app:
-        app = next(iter(visit.queries.apps_of_session(session_id)), None)
+        app = next(iter(context.queries.apps_of_session(session_id)), None)
     with _saving:
-        latest = Queries(visit.store)
+        latest = Queries(context.store)
         listed = latest.annotations(trace_id, session_id, app)
         stored = own_annotation(listed, author, feedback)
         if is_withdrawn:
@@ -90,7 +91,7 @@ def save(visit: Visit) -> Response:
             if (note := note_to_save(form, stored)) is None and rating is None:
                 raise InputError("choose a rating or write a note")
         annotate(
-            visit.store,
+            context.store,
             trace_id=trace_id,
             session_id=session_id,
             app="" if app == NO_APP else app,
@@ -106,13 +107,13 @@ def save(visit: Visit) -> Response:
     return redirect_as(author, f"{back}#rating")
 
 
-def known_author(visit: Visit) -> str | None:
+def known_author(context: RequestContext) -> str | None:
     """The name that this browser last saved under."""
-    return unquote(visit.request.cookies.get(_AUTHOR_COOKIE, "")) or None
+    return unquote(context.request.cookies.get(_AUTHOR_COOKIE, "")) or None
 
 
-def typed_author(visit: Visit) -> str | None:
-    author = visit.form.get("author", "").strip()
+def typed_author(context: RequestContext) -> str | None:
+    author = context.form.get("author", "").strip()
     if len(author) > _LONGEST_NAME:
         raise InputError(f"a name has at most {_LONGEST_NAME} characters")
     return author or None

@@ -17,11 +17,11 @@ from otel_agent_eval.experiments.cases import Case, case_fields, content_hash
 from otel_agent_eval.experiments.dataset_files import case_from_mapping
 from otel_agent_eval.experiments.datasets import Dataset
 from otel_agent_eval.experiments.runs import stored_case
-from otel_agent_eval.feedback.paths.order import steps_taken
+from otel_agent_eval.feedback.trajectories.order import steps_taken
 from otel_agent_eval.model import InputError, Trace
 from otel_agent_eval.server.dashboard.formats import LONGEST_TEXT
 from otel_agent_eval.server.dashboard.rendering import url
-from otel_agent_eval.server.dashboard.visit import Visit
+from otel_agent_eval.server.dashboard.request_context import RequestContext
 from otel_agent_eval.store.queries import Row
 
 _NAME = re.compile(r"\w[\w-]{0,59}")
@@ -61,15 +61,15 @@ class Origin:
         return next(saved, None) or next(ran, None)
 
 
-def panel(visit: Visit, origin: Origin, *, is_sound: bool) -> dict[str, Any] | None:
+def panel(context: RequestContext, origin: Origin, *, is_sound: bool) -> dict[str, Any] | None:
     """The record's saved case, or else a new one for the dataset that was last saved to.
 
     A new case expects the run's own path only if `is_sound`.
     """
     if not origin.has_question:
         return None
-    paths = [path for path in _folder(visit).glob("*.jsonl") if _NAME.fullmatch(path.stem)]
-    paths.sort(key=lambda path: (path.stem != visit.text("saved"), -path.stat().st_mtime_ns))
+    paths = [path for path in _folder(context).glob("*.jsonl") if _NAME.fullmatch(path.stem)]
+    paths.sort(key=lambda path: (path.stem != context.text("saved"), -path.stat().st_mtime_ns))
     saved, own = _first_saved(origin, paths)
     case = own or origin.new_case()
     has_path = case.expected_trajectory is not None
@@ -86,12 +86,15 @@ def panel(visit: Visit, origin: Origin, *, is_sound: bool) -> dict[str, Any] | N
     }
 
 
-def save(visit: Visit) -> Response:
-    """Replaces only a case that the form showed, unless `conflict` says what to do."""
-    form = visit.form
-    path = _path(visit, form.get("dataset", "").strip())
-    trace = visit.store.trace(form.get("trace_id", ""))
-    origin = Origin.of(trace, visit.queries.run_of_record(trace.trace_id))
+def save(context: RequestContext) -> Response:
+    """Saves a record as a golden case.
+
+    It replaces only a case that the form showed, unless the field `conflict` says what to do.
+    """
+    form = context.form
+    path = _path(context, form.get("dataset", "").strip())
+    trace = context.store.trace(form.get("trace_id", ""))
+    origin = Origin.of(trace, context.queries.run_of_record(trace.trace_id))
     new = origin.new_case()
     with _saving:
         cases = list(_cases(path))
@@ -118,8 +121,9 @@ def save(visit: Visit) -> Response:
     return RedirectResponse(url(f"/records/{trace.trace_id}", saved=path.stem) + "#golden", 303)
 
 
-def download(visit: Visit) -> Response:
-    path = _path(visit, visit.request.path_params["name"])
+def download(context: RequestContext) -> Response:
+    """Downloads a dataset of golden cases."""
+    path = _path(context, context.request.path_params["name"])
     if not path.is_file():
         raise HTTPException(404, f"there is no dataset {path.stem!r}")
     return FileResponse(path, media_type="application/jsonl", filename=path.name)
@@ -183,11 +187,11 @@ def _load(path: Path, version: tuple[int, ...]) -> Sequence[Case]:
     return () if is_emptied else Dataset.load(path).cases
 
 
-def _folder(visit: Visit) -> Path:
-    return visit.store.path.with_name("golden")
+def _folder(context: RequestContext) -> Path:
+    return context.store.path.with_name("golden")
 
 
-def _path(visit: Visit, name: str | None) -> Path:
+def _path(context: RequestContext, name: str | None) -> Path:
     if not _NAME.fullmatch(name or ""):
         raise InputError(f"name a dataset with up to 60 letters, digits, - and _, not {name!r:.80}")
-    return _folder(visit) / f"{name}.jsonl"
+    return _folder(context) / f"{name}.jsonl"

@@ -8,8 +8,8 @@ from typing import Any
 from starlette.responses import Response
 
 from otel_agent_eval.server.dashboard import formats, labels
-from otel_agent_eval.server.dashboard.parts import charts
-from otel_agent_eval.server.dashboard.visit import Visit
+from otel_agent_eval.server.dashboard.request_context import RequestContext
+from otel_agent_eval.server.dashboard.view_models import charts
 from otel_agent_eval.store.queries import Row
 from otel_agent_eval.store.queries.labels import Breakdown
 
@@ -35,45 +35,48 @@ class Column:
         return {"feedback": self.feedback, "judge": self.judged_by if self.has_rivals else None}
 
 
-def show(visit: Visit) -> Response:
-    apps = visit.queries.apps()
+def show(context: RequestContext) -> Response:
+    """Shows each app's versions against its feedbacks."""
+    apps = context.queries.apps()
     if not apps:
-        return visit.page(
+        return context.page(
             "welcome",
-            endpoint=str(visit.request.base_url).rstrip("/"),
-            needs_token="authorization" in visit.request.headers,
+            endpoint=str(context.request.base_url).rstrip("/"),
+            needs_token="authorization" in context.request.headers,
         )
-    since, by = start_of_period(visit), labels.breakdown(visit)
-    shown = [app] if (app := visit.text("app")) else apps[:_APPS_AT_ONCE]
-    boards = [_board(visit, app, since, by) for app in shown]
+    since, by = start_of_period(context), labels.breakdown(context)
+    shown = [app] if (app := context.text("app")) else apps[:_APPS_AT_ONCE]
+    boards = [_board(context, app, since, by) for app in shown]
     periods = {name: f"Last {name}" for name in PERIODS}
-    choices = labels.choices(visit)
-    return visit.page(
+    choices = labels.choices(context)
+    return context.page(
         "leaderboard",
         apps=apps,
         boards=boards,
         periods=periods,
         group=by.group,
         groups=_GROUPS | {name: name for name in choices["metadata"]},
-        labels=labels.given(visit),
+        labels=labels.given(context),
         label_choices=choices,
     )
 
 
-def start_of_period(visit: Visit) -> datetime | None:
-    period = visit.choice("period", PERIODS)
+def start_of_period(context: RequestContext) -> datetime | None:
+    period = context.choice("period", PERIODS)
     now = datetime.now(UTC).replace(second=0, microsecond=0)
     return now - timedelta(hours=PERIODS[period]) if period else None
 
 
-def _board(visit: Visit, app: str, since: datetime | None, by: Breakdown) -> dict[str, Any]:
-    every_version = visit.queries.versions(app, since, by)
-    versions = every_version[: _MOST_ROWS if visit.text("versions") else _VERSIONS_AT_ONCE]
+def _board(
+    context: RequestContext, app: str, since: datetime | None, by: Breakdown
+) -> dict[str, Any]:
+    every_version = context.queries.versions(app, since, by)
+    versions = every_version[: _MOST_ROWS if context.text("versions") else _VERSIONS_AT_ONCE]
     if len(versions) < len(every_version):
         by = replace(by, groups=tuple(version["version"] for version in versions))
-    standings = visit.queries.leaderboard(app, since, by)
+    standings = context.queries.leaderboard(app, since, by)
     columns = _columns(standings)
-    filters = {"app": app, "since": since and charts.in_url(since), **labels.given(visit)}
+    filters = {"app": app, "since": since and charts.in_url(since), **labels.given(context)}
     return {
         "app": app,
         "filters": filters,
@@ -81,13 +84,13 @@ def _board(visit: Visit, app: str, since: datetime | None, by: Breakdown) -> dic
         "n_versions": len(every_version),
         "n_records": sum(version["n"] for version in every_version),
         "columns": columns,
-        "thumbs": {row["version"]: row for row in visit.queries.thumbs(app, since, by)},
+        "thumbs": {row["version"]: row for row in context.queries.thumbs(app, since, by)},
         "cells": {
             (row["version"], row["feedback"], row["judged_by"], row["higher_is_better"]): row
             for row in standings
         },
         "drawn": [version["version"] for version in versions[: charts.MOST_LINES]],
-        "charts": _trends(visit, app, since, by, versions, columns) if versions else [],
+        "charts": _trends(context, app, since, by, versions, columns) if versions else [],
     }
 
 
@@ -100,7 +103,7 @@ def _columns(standings: list[Row]) -> list[Column]:
 
 
 def _trends(
-    visit: Visit,
+    context: RequestContext,
     app: str,
     since: datetime | None,
     by: Breakdown,
@@ -114,9 +117,9 @@ def _trends(
         since,
     )
     names = [version["version"] for version in drawn]
-    scores = visit.queries.score_trends(app, since, axis.width_ms, by)
-    latencies = visit.queries.latency_trends(app, since, axis.width_ms, by)
-    chosen = {"app": app, **labels.given(visit)}
+    scores = context.queries.score_trends(app, since, axis.width_ms, by)
+    latencies = context.queries.latency_trends(app, since, axis.width_ms, by)
+    chosen = {"app": app, **labels.given(context)}
     trends = [
         charts.trend(
             f"{column.feedback} · {column.judged_by}" if column.has_rivals else column.feedback,

@@ -8,32 +8,33 @@ from starlette.responses import Response
 from otel_agent_eval.model import Score, Span, Trace
 from otel_agent_eval.server.dashboard.formats import goodness
 from otel_agent_eval.server.dashboard.pages import annotations, golden, records
-from otel_agent_eval.server.dashboard.parts import evidence, graph, paths, payloads, tree
-from otel_agent_eval.server.dashboard.visit import Visit
+from otel_agent_eval.server.dashboard.request_context import RequestContext
+from otel_agent_eval.server.dashboard.view_models import evidence, graph, paths, payloads, tree
 
 _RETRIEVALS_SHOWN = 20
 _OF_THE_PATH = ("step_failed", "loop", "wrong_route", "skipped_search")  # causes
 
 
-def show(visit: Visit) -> Response:
-    asked = visit.request.path_params["trace_id"]
-    found = visit.queries.records_by_prefix(asked)
+def show(context: RequestContext) -> Response:
+    """Shows one record: its answer claim by claim, its scores, its path and its spans."""
+    asked = context.request.path_params["trace_id"]
+    found = context.queries.records_by_prefix(asked)
     if len(found) != 1:
         problem = "several records start with" if found else "there is no record"
         raise HTTPException(404, f"{problem} {asked!r:.80}")
     record = found[0]
-    trace, scores = _read(visit, record["trace_id"])
+    trace, scores = _read(context, record["trace_id"])
     spans = {span.span_id: span for span in trace.spans}
-    selected = spans.get(visit.text("span") or record["span_id"] or "") or trace.spans[0]
+    selected = spans.get(context.text("span") or record["span_id"] or "") or trace.spans[0]
     relevances = evidence.relevances(scores)
     searches = [s for s in trace.spans if s.span_type == "retrieval" or s.retrieved_context]
     answers, comparisons = evidence.answers(trace.output, scores), paths.comparisons(scores)
-    run = visit.queries.run_of_record(trace.trace_id)
+    run = context.queries.run_of_record(trace.trace_id)
     drawn = [each.score for each in answers]
     drawn += [score for each in comparisons for score in each.scores]
     is_sound = record["status"] == "ok" and record["cause"] not in _OF_THE_PATH
     drawn += [score for score in scores if any(evidence.entries(score, "chunks", "relevance"))]
-    return visit.page(
+    return context.page(
         "record",
         record=record,
         run=run,
@@ -43,52 +44,54 @@ def show(visit: Visit) -> Response:
         history=trace.history,
         is_paused=trace.paused,
         answers=answers,
-        answer=_marked(visit, answers, record["judge"]),
+        answer=_marked(context, answers, record["judge"]),
         retrievals=[(s, evidence.chunks(s, relevances)) for s in searches[:_RETRIEVALS_SHOWN]],
         n_retrievals=len(searches),
         graph=graph.layout(trace),
         failures=tree.failures(trace),
         comparisons=comparisons,
         tree=tree.rows(trace, selected),
-        listing=records.listing(visit),
-        place=records.neighbours(visit, trace.trace_id),
-        rating=annotations.panel(visit, trace_id=trace.trace_id),
-        golden=golden.panel(visit, golden.Origin.of(trace, run), is_sound=is_sound),
+        listing=records.listing(context),
+        place=records.neighbours(context, trace.trace_id),
+        rating=annotations.panel(context, trace_id=trace.trace_id),
+        golden=golden.panel(context, golden.Origin.of(trace, run), is_sound=is_sound),
         **_detail(selected, relevances),
     )
 
 
-def show_span(visit: Visit) -> Response:
-    """Only the panel of one span, which the page fetches when that span is chosen."""
-    asked = visit.request.path_params
-    trace, scores = _read(visit, asked["trace_id"])
+def show_span(context: RequestContext) -> Response:
+    """Gives the panel of one span, which a record's page fetches when that span is chosen."""
+    asked = context.request.path_params
+    trace, scores = _read(context, asked["trace_id"])
     try:
         span = trace.span(asked["span_id"])
     except KeyError:
         raise HTTPException(404, f"this record has no span {asked['span_id']!r:.40}") from None
-    return visit.page("span", **_detail(span, evidence.relevances(scores)))
+    return context.page("span", **_detail(span, evidence.relevances(scores)))
 
 
-def _read(visit: Visit, trace_id: str) -> tuple[Trace, list[Score]]:
+def _read(context: RequestContext, trace_id: str) -> tuple[Trace, list[Score]]:
     """The score that the list was filtered by comes first, then the worst."""
-    trace = visit.store.trace(trace_id)
-    feedback, judge = visit.text("feedback"), visit.text("judge")
+    trace = context.store.trace(trace_id)
+    feedback, judge = context.text("feedback"), context.text("judge")
 
     def interest(score: Score) -> tuple[bool, bool, float]:
         judged_by = " ".join(filter(None, [score.judge, score.judge_version]))
         is_asked_for = score.feedback == feedback and judge in (None, judged_by)
         return not is_asked_for, score.status == "skipped", goodness(score)
 
-    return trace, sorted(visit.store.scores(trace.trace_id), key=interest)
+    return trace, sorted(context.store.scores(trace.trace_id), key=interest)
 
 
-def _marked(visit: Visit, answers: list[evidence.Answer], accuser: str | None) -> evidence.Answer:
+def _marked(
+    context: RequestContext, answers: list[evidence.Answer], accuser: str | None
+) -> evidence.Answer:
     """By the judge that the address asks for, or else by the one that the diagnosis follows."""
     numbered = {str(number): each for number, each in enumerate(answers, 1)}
-    if asked := numbered.get(visit.text("marks") or ""):
+    if asked := numbered.get(context.text("marks") or ""):
         return asked
     accusing = (each for each in answers if each.score and each.score.judge == accuser)
-    return answers[0] if visit.text("judge") else next(accusing, answers[0])
+    return answers[0] if context.text("judge") else next(accusing, answers[0])
 
 
 def _detail(span: Span, relevances: evidence.Relevances) -> dict[str, Any]:

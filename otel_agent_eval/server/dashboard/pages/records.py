@@ -7,7 +7,7 @@ from starlette.responses import Response
 
 from otel_agent_eval.scoring.diagnosis import CAUSES
 from otel_agent_eval.server.dashboard import labels, parameters
-from otel_agent_eval.server.dashboard.visit import PAGE_SIZE, Visit
+from otel_agent_eval.server.dashboard.request_context import PAGE_SIZE, RequestContext
 from otel_agent_eval.store.queries import RecordFilter, Row
 
 CHOICES = {
@@ -31,57 +31,60 @@ _TEXTS = ("app", "version", "feedback", "judge", "topic", "q")
 PARAMETERS = (*CHOICES, *_TEXTS, *labels.NAMES, "min", "max", "since", "until")
 
 
-def show(visit: Visit) -> Response:
-    filters, paging = record_filter(visit), visit.paging()
-    records = visit.queries.records(filters, **paging)
-    topics = visit.queries.topic_names() if filters.topic else {}
-    return visit.page(
+def show(context: RequestContext) -> Response:
+    """Lists records, filtered and sorted."""
+    filters, paging = record_filter(context), context.paging()
+    records = context.queries.records(filters, **paging)
+    topics = context.queries.topic_names() if filters.topic else {}
+    return context.page(
         "records",
         records=records,
-        marks=marks(visit, records),
-        choices=CHOICES | stored_choices(visit, filters.app),
+        marks=marks(context, records),
+        choices=CHOICES | stored_choices(context, filters.app),
         topics=topics,
-        label_choices=labels.choices(visit),
-        labels=labels.given(visit),
+        label_choices=labels.choices(context),
+        labels=labels.given(context),
         filters=filters,
-        listing=listing(visit),
+        listing=listing(context),
         paging=paging,
     )
 
 
-def stored_choices(visit: Visit, app: str | None) -> dict[str, dict[str, str]]:
+def stored_choices(context: RequestContext, app: str | None) -> dict[str, dict[str, str]]:
     """By filter, the values that the store holds."""
     choices: dict[str, dict[str, str]] = defaultdict(dict)
-    for row in visit.rows("filter_choices", app=app):
+    for row in context.rows("filter_choices", app=app):
         choices[row["filter"]][row["choice"]] = row["choice"]
     return choices
 
 
-def listing(visit: Visit) -> dict[str, str]:
+def listing(context: RequestContext) -> dict[str, str]:
     """The parameters that say which list is meant."""
-    return {name: value for name in PARAMETERS if (value := visit.text(name))} | labels.given(visit)
+    return {name: value for name in PARAMETERS if (value := context.text(name))} | labels.given(
+        context
+    )
 
 
-def neighbours(visit: Visit, trace_id: str) -> Row | None:
+def neighbours(context: RequestContext, trace_id: str) -> Row | None:
     """Where a record stands in the list that it was opened from."""
-    place = visit.queries.neighbours(record_filter(visit), trace_id)
+    place = context.queries.neighbours(record_filter(context), trace_id)
     return place and place | {"page": (place["position"] - 1) // PAGE_SIZE + 1}
 
 
-def marks(visit: Visit, records: list[Row]) -> dict[str, list[Row]]:
+def marks(context: RequestContext, records: list[Row]) -> dict[str, list[Row]]:
     """The scores and ratings of these records, by trace id."""
     found = defaultdict(list)
-    for row in visit.queries.marks(records):
+    for row in context.queries.marks(records):
         found[row["trace_id"]].append(row)
     return found
 
 
-def record_filter(visit: Visit) -> RecordFilter:
+def record_filter(context: RequestContext) -> RecordFilter:
     filters: dict[str, Any] = {
-        **{name: visit.choice(name, choices) for name, choices in CHOICES.items()},
-        **{name: visit.text(name) for name in _TEXTS},
-        **{name: visit.value(name, parameters.NUMBER) for name in ("min", "max")},
-        **{name: visit.value(name, parameters.TIME) for name in ("since", "until")},
+        **{name: context.choice(name, choices) for name, choices in CHOICES.items()},
+        **{name: context.text(name) for name in _TEXTS},
+        **{name: context.value(name, parameters.NUMBER) for name in ("min", "max")},
+        **{name: context.value(name, parameters.TIME) for name in ("since", "until")},
     }
     filters |= {"q": (filters["q"] or "").strip() or None, "sort": filters["sort"] or "newest"}
-    return RecordFilter(**filters, **labels.fields(visit))
+    return RecordFilter(**filters, **labels.fields(context))

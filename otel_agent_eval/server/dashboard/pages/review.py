@@ -14,9 +14,9 @@ from otel_agent_eval.model import InputError, Trace
 from otel_agent_eval.scoring.reviews import add_review
 from otel_agent_eval.server.dashboard import formats, parameters
 from otel_agent_eval.server.dashboard.pages import annotations
-from otel_agent_eval.server.dashboard.parts import graph, payloads
 from otel_agent_eval.server.dashboard.rendering import url
-from otel_agent_eval.server.dashboard.visit import Visit
+from otel_agent_eval.server.dashboard.request_context import RequestContext
+from otel_agent_eval.server.dashboard.view_models import graph, payloads
 from otel_agent_eval.store.queries import Row
 
 _RATINGS = {"good": 1.0, "bad": 0.0, "skip": None}
@@ -44,9 +44,9 @@ class Sample:
     def names(self) -> dict[str, str | None]:
         return {"app": self.app, "version": self.version, "feedback": self.feedback}
 
-    def state(self, visit: Visit, author: str | None, trace_id: str | None) -> Row:
+    def state(self, context: RequestContext, author: str | None, trace_id: str | None) -> Row:
         """Its progress, the records that come next, and whether `trace_id` is one of its own."""
-        (state,) = visit.rows("review_queue", author=author, trace_id=trace_id, **vars(self))
+        (state,) = context.rows("review_queue", author=author, trace_id=trace_id, **vars(self))
         if not state["n_records"]:
             scored = f"scored for {self.feedback!r:.60}" if self.feedback else "scored"
             scored += f" by {formats.moment(self.until)}" if self.until else ""
@@ -56,9 +56,10 @@ class Sample:
         return state
 
 
-def show_samples(visit: Visit) -> Response:
-    rows = visit.rows("review_samples", app=visit.text("app"), **visit.paging())
-    return visit.page("review_samples", rows=rows, paging=visit.paging())
+def show_samples(context: RequestContext) -> Response:
+    """Lists the versions that can be reviewed, with their progress."""
+    rows = context.rows("review_samples", app=context.text("app"), **context.paging())
+    return context.page("review_samples", rows=rows, paging=context.paging())
 
 
 class Queue:
@@ -68,24 +69,25 @@ class Queue:
         self._lock = threading.Lock()
         self._leases: dict[tuple[str, str | None], tuple[str | None, float]] = {}
 
-    def show(self, visit: Visit) -> Response:
-        sample = Sample.named_by(visit.request.query_params)
-        author, asked = annotations.known_author(visit), visit.text("record")
-        state = sample.state(visit, author, asked)
+    def show(self, context: RequestContext) -> Response:
+        """Shows the next record of a version's random sample."""
+        sample = Sample.named_by(context.request.query_params)
+        author, asked = annotations.known_author(context), context.text("record")
+        state = sample.state(context, author, asked)
         if asked and not state["own_answer"]:
             raise InputError("the queue chooses the records: only one that you answered reopens")
         trace_id = asked or self._lease(state["waiting"] or [], sample.feedback, author)
-        return visit.page(
+        return context.page(
             "review",
-            stamp="",  # no offer to refresh: a colleague's every rating would raise it
+            stamp="",  # no offer to refresh, which each colleague's rating would trigger
             sample=sample,
             state=state,
             author=author,
-            shown=trace_id and _material(visit, trace_id, sample.feedback, author),
+            shown=trace_id and _material(context, trace_id, sample.feedback, author),
         )
 
     def _lease(self, waiting: list[str], feedback: str | None, author: str | None) -> str | None:
-        """The first record that no one else holds, or else the first."""
+        """The first record that no other reviewer has open, or else simply the first."""
         now = time.monotonic()
         with self._lock:
             self._leases = {key: lease for key, lease in self._leases.items() if lease[1] > now}
@@ -97,21 +99,22 @@ class Queue:
         return next(iter(waiting), None)
 
 
-def save(visit: Visit) -> Response:
-    form = visit.form
-    sample, author = Sample.named_by(form), annotations.typed_author(visit)
+def save(context: RequestContext) -> Response:
+    """Stores a reviewer's answer."""
+    form = context.form
+    sample, author = Sample.named_by(form), annotations.typed_author(context)
     if form.get("rating") not in _RATINGS:
         raise InputError(f"choose a rating: {', '.join(_RATINGS)}")
     trace_id = form.get("trace_id", "")
-    state = sample.state(visit, author, trace_id)
+    state = sample.state(context, author, trace_id)
     if not state["is_member"]:
         raise InputError(f"the record {trace_id!r:.60} is not in this queue: it may be pruned")
     add_review(
-        visit.store,
+        context.store,
         trace_id=trace_id,
         sampled_until=state["until"],
         rating=_RATINGS[form["rating"]],
-        note=annotations.note_to_save(form, _own(visit, trace_id, sample.feedback, author)),
+        note=annotations.note_to_save(form, _own(context, trace_id, sample.feedback, author)),
         feedback=sample.feedback,
         author=author,
     )
@@ -119,15 +122,15 @@ def save(visit: Visit) -> Response:
 
 
 def _material(
-    visit: Visit, trace_id: str, feedback: str | None, author: str | None
+    context: RequestContext, trace_id: str, feedback: str | None, author: str | None
 ) -> dict[str, Any]:
     """What a reviewer needs, without what would sway them: scores, causes and others' ratings."""
-    trace = visit.store.trace(trace_id)
-    own = _own(visit, trace_id, feedback, author)
-    run = visit.queries.run_of_record(trace_id)
+    trace = context.store.trace(trace_id)
+    own = _own(context, trace_id, feedback, author)
+    run = context.queries.run_of_record(trace_id)
     return {
         "trace": trace,
-        "earlier": visit.rows("earlier_turns", trace_id=trace_id)[::-1],
+        "earlier": context.rows("earlier_turns", trace_id=trace_id)[::-1],
         "expected": run["expected"] if run else None,
         "note": own["note"],
         "fingerprint": annotations.fingerprint(own),
@@ -136,8 +139,8 @@ def _material(
     }
 
 
-def _own(visit: Visit, trace_id: str, feedback: str | None, author: str | None) -> Row:
-    listed = visit.queries.annotations(trace_id)
+def _own(context: RequestContext, trace_id: str, feedback: str | None, author: str | None) -> Row:
+    listed = context.queries.annotations(trace_id)
     return annotations.own_annotation(listed, author, feedback)
 
 

@@ -1,1 +1,0 @@
-"""Answers an agent's tool calls and retrievals from a record, in the place of running them."""

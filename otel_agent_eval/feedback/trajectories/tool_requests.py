@@ -1,0 +1,54 @@
+"""Reads which tool calls a model asked for."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+
+
+@dataclass(frozen=True, slots=True)
+class ToolRequest:
+    name: str
+    args: dict[str, Any] | None
+    call_id: str | None
+
+
+def requests_in(output: str | None) -> list[ToolRequest]:
+    """The calls in a span's output: GenAI message parts, or LangChain's or OpenAI's messages."""
+    return [_request(call) for call in _calls(_parsed(output))]
+
+
+def last_requests_in(state: str | None) -> list[ToolRequest]:
+    """The calls that a state's last message asks for, which its next node is there to run."""
+    value = _parsed(state)
+    messages = value.get("messages") if isinstance(value, dict) else None
+    last = messages[-1] if isinstance(messages, list) and messages else None
+    return [_request(call) for call in _calls(last)]
+
+
+def _calls(value: Any) -> Iterator[dict[str, Any]]:
+    match value:
+        case {"tool_calls": [{}, *_] as calls}:
+            yield from (call for call in calls if isinstance(call, dict))
+        case {"type": "tool_call", "name": str()}:
+            yield value
+        case dict() | list():
+            for item in value.values() if isinstance(value, dict) else value:
+                yield from _calls(item)
+
+
+def _request(call: dict[str, Any]) -> ToolRequest:
+    body = call.get("function") or call
+    args = body.get("args", body.get("arguments"))
+    args = _parsed(args) if isinstance(args, str) else args
+    return ToolRequest(
+        str(body.get("name")), args if isinstance(args, dict) else None, call.get("id")
+    )
+
+
+def _parsed(text: str | None) -> Any:
+    try:
+        return orjson.loads(text or "null")
+    except orjson.JSONDecodeError:
+        return None

@@ -1,0 +1,182 @@
+"""Carries ended spans to one destination in the background, and accounts for every one."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from opentelemetry.sdk.trace import ReadableSpan
+
+from otel_agent_eval.conventions.problems import warn_once
+from otel_agent_eval.conventions.suppression import untraced
+
+_QUEUE_SPANS = 16_384
+_QUEUE_CHARACTERS = 64_000_000
+_DELAY_SECONDS = 1.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Destination:
+    name: str
+    send: Callable[[Sequence[ReadableSpan]], None]  # raises if they did not arrive
+    close: Callable[[], None] = lambda: None
+    is_local: bool = False  # a local write is quick, and worth trying again once the disk has room
+    batch_spans: int = 512
+    batch_characters: int = 1_000_000  # as UTF-8, within gRPC's usual limit of 4 MB
+
+    @property
+    def patience_seconds(self) -> float:
+        """How long the agent waits on a full queue, before spans are dropped instead."""
+        return 60.0 if self.is_local else 2.0
+
+
+class ExportQueue:
+    """A bounded queue. When it is full, the agent waits only for a destination that is working."""
+
+    def __init__(self, destination: Destination) -> None:
+        self.destination = destination
+        self.sending = threading.Lock()
+        self._changed = threading.Condition()
+        self._queue: deque[tuple[ReadableSpan, int]] = deque()
+        self._characters = 0
+        self._accepted = self._settled = self._wanted = 0  # running counts of spans
+        self._dropped = self._failures = 0
+        self._problem: str | None = None  # while the destination is not working
+        self._last_problem = ""
+        self._closed = False
+        threading.Thread(target=self._work, name="otel_agent_eval", daemon=True).start()
+
+    @property
+    def is_working(self) -> bool:
+        return self._problem is None
+
+    def put(self, span: ReadableSpan, characters: int) -> None:
+        with self._changed:
+            if self._is_full() and not self._wait_for_room():
+                self._dropped += 1
+                return
+            self._queue.append((span, characters))
+            self._accepted += 1
+            self._characters += characters
+            if len(self._queue) == 1 or self._has_batch():
+                self._changed.notify_all()
+
+    def hurry(self) -> None:
+        with self._changed:
+            self._wanted = self._accepted
+            self._changed.notify_all()
+
+    def wait(self, seconds: float) -> int:
+        """Until what is queued has been sent, or a send fails. Returns how many are left."""
+        with self._changed:
+            wanted = self._wanted = self._accepted
+            failures = self._failures
+            self._changed.notify_all()
+            self._changed.wait_for(
+                lambda: self._settled >= wanted or self._failures > failures, max(seconds, 0)
+            )
+            return max(wanted - self._settled, 0)
+
+    def losses(self, seconds: float, *, final: bool = False) -> str | None:
+        """Waits, then says what has not arrived. A dropped span is reported once."""
+        waiting = self.wait(seconds)
+        with self._changed:
+            dropped, self._dropped = self._dropped, 0
+            if final and waiting:
+                dropped, waiting = dropped + len(self._queue), 0
+                self._settle(len(self._queue))
+        counts = [f"{dropped} spans dropped"] * (dropped > 0)
+        counts += [f"{waiting} spans still waiting"] * (waiting > 0)
+        if not counts:
+            return None
+        cause = self._last_problem or "it did not finish in time"
+        return f"{self.destination.name}: {' and '.join(counts)} ({cause})"
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+        self.destination.close()
+
+    def _is_full(self) -> bool:
+        return len(self._queue) >= _QUEUE_SPANS or self._characters >= _QUEUE_CHARACTERS
+
+    def _has_batch(self) -> bool:
+        return (
+            len(self._queue) >= self.destination.batch_spans
+            or self._characters >= self.destination.batch_characters
+            or self._is_full()
+        )
+
+    def _wait_for_room(self) -> bool:
+        if not self._changed.wait_for(
+            lambda: not self._is_full() or not self.is_working, self.destination.patience_seconds
+        ):
+            self._note("it is too slow")
+        return not self._is_full()
+
+    def _note(self, problem: str) -> None:
+        self._problem = self._last_problem = problem
+        warn_once(
+            (self.destination.name, problem.partition(":")[0]),
+            f"spans are not reaching {self.destination.name} ({problem}); flush() gives the count",
+        )
+
+    def _work(self) -> None:
+        with untraced():  # or an instrumented HTTP client would trace the export itself
+            while batch := self._next_batch():
+                self._send(batch)
+
+    def _next_batch(self) -> list[ReadableSpan]:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._queue or self._closed)
+                self._changed.wait_for(self._is_due, _DELAY_SECONDS)
+                batch: list[ReadableSpan] = []
+                room = self.destination.batch_characters
+                for span, characters in self._queue:
+                    room -= characters
+                    if batch and (room < 0 or len(batch) == self.destination.batch_spans):
+                        break
+                    batch.append(span)
+                if batch or self._closed:
+                    return batch
+
+    def _is_due(self) -> bool:
+        return self._closed or self._wanted > self._settled or self._has_batch()
+
+    def _send(self, batch: list[ReadableSpan]) -> None:
+        """A batch stays at the head of the queue, and counts towards its limit, until settled."""
+        until = self._settled + len(batch)
+        try:
+            with self.sending:
+                self.destination.send(batch)
+        except Exception as error:
+            retries = self.destination.is_local and isinstance(error, OSError)
+            if self.destination.is_local and not retries and len(batch) > 1:
+                # One span that cannot be written must not cost the others.
+                half = len(batch) // 2
+                self._send(batch[:half])
+                if self._settled == until - len(batch) + half:
+                    self._send(batch[half:])
+                return
+            with self._changed:
+                self._note(f"{type(error).__name__}: {error}")
+                self._failures += retries or not self.destination.is_local
+                if not retries:
+                    self._dropped += self._settle(until - self._settled)
+                self._changed.notify_all()
+            if retries:
+                time.sleep(_DELAY_SECONDS / 4)
+        else:
+            with self._changed:
+                self._problem = None
+                self._settle(until - self._settled)
+                self._changed.notify_all()
+
+    def _settle(self, count: int) -> int:
+        count = max(count, 0)
+        self._characters -= sum(self._queue.popleft()[1] for _ in range(count))
+        self._settled += count
+        return count

@@ -1,0 +1,117 @@
+"""Writes a store's spans and scores out as OTLP that `import`, or any receiver, takes back."""
+
+import gzip
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from pathlib import Path
+from typing import NamedTuple
+
+from otel_agent_eval.conventions import annotations
+from otel_agent_eval.conventions.evaluations import Evaluation, to_span, to_span_in
+from otel_agent_eval.conventions.problems import logger
+from otel_agent_eval.conventions.reading import external_id
+from otel_agent_eval.model import InputError, RawSpan, Trace
+from otel_agent_eval.otlp import encoding
+from otel_agent_eval.store import catalog
+from otel_agent_eval.store.store import Store
+from otel_agent_eval.store.tables import annotations as annotation_rows
+from otel_agent_eval.store.tables import evaluations as evaluation_rows
+
+_TRACES_PER_READ = 256
+_ANNOTATIONS = """
+    FROM _latest_annotations
+    WHERE trace_id IS NOT NULL AND (rating IS NOT NULL OR note IS NOT NULL) ORDER BY written_ns
+"""
+
+
+class OtlpFormat(NamedTuple):
+    is_json: bool
+    is_one_document: bool  # and otherwise JSON lines
+    is_gzip: bool
+
+
+def records(
+    store: Store, *, app: str | None, session_id: str | None, user_id: str | None = None
+) -> Iterator[list[RawSpan]]:
+    """Whole records, oldest first, each with a span for each of its scores, then annotations."""
+    chosen = {"before": None, "app": app, "session_id": session_id, "user_id": user_id}
+    ids = [found for (found,) in store.query(catalog.statement("chosen_trace_ids"), chosen).rows]
+    is_filtered = (app, session_id, user_id) != (None, None, None)
+    if user_id is not None:
+        ids = _without_shared(store, ids, user_id)
+    exported = set(ids)
+    author = user_id if (app, session_id) == (None, None) else None
+    rated = [
+        each
+        for each in map(annotation_rows.from_row, store.sql(_ANNOTATIONS))
+        if not is_filtered
+        or each.trace_id in exported
+        or (author is not None and (each.source, each.author) == ("user", author))
+    ]
+    if is_filtered and not (ids or rated):
+        wanted = [f"{name} {value!r}" for name, value in chosen.items() if value is not None]
+        raise InputError(f"{store.path} has no record with {' and '.join(wanted)}")
+    for start in range(0, len(ids), _TRACES_PER_READ):
+        yield from _with_scores(store, list(store.traces(ids[start : start + _TRACES_PER_READ])))
+    if not is_filtered:
+        for row in store.sql(catalog.statement("evaluations_without_spans")):
+            yield [_alone(evaluation_rows.from_row(row))]
+    yield from ([annotations.to_span(each)] for each in rated)
+
+
+def write(records: Iterable[list[RawSpan]], target: Path, form: OtlpFormat) -> int:
+    """Returns the number of spans. Protobuf requests, end to end, are one request."""
+    count = 0
+
+    def counted() -> Iterator[list[RawSpan]]:
+        nonlocal count
+        for spans in records:
+            count += len(spans)
+            yield spans
+
+    requests = map(encoding.request, counted())
+    if not form.is_json:
+        chunks: Iterable[bytes] = (request.SerializeToString() for request in requests)
+    else:
+        chunks = (encoding.json_document if form.is_one_document else encoding.json_lines)(requests)
+    with (
+        target.open("wb") as raw,
+        gzip.GzipFile("", "wb", 6, raw, mtime=0) if form.is_gzip else nullcontext(raw) as file,
+    ):
+        file.writelines(chunks)
+    return count
+
+
+def _without_shared(store: Store, ids: list[str], user_id: str) -> list[str]:
+    """One person's file must not hold another's words."""
+    query = "SELECT DISTINCT trace_id FROM _spans_written WHERE user_id <> ?"
+    if shared := {found for (found,) in store.query(query, [user_id]).rows}.intersection(ids):
+        logger.warning("left out, since they also hold other users' runs: %s", ", ".join(shared))
+    return [each for each in ids if each not in shared]
+
+
+def _with_scores(store: Store, traces: list[Trace]) -> Iterator[list[RawSpan]]:
+    if not traces:  # pruned meanwhile
+        return
+    names = {t.trace_id: {t.trace_id, *filter(None, map(external_id, t.spans))} for t in traces}
+    listed = ", ".join(map(catalog.literal, set().union(*names.values())))
+    found = defaultdict(list)
+    for row in store.sql(catalog.statement("evaluations_of", names=listed)):
+        found[row["trace_id"] or row["external_id"]].append(evaluation_rows.from_row(row))
+    for trace in traces:
+        scores = [each for name in sorted(names[trace.trace_id]) for each in found[name]]
+        yield [*trace.spans, *(to_span_in(trace, each) for each in scores)]
+
+
+def _alone(evaluation: Evaluation) -> RawSpan:
+    """The span for a score of a run whose own spans have not arrived."""
+    made_up = hashlib.blake2b(str(evaluation.target).encode(), digest_size=16).hexdigest()
+    return to_span(
+        evaluation,
+        trace_id=evaluation.score.trace_id or made_up,
+        parent_span_id=None,
+        at_ns=evaluation.time_ns,
+        resource={},
+    )

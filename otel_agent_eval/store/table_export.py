@@ -1,0 +1,69 @@
+"""Writes the public views out as files that need no store: Parquet, or one DuckDB file."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import duckdb
+
+from otel_agent_eval.model import InputError
+from otel_agent_eval.store import catalog, databases
+from otel_agent_eval.store.creation import PORTABLE_FILE
+from otel_agent_eval.store.files import garbage_collection
+from otel_agent_eval.store.schema import tables
+from otel_agent_eval.store.store import Store, storage_of
+from otel_agent_eval.store.summaries import Execute
+
+_MEMORY_MB = 256  # to begin with
+_SETTINGS = "SET threads = 1; SET preserve_insertion_order = false"
+_STREAMED = ("spans", "scores")
+_ROWS_PER_GROUP = 2048  # DuckDB holds a row group whole, and writes none smaller
+
+
+def write_parquet(store: Store, target: Path, view: str) -> int:
+    """Returns the number of rows."""
+    if view not in (known := catalog.public_views()):
+        raise InputError(f"no view {view!r}: choose from {', '.join(sorted(known))}")
+    options = "FORMAT parquet, CODEC zstd, ROW_GROUP_SIZE_BYTES '32MB'"
+    with _frozen(store, [view]) as run:
+        copy = f"COPY (FROM {view}) TO {catalog.literal(str(target))} ({options})"
+        return int(run(copy)[0][0])
+
+
+def write_duckdb(store: Store, target: Path) -> int:
+    """A table for each view, from one snapshot. Returns their number."""
+    version, views = PORTABLE_FILE["storage_compatibility_version"], catalog.public_views()
+    options = f"STORAGE_VERSION '{version}', ROW_GROUP_SIZE {_ROWS_PER_GROUP}"
+    statements = [
+        f"ATTACH {catalog.literal(str(target))} AS copied ({options})",
+        *(f"CREATE TABLE copied.{view} AS FROM {view}" for view in views),
+        "DETACH copied",
+    ]
+    try:
+        with _frozen(store, views) as run:
+            for statement in statements:
+                run(statement)
+    finally:
+        target.with_name(f"{target.name}.wal").unlink(missing_ok=True)
+    return len(views)
+
+
+@contextmanager
+def _frozen(store: Store, views: list[str]) -> Iterator[Execute]:
+    """A database of its own, whose views stay as they are now."""
+    layout, reader = storage_of(store).layout, storage_of(store).reader()
+    with garbage_collection.pin(layout):
+        snapshot = reader.snapshot("if large" if catalog.reads_summaries(" ".join(views)) else None)
+        selects = databases.views(layout, reads_summaries=databases.SUMMARIES in snapshot)
+        for table in (tables()[name] for name in _STREAMED):
+            source = catalog.listed_files(table.name, catalog.read_options(layout, table))
+            parts = {"source": source, "key": ", ".join(table.key)}
+            selects[f"_{table.name}"] = catalog.statement("streamed_rows", **parts)
+        with (
+            closing(databases.Database(layout, selects, _SETTINGS)) as database,
+            database.cursor(snapshot, " ".join(views)) as connection,
+        ):
+            try:
+                yield databases.low_memory(connection, _MEMORY_MB)
+            except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
+                raise OSError(str(error)) from error

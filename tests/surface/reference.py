@@ -1,0 +1,169 @@
+"""Writes docs/reference/ from docstrings and help texts: python -m tests.surface.reference"""
+
+import ast
+import enum
+import inspect
+import re
+import tempfile
+import textwrap
+import typing
+from pathlib import Path
+from unittest.mock import Mock
+
+import typer.main
+from docstring_parser import google
+
+import otel_agent_eval as oae
+from otel_agent_eval.cli.main import app
+from otel_agent_eval.server.app import create_app
+from tests.surface import listing
+
+FOLDER = Path(__file__).parents[2] / "docs" / "reference"
+PIPE = "\\|"
+NOTICE = "<!-- Do not edit. This page is made by: python -m tests.surface.reference -->"
+
+
+def table(header, rows):
+    def line(cells):
+        return f"| {' | '.join(' '.join(cell.split()).replace('|', PIPE) for cell in cells)} |"
+
+    rows = list(rows)
+    return ["\n".join(map(line, [header, ["---"] * len(header), *rows]))] if rows else []
+
+
+def code(text):
+    return f"```python\n{text}\n```"
+
+
+def source_of(thing):
+    """Annotations are shown as they were written, which is the same on every Python."""
+    return ast.parse(textwrap.dedent(inspect.getsource(inspect.unwrap(thing)))).body[0]
+
+
+def signature(name, function):
+    node = source_of(function)
+    given = node.args
+    defaults = dict(
+        zip(reversed(given.posonlyargs + given.args), reversed(given.defaults), strict=False)
+    )
+    defaults |= zip(given.kwonlyargs, given.kw_defaults, strict=True)
+
+    def shown(each):
+        return ast.unparse(each) + (
+            f" = {ast.unparse(defaults[each])}" if defaults.get(each) else ""
+        )
+
+    parts = [shown(each) for each in given.posonlyargs + given.args if each.annotation]
+    parts += ["*", *map(shown, given.kwonlyargs)] if given.kwonlyargs else []
+    parts += [f"**{shown(given.kwarg)}"] if given.kwarg else []
+    start = f"{'async ' * isinstance(node, ast.AsyncFunctionDef)}{name}("
+    end = ")" if node.name == "__init__" else f") -> {ast.unparse(node.returns)}"
+    line = start + ", ".join(parts) + end
+    return code(line if len(line) < 90 else "\n".join([start, *(f"    {p}," for p in parts), end]))
+
+
+def summary(thing):
+    return (inspect.getdoc(thing) or "").partition("\n\n")[0]
+
+
+def described(thing):
+    doc = google.parse(inspect.getdoc(thing) or "")
+    yield from filter(None, (doc.short_description, doc.long_description))
+    yield from table(
+        ["Argument", "Meaning"], ([f"`{p.arg_name}`", p.description] for p in doc.params)
+    )
+    if doc.returns:
+        yield f"**Returns:** {doc.returns.description}"
+    yield from (f"**Raises `{each.type_name}`:** {each.description}" for each in doc.raises)
+    yield from (code(each.description) for each in doc.examples)
+
+
+def attribute_row(cls, name):
+    member = inspect.getattr_static(cls, name, None)
+    if getter := getattr(member, "fget", None) or getattr(member, "func", None):
+        return f"`{name}`", f"`{ast.unparse(source_of(getter).returns)}`", summary(getter)
+    source = "".join(map(inspect.getsource, filter(listing.is_ours, cls.__mro__)))
+    field = re.search(rf"^    {name}: ([^=#\n]+)[^#\n]*(?:# (.+))?", source, re.M)
+    return f"`{name}`", f"`{field[1].strip()}`" if field else "", (field and field[2]) or ""
+
+
+def class_section(cls, is_exported):
+    yield f"### {cls.__name__}"
+    start = vars(cls).get("__init__")
+    if is_exported and listing.is_ours(start) and start.__code__.co_filename.endswith(".py"):
+        yield signature(cls.__name__, start)
+    yield from described(cls)
+    members = {name: shown for name, shown, _ in listing.public_members(cls)}
+    attributes = (attribute_row(cls, name) for name, shown in members.items() if not shown)
+    yield from table(["Attribute", "Type", "Meaning"], attributes)
+    for name in filter(members.get, members):
+        yield f"#### {cls.__name__}.{name}".replace("__", r"\_\_")
+        yield signature(name, getattr(cls, name))
+        yield from described(getattr(cls, name))
+
+
+def python():
+    yield "# Python reference"
+    exported = []
+    for module in listing.modules():
+        yield f"## Functions of `{module.__name__}`"
+        for name in module.__all__:
+            if inspect.isclass(thing := getattr(module, name)):
+                exported.append(thing)
+            elif callable(thing):
+                yield from (f"### {name}", signature(name, thing), *described(thing))
+    by_name = sorted(listing.classes(), key=lambda cls: (cls.__name__, cls.__module__))
+    for title, is_exported in (("Classes to import", True), ("Classes of results", False)):
+        yield f"## {title}"
+        for cls in (cls for cls in by_name if (cls in exported) == is_exported):
+            yield from class_section(cls, is_exported)
+
+
+def commands():
+    yield "# Command reference"
+    yield "A command exits with 0, with 1 if a check failed, or with 2 for bad input."
+    for name, command in typer.main.get_command(app).commands.items():
+        rows, usage = [], f"otel-agent-eval {name}"
+        for each in command.params:
+            if each.param_type_name == "argument":
+                shown = each.metavar or each.name.upper()
+                usage += f" {shown}" if each.required else f" [{shown}]"
+            else:
+                shown = " / ".join((*each.opts, *each.secondary_opts))
+            kind = typing.get_type_hints(command.callback)[each.name]
+            enums = (k for k in (kind, *typing.get_args(kind)) if isinstance(k, enum.EnumType))
+            choices = ", ".join(f"`{choice.value}`" for choice in next(enums, ()))
+            default = getattr(each.default, "value", each.default)
+            default = "" if default is None or default is False else f"`{default}`"
+            variable = each.envvar and f"Also read from `{each.envvar}`."
+            meaning = " ".join(
+                filter(None, [each.help, choices and f"One of {choices}.", variable])
+            )
+            rows.append([f"`{shown}`", default, meaning])
+        yield from (f"## {name}", f"```sh\n{usage} [OPTIONS]\n```", command.help)
+        yield from table(["Option", "Default", "Meaning"], rows)
+
+
+def routes():
+    yield "# HTTP reference"
+    yield "These are the routes of `otel-agent-eval serve`."
+    with tempfile.TemporaryDirectory() as folder:
+        served = create_app(oae.Store(Path(folder, "traces.duckdb")).create(), Mock(), None)
+    rows = (
+        [f"`{method} {route.path}`", summary(getattr(route.endpoint, "func", route.endpoint))]
+        for route in served.routes
+        for method in sorted(getattr(route, "methods", set()) - {"HEAD"})
+    )
+    yield from table(["Route", "Does"], rows)
+
+
+def pages():
+    return {
+        FOLDER / f"{page.__name__}.md": "\n\n".join([NOTICE, *page()]) + "\n"
+        for page in (python, commands, routes)
+    }
+
+
+if __name__ == "__main__":
+    for path, text in pages().items():
+        path.write_text(text, encoding="utf-8")
