@@ -68,7 +68,7 @@ def fill(store, spans_file, records):
             numbers = range(first, min(first + 75, records))
             batch = [span for number in numbers for span in copy(recorded, number, rng)]
             lines.writelines(json.dumps(asdict(span)) + "\n" for span in batch)
-            spans, evaluations = read_batch(batch)
+            spans, evaluations, _ = read_batch(batch)
             store.add_spans(spans)
             storage_of(store).add_evaluations(evaluations)
     return records * len(recorded)

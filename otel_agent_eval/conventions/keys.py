@@ -52,6 +52,7 @@ TOOL_NAME = "gen_ai.tool.name"
 TOOL_CALL_ID = "gen_ai.tool.call.id"
 TOOL_ARGUMENTS = "gen_ai.tool.call.arguments"
 TOOL_RESULT = "gen_ai.tool.call.result"
+RESULTS = (OUTPUT, TOOL_RESULT, RETRIEVED_CONTEXT)  # wherever a call's result may be
 ERROR_TYPE = "error.type"
 
 USER_ID = "user.id"

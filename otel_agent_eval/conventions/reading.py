@@ -7,7 +7,8 @@ from dataclasses import fields
 from operator import attrgetter
 from typing import Any
 
-from otel_agent_eval.conventions import attribution, evaluations, keys, native
+from otel_agent_eval.conventions import annotations, attribution, evaluations, keys, native
+from otel_agent_eval.conventions.annotations import Annotation
 from otel_agent_eval.conventions.dialects import (
     adk,
     genai,
@@ -62,19 +63,22 @@ def read_span(raw: RawSpan) -> Span:
     return Span(**values, **attribution.read(raw, is_native=is_native, is_entry=is_entry))
 
 
-def read_batch(raws: Iterable[RawSpan]) -> tuple[list[Span], list[Evaluation]]:
-    """Separates the spans of runs from the evaluations that were sent with them."""
+def read_batch(raws: Iterable[RawSpan]) -> tuple[list[Span], list[Evaluation], list[Annotation]]:
+    """Separates the spans of runs from the evaluations and ratings that were sent with them."""
     spans: list[Span] = []
     found: list[Evaluation] = []
+    ratings: list[Annotation] = []
     for raw in raws:
-        if trulens.is_evaluation_work(raw):
+        if rating := annotations.in_span(raw):
+            ratings.append(rating)
+        elif trulens.is_evaluation_work(raw):
             found += filter(None, [trulens.evaluation(raw)])
         elif evaluations.is_evaluation_span(raw):
             found += evaluations.in_span(raw)
         else:
             spans.append(read_span(raw))
             found += evaluations.in_span(raw) if raw.events else ()
-    return spans, found
+    return spans, found, ratings
 
 
 def external_id(span: RawSpan) -> str | None:

@@ -10,7 +10,7 @@ from typing import Any
 from opentelemetry.sdk import trace as sdk
 from opentelemetry.trace import Link, Status
 
-from otel_agent_eval.conventions import json_text
+from otel_agent_eval.conventions import json_text, keys
 from otel_agent_eval.conventions.payloads import encodable, to_json
 from otel_agent_eval.conventions.problems import warn_once
 from otel_agent_eval.conventions.secrets import (
@@ -36,10 +36,11 @@ _CONTENT_KEY = re.compile(
 )
 # Labels that views group and join by. A user's mask, written for prose, must not rewrite them.
 _LABEL_KEY = re.compile(
-    r"otel_agent_eval\.(span_type|app|version|node|truncated|sub_agent_replies)$"
+    r"otel_agent_eval\.(span_type|app|version|node|truncated|masked|sub_agent_replies)$"
     r"|gen_ai\.(operation|provider|tool|agent)\.name$|gen_ai\.(request|response)\.model$"
     r"|gen_ai\.(conversation|tool\.call)\.id$|service\.(name|version)$"
 )
+_REPLAYED = (keys.INPUT, keys.TOOL_ARGUMENTS, *keys.RESULTS)
 # The same in a score's details, where they hold an id or a keyword.
 _DETAIL_LABELS = frozenset(
     ("span_id", "span_ids", "written_by", "truncated", "verdict", "kind", "source", "mark", "mode")
@@ -64,7 +65,7 @@ class Redactor:
         if given is not raw.resource:
             self._resource = (raw.resource, resource := self.attributes(raw.resource))
         name, message = self._label(raw.name), self._status_message(raw.status_message)
-        attributes = self.attributes(raw.attributes)
+        attributes = self._of_span(raw.attributes)
         if (
             attributes is raw.attributes
             and resource is raw.resource
@@ -94,7 +95,7 @@ class Redactor:
                 resource = type(resource)(labels, resource.schema_url)
             self._resource = (span.resource, resource)
         plain = sdk_attributes(span)
-        attributes, name, status = self.attributes(plain), self._label(span.name), span.status
+        attributes, name, status = self._of_span(plain), self._label(span.name), span.status
         if status.description:
             status = Status(status.status_code, self._status_message(status.description))
         events, links = span.events, span.links
@@ -122,6 +123,14 @@ class Redactor:
             end_time=span.end_time,
             instrumentation_scope=span.instrumentation_scope,
         )
+
+    def _of_span(self, attributes: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Notes which payloads the user's mask changed, since a replay must say so."""
+        masked = self.attributes(attributes)
+        if self._mask is None or masked is attributes:
+            return masked
+        changed = [key for key in _REPLAYED if key in masked and masked[key] != attributes[key]]
+        return {keys.MASKED: tuple(changed), **masked} if changed else masked
 
     def attributes(self, attributes: Mapping[str, Any]) -> Mapping[str, Any]:
         if self._mask is None and self._capture_content and _is_plainly_clean(attributes):

@@ -29,7 +29,7 @@ class IngestBuffer:
         self._evaluations: list[Evaluation] = []
         self._bytes = 0
         self.spans_written = self.evaluations_written = self.traces_restored = 0
-        self.logs_written = 0
+        self.logs_written = self.annotations_written = 0
 
     def add(self, signal: Signal, request: Any, size: int, rejections: Rejections) -> None:
         """`size` is about how many bytes the request takes."""
@@ -42,7 +42,7 @@ class IngestBuffer:
             self._grow(size // count)
 
     def write(self) -> None:
-        spans, found = read_batch(self._spans)
+        spans, found, ratings = read_batch(self._spans)
         found += self._evaluations
         logs = self._logs
         self._spans, self._logs, self._evaluations, self._bytes = [], [], [], 0
@@ -53,6 +53,8 @@ class IngestBuffer:
         self._store.add_spans(spans)
         self._store.add_spans(logs)  # apart, or one might be marked as its trace's first span
         storage_of(self._store).add_evaluations(found)
+        storage_of(self._store).add_annotations(ratings)
+        self.annotations_written += len(ratings)
         self.spans_written += len(spans)
         self.logs_written += len(logs)
         self.evaluations_written += len(found)

@@ -29,7 +29,7 @@ class DuckDBSpanExporter(SpanExporter):
         self.last_error: Exception | None = None
 
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
-        """Writes a batch of spans, with their secrets masked.
+        """Writes a batch of spans as they are. It masks nothing itself.
 
         Args:
             spans: Spans that have ended.
@@ -38,9 +38,10 @@ class DuckDBSpanExporter(SpanExporter):
             `SUCCESS` once they are on disk. After `FAILURE`, `last_error` says why.
         """
         try:
-            of_runs, evaluations = read_batch(map(from_sdk, spans))
+            of_runs, evaluations, ratings = read_batch(map(from_sdk, spans))
             self._store.add_spans(of_runs)
             storage_of(self._store).add_evaluations(evaluations)
+            storage_of(self._store).add_annotations(ratings)
         except Exception as error:  # tracing never breaks the agent
             self.last_error = error
             logger.error("%d spans were not stored in %s: %s", len(spans), self._store.path, error)
@@ -49,4 +50,4 @@ class DuckDBSpanExporter(SpanExporter):
 
     def force_flush(self, timeout_millis: int = 30_000) -> bool:
         """Returns True at once, whatever `timeout_millis` is, since nothing is buffered."""
-        return True  # nothing is buffered
+        return True

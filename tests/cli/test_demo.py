@@ -65,6 +65,12 @@ def test_the_help_desks_records_scores_and_causes_are_those_planted(tmp_path, ca
     checked = store.query("SELECT input FROM spans WHERE name LIKE 'check %' ORDER BY start_time")
     assert checked.rows == [(text,) for t in turns if t.draft for text in (t.draft, t.reply)]
     assert "thumbs" in done.err
+    assert re.findall(r"groundedness<(\S+) over .* (true|false)", done.err) == [
+        ("0.95", "true"),
+        ("0.8", "false"),
+    ]
+    assert re.search(r"topic +records +failures", done.err)
+    assert len(store.sql("FROM topics")) == len(planted) - 1  # all but the incomplete one
 
 
 def test_an_unknown_model_is_named_before_anything_is_stored(tmp_path, capsys):

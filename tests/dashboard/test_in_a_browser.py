@@ -50,7 +50,7 @@ def test_a_cause_leads_to_its_record_and_the_paths_side_by_side(page):
     expect(page.locator("#path .astray td")).to_have_text(
         ["document_researcher", "", "\N{MINUS SIGN} missing"]
     )
-    page.locator("#path").get_by_role("link", name="sql_researcher").click()
+    page.locator("#path table").get_by_role("link", name="sql_researcher").click()
     expect(page.locator("#span h3")).to_have_text("sql_researcher")
 
 
@@ -149,7 +149,7 @@ def test_a_record_becomes_a_golden_case_with_a_corrected_answer(page, server, id
 
     path = server.store.path.with_name("golden") / "golden.jsonl"
     (case,) = oae.Dataset.load(path)
-    assert (case.input, case.expected) == (QUESTION, "Ten years.")
+    assert (case.input, case.expected) == ({"question": QUESTION}, "Ten years.")
     assert "document_researcher" in case.expected_trajectory
     assert download.value.path().read_bytes() == path.read_bytes()
 

@@ -20,6 +20,7 @@ from tests.docs.test_pages import blocks
 from tests.support.command_line import run
 from tests.support.serving import JSON, post, serving
 from tests.support.tracing import ROOT
+from tests.support.webhooks import receiving
 
 PAGE = ROOT / "docs/production.md"
 SHOP = """
@@ -37,7 +38,9 @@ model, tools = ScriptedModel(reply=reply), [search(BIKES)]
 """
 # By user: the plan, and how the model behaves. It corrects a hasty answer, but not a stubborn one.
 USERS = {f"u{n}": ("gold" if n < 4 else "free", "calm") for n in range(6)}
-USERS |= {"u6": ("free", "hasty"), "u7": ("free", "stubborn")}
+USERS["u6"] = ("free", "hasty")
+STUBBORN = [f"u{n}" for n in range(7, 14)]
+USERS |= dict.fromkeys(STUBBORN, ("free", "stubborn"))
 
 
 def command(program):
@@ -84,14 +87,22 @@ def api(server, path, **query):
 
 
 @pytest.fixture(scope="module")
-def served(tmp_path_factory):
-    """The server, once every record is scored, and each user's reply. The web app has stopped."""
+def inbox():
+    with receiving() as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory, inbox):
+    """The server, once every record has a score and a topic, and each user's reply."""
     folder = tmp_path_factory.mktemp("production")
-    with serving(folder / "traces.duckdb", *command("otel-agent-eval serve")) as server:
+    env = {"OTEL_AGENT_EVAL_ALERT_WEBHOOK": inbox.url}
+    with serving(folder / "traces.duckdb", *command("otel-agent-eval serve"), env=env) as server:
         with web_app(folder, server) as port, ThreadPoolExecutor(len(USERS)) as pool:
             replies = dict(zip(USERS, pool.map(lambda user: visit(port, user), USERS), strict=True))
         deadline = time.monotonic() + 180
-        while sum(bool(each["scores"]) for each in api(server, "records")) < len(USERS):
+        done = "SELECT trace_id FROM scores JOIN topics USING (trace_id)"
+        while len(server.store.sql(done)) < len(USERS):
             assert time.monotonic() < deadline, server.log()
             time.sleep(0.5)
         yield server, replies
@@ -114,19 +125,34 @@ def test_each_user_has_their_own_record_and_thumb(served):
 def test_the_guard_stops_the_wrong_answers_and_no_other(served):
     server, replies = served
 
-    assert [user for user, reply in replies.items() if reply["answer"] != BIKES] == ["u7"]
+    assert [user for user, reply in replies.items() if reply["answer"] != BIKES] == STUBBORN
     assert replies["u7"]["answer"].startswith("I am not sure")
     drafts = [row["draft"] for row in server.store.sql(blocks(PAGE, "sql")[-1])]
-    assert sorted(drafts) == [BIKES] * 7 + [WRONG] * 3
-    assert [each["user_id"] for each in api(server, "records", cause="any")] in ([], ["u7"])
+    assert sorted(drafts) == [BIKES] * 7 + [WRONG] * (1 + 2 * len(STUBBORN))
+    assert {each["user_id"] for each in api(server, "records", cause="any")} <= set(STUBBORN)
 
 
 def test_the_leaderboard_has_each_plans_scores_and_thumbs(served):
     rows = api(served[0], "leaderboard", group="metadata.plan")
 
     means = {(row["group"], row["feedback"]): row["mean"] for row in rows}
-    assert (means["gold", "thumbs"], means["free", "thumbs"]) == (1, 0.75)
+    assert (means["gold", "thumbs"], means["free", "thumbs"]) == (1, pytest.approx(0.3))
     assert min(means["gold", "groundedness"], means["free", "groundedness"]) > 0.5
+
+
+def test_the_thumbs_raise_one_alert_without_any_users_text(served, inbox):
+    posted = inbox.next()
+
+    assert (posted["alert"]["status"], posted["alert"]["rule"]) == ("firing", "thumbs<0.8 over 1h")
+    assert "bike" not in json.dumps(posted)
+    assert inbox.rest() == []
+
+
+def test_the_questions_have_a_topic_with_their_failures(served, capsys):
+    done = run(capsys, "topics", "--database", served[0].store.path, "--format", "json")
+
+    assert "bike" in done.rows[0]["name"] or "return" in done.rows[0]["name"]
+    assert sum(topic["n_rated_bad"] for topic in done.rows) == len(STUBBORN)
 
 
 def test_one_user_is_handed_over_and_forgotten(served, tmp_path, monkeypatch, capsys):

@@ -67,7 +67,7 @@ def test_the_command_ranks_by_failures_and_gives_causes_and_examples(store, caps
 
 def test_new_records_join_existing_topics_or_form_new_ones(store):
     before = groups(store)
-    joining = "the courier never brought my package"
+    joining = "my package has still not been delivered"
     invoices = ["Can I get a VAT invoice?", "please send me the invoice with VAT", "VAT receipt"]
     add_questions(store, [joining, *invoices], 100)
 

@@ -177,7 +177,7 @@ ODD = st.recursive(
 def test_any_value_under_a_known_key_can_be_stored(span, data):
     odd = data.draw(st.dictionaries(st.sampled_from(sorted(span.attributes)), ODD, max_size=4))
 
-    spans, evaluations = read_batch([raw(attributes={**span.attributes, **odd})])
+    spans, evaluations, _ = read_batch([raw(attributes={**span.attributes, **odd})])
 
     assert len(spans) + len(evaluations) <= 1
     for read in spans:

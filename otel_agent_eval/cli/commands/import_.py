@@ -42,9 +42,11 @@ def command(
         rows.append({"file": str(path), **counts, "rejected": rejections.count})
         if buffer.logs_written:
             note(f"{path}: log records with messages of model calls: {buffer.logs_written}.")
+        if buffer.annotations_written:
+            note(f"{path}: ratings and notes: {buffer.annotations_written}.")
         if passed := rejections.passed_over:
             note(f"{path}: not stored: {passed} log records without messages, or metrics requests.")
-        is_stored = is_stored or bool(buffer.logs_written) or any(counts.values())
+        is_stored |= any([buffer.logs_written, buffer.annotations_written, *counts.values()])
         if buffer.traces_restored:
             note(f"{path}: pruned traces that are now stored again: {buffer.traces_restored}.")
         if rejections.count:

@@ -1,4 +1,4 @@
-"""The help desk as its owner watches it: users, thumbs and the guard, through the JSON API."""
+"""The help desk as its owner watches it: users, thumbs, the guard, alerts and topics."""
 
 import json
 import os
@@ -8,21 +8,59 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from datetime import UTC, datetime
 from http.client import HTTPConnection
 from typing import Any
 
 from otel_agent_eval.demo.narration import Narrator
 from otel_agent_eval.model import InputError
+from otel_agent_eval.monitoring.alerts import measurements, rules
+from otel_agent_eval.monitoring.topics import updating
 from otel_agent_eval.server import TOKEN_VARIABLE
 from otel_agent_eval.store import Store
+from otel_agent_eval.store.queries import Queries
 from otel_agent_eval.tabular.terminal import text_table
 
-_BY_PLAN = "/api/leaderboard?app=help-desk&group=metadata.plan"
-_DISLIKED = "/api/records?app=help-desk&rated=bad&source=user&limit=3"
-_GUARDED = "/api/records?app=help-desk&tag=beta&limit=1"
+_APP = "help-desk"
+_RULES = ("groundedness<0.95", "groundedness<0.8")
+_BY_PLAN = f"/api/leaderboard?app={_APP}&group=metadata.plan"
+_DISLIKED = f"/api/records?app={_APP}&rated=bad&source=user&limit=3"
+_GUARDED = f"/api/records?app={_APP}&tag=beta&limit=1"
 
 
 def show(narrator: Narrator, store: Store) -> None:
+    _show_through_the_api(narrator, store)
+    _show_alerts(narrator, store)
+    _show_topics(narrator, store)
+
+
+def _show_alerts(narrator: Narrator, store: Store) -> None:
+    """Only measures the rules, so that the store's real alerts stay as they are."""
+    narrator.heading("With `serve --alert RULE`, an alert fires once its whole interval is bad")
+    rows = [
+        [str(rule), str(found), found.is_breach]
+        for rule in map(rules.parse, _RULES)
+        for subject, found in measurements.read(Queries(store), rule, datetime.now(UTC)).items()
+        if subject.app == _APP
+    ]
+    narrator.show(text_table(("rule", "now", "fires"), rows))
+
+
+def _show_topics(narrator: Narrator, store: Store) -> None:
+    narrator.heading("The topics with most failures. The first run downloads a model of 480 MB")
+    try:
+        updating.update(store)
+    except InputError as error:  # the extra is not installed
+        narrator.say(f"Left out, since {error}")
+        return
+    topics = Queries(store).rows(
+        "ranked_topics", app=_APP, version=None, since=None, size=3, skip=0
+    )
+    rows = [[each["name"], each["n_records"], each["n_failures"]] for each in topics]
+    narrator.show(text_table(("topic", "records", "failures"), rows))
+
+
+def _show_through_the_api(narrator: Narrator, store: Store) -> None:
     with _api(store) as get:
         narrator.heading(f"Each plan's scores and thumbs: GET {_BY_PLAN}")
         columns = ("group", "feedback", "mean", "ci_low", "ci_high", "n_ok")

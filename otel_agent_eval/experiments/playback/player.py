@@ -25,7 +25,6 @@ from otel_agent_eval.model.conversation import messages_in
 from otel_agent_eval.tabular.terminal import one_line
 
 _OF_THE_RECORD = (keys.APP, keys.VERSION, keys.SESSION_ID, keys.RECORD_INPUT, keys.IS_ENTRY)
-_RESULT_KEYS = (keys.OUTPUT, keys.TOOL_RESULT, keys.RETRIEVED_CONTEXT)
 
 
 class ReplayError(RuntimeError):
@@ -109,7 +108,7 @@ class Player:
             )
         if match.is_exact and is_masked(span, keys.TOOL_ARGUMENTS):
             self.note(f"{request.name} was matched by arguments that are masked in the record")
-        if is_masked(span, *_RESULT_KEYS):
+        if is_masked(span, *keys.RESULTS):
             self.note(f"the result of {request.name} is masked in the record, and was used so")
         names = (each.tool_name or each.name for each in inner)
         models = ("the model" for each in inner if each.span_type == "generation")

@@ -15,7 +15,7 @@ from otel_agent_eval.judges import cache, usage
 from otel_agent_eval.judges.cache import fingerprint
 from otel_agent_eval.judges.errors import JudgeUnavailable, NoVerdict, TooLong
 from otel_agent_eval.judges.llm.chat import CUT_OFF, MAX_TOKENS, Chat, Completion, Messages
-from otel_agent_eval.judges.llm.replies import AnyForm, BadReply, read_reply
+from otel_agent_eval.judges.llm.replies import AnyReply, BadReply, read_reply, with_counts
 from otel_agent_eval.judges.llm.truncation import check_was_read
 from otel_agent_eval.model.messages import without_reasoning
 
@@ -30,7 +30,9 @@ def prompt(name: str) -> str:
     return (files(__package__) / "prompts" / f"{name}.txt").read_text(encoding="utf-8").strip()
 
 
-def ask(chat: Chat, task: str, material: Mapping[str, Any], form: type[AnyForm]) -> AnyForm | None:
+def ask(
+    chat: Chat, task: str, material: Mapping[str, Any], form: type[AnyReply]
+) -> AnyReply | None:
     """The parsed reply. None only on a dry run."""
     schema = form.model_json_schema()
     frame = Template(prompt("frame")).substitute(task=task, schema=json.dumps(schema))
@@ -51,10 +53,11 @@ def ask(chat: Chat, task: str, material: Mapping[str, Any], form: type[AnyForm])
         return None
 
     correction: Messages = []
+    bounded = with_counts(schema, material)
     limit = usual_limit = _max_tokens() + _TOKENS_PER_VERDICT * len(ids)
     for _ in range(_ATTEMPTS):
         try:
-            completion = _complete(chat, [*messages, *correction], schema, limit)
+            completion = _complete(chat, [*messages, *correction], bounded, limit)
         except TooLong as error:
             error.characters = len(data)
             raise

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import cache
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -100,12 +100,22 @@ def review_schema(keys: tuple[str, ...]) -> type[Review]:
     return create_model("Review", __base__=Review, **fields)
 
 
-AnyForm = TypeVar("AnyForm", bound=ReplySchema)
+def with_counts(schema: dict[str, Any], material: Mapping[str, Any]) -> dict[str, Any]:
+    """The JSON schema with each list's length, or a small model would add items for ever."""
+    properties = dict(schema["properties"])
+    for key in properties.keys() & {"claims", "chunks"}:
+        properties[key] = properties[key] | dict.fromkeys(
+            ("minItems", "maxItems"), len(material[key])
+        )
+    return schema | {"properties": properties}
+
+
+AnyReply = TypeVar("AnyReply", bound=ReplySchema)
 
 
 def read_reply(
-    text: str, form: type[AnyForm], ids: Collection[int], evidence_ids: Collection[int]
-) -> AnyForm:
+    text: str, form: type[AnyReply], ids: Collection[int], evidence_ids: Collection[int]
+) -> AnyReply:
     try:
         filled = form.model_validate(_json_object(text))
         filled.check(ids, evidence_ids)

@@ -15,7 +15,7 @@ from sklearn.cluster import AgglomerativeClustering
 from otel_agent_eval.judges.local.network import Floats
 
 # Both are chosen by `python benchmarks/monitoring/topic_agreement.py --tune`.
-SIMILARITY = 0.2  # the least mean cosine between the questions of two groups that merge
+SIMILARITY = 0.25  # the least mean cosine between the questions of two groups that merge
 CENTRING = 0.8  # the whole mean would leave only noise if all ask the same
 _MANY = 100  # different questions
 

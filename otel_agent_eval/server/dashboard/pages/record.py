@@ -37,6 +37,7 @@ def show(context: RequestContext) -> Response:
     return context.page(
         "record",
         record=record,
+        trace=trace,
         run=run,
         spans=spans,
         scores=scores,
