@@ -2,14 +2,23 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup --no-loadscope-reorder
+
+.PHONY: demo check test lint docs
 
 demo: $(VENV)/.installed
 	$(BIN)/otel-agent-eval demo
 
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m compileall -q otel_agent_eval
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup --no-loadscope-reorder
+	$(PYTEST)
+
+check: lint
+	$(PYTEST) -q -m quick
+
+docs: $(VENV)/.installed-dev
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs . build/site
+	@echo Open build/site/docs/index.html
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -1,13 +1,20 @@
-"""Shares the tests out among cores, and keeps each test's tracing to itself."""
+"""Shares the tests out among cores, keeps each test's tracing to itself, and gives it a store."""
+
+from contextlib import suppress
 
 import pytest
 from hypothesis import settings
 from opentelemetry import trace
 from opentelemetry.util._once import Once
 
+import otel_agent_eval as oae
+from otel_agent_eval import feedback
 from otel_agent_eval.conventions import problems
 from otel_agent_eval.conventions.redaction import Redactor
 from otel_agent_eval.instrumentation.pipeline import pipeline
+from otel_agent_eval.scoring.batch import score_trace
+from tests.support.command_line import run
+from tests.support.planted_faults import EXPECTED_PATH, FAULTS, QUESTION
 
 SLOWEST = ("dashboard", "experiments", "instrumentation", "judges", "spark", "store")
 
@@ -35,3 +42,38 @@ def _unconfigured():
     pipeline._joined = None
     for tracer in ("_shared_tracer", "_private_tracer"):
         vars(pipeline).pop(tracer, None)
+
+
+@pytest.fixture
+def store(tmp_path):
+    return oae.Store(tmp_path / "traces.duckdb")
+
+
+@pytest.fixture
+def cli(capsys, store):
+    """Runs a command on `store`, unless it is given another."""
+    return lambda *words, on=store: run(capsys, *words, "--database", on.path)
+
+
+@pytest.fixture(scope="session")
+def planted(tmp_path_factory):
+    """The store, and each fault's trace id. Version v2 has the sound run and v1 all the others."""
+    store = oae.Store(tmp_path_factory.mktemp("planted") / "traces.duckdb")
+    triad = [feedback.groundedness(), feedback.answer_relevance(), feedback.context_relevance()]
+    feedbacks = [*triad, feedback.trajectory_match(mode="in_order")]
+    case = oae.Case(QUESTION, expected_trajectory=EXPECTED_PATH)
+    traces = {}
+    for fault, build in FAULTS.items():
+        labels = {"app": "bikes", "version": "v2" if fault == "none" else "v1"}
+        session = "talk/../1" if "retrieval" in fault else None
+        with suppress(ConnectionError), oae.record(**labels, session_id=session) as recording:
+            build().invoke({"question": QUESTION})
+        traces[fault] = recording.trace
+    store.add_spans(span for trace in traces.values() for span in trace.spans)
+    store.add_scores(s for trace in traces.values() for s in score_trace(trace, feedbacks, case))
+    return store, {fault: trace.trace_id for fault, trace in traces.items()}
+
+
+@pytest.fixture(scope="session")
+def ids(planted):
+    return planted[1]

@@ -8,7 +8,7 @@ The kinds of score are those of the tests, with more trials and more sizes.
 import numpy
 
 from otel_agent_eval.statistics import mean_interval
-from tests.experiments.test_intervals import KINDS, difference
+from tests.test_statistics import KINDS, difference
 
 TRIALS = 4000
 SIZES = (10, 30, 100, 300)

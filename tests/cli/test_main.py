@@ -1,7 +1,11 @@
 import tomllib
 
+import pytest
+
 from tests.support.command_line import run
 from tests.support.tracing import ROOT
+
+pytestmark = pytest.mark.quick
 
 
 def test_the_version_is_the_packages(capsys):

@@ -4,12 +4,15 @@ import decimal
 import io
 import json
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from otel_agent_eval.cli.options import Format
 from otel_agent_eval.cli.printing import print_rows
 from otel_agent_eval.tabular.writing import csv_text, unguarded
+
+pytestmark = pytest.mark.quick
 
 
 def test_a_table_shows_markup_and_control_codes_as_text(capsys):

@@ -14,6 +14,9 @@ from otel_agent_eval.model import InputError
 from tests.support.judge_server import Reply, judge_server
 from tests.support.otlp_requests import raw
 
+pytestmark = pytest.mark.quick
+
+
 SONNET = "claude-sonnet-4-5"
 # Dollars for 100,000 input tokens.
 THROUGH_LANGCHAIN = [

@@ -11,6 +11,9 @@ from otel_agent_eval.conventions.payloads import to_json
 from otel_agent_eval.conventions.record_text import input_text, output_text, texts_of
 from tests.support.scripted_model import calls
 
+pytestmark = pytest.mark.quick
+
+
 CONVERSATION = [
     HumanMessage("Hello"),
     AIMessage("Hi."),

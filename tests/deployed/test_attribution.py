@@ -16,6 +16,9 @@ from tests.support.otlp_requests import raw, recorded_spans
 from tests.support.scripted_model import ScriptedModel
 from tests.support.tracing import Sent, probe
 
+pytestmark = pytest.mark.quick
+
+
 ASKED = {"messages": [("user", QUESTION)]}
 CONFIG = {"metadata": {"user_id": "u7", "plan": "gold"}, "tags": ["beta"]}
 

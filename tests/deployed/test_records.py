@@ -42,11 +42,6 @@ def _web_framework():
     otel.set_tracer_provider(TracerProvider())
 
 
-@pytest.fixture
-def store(tmp_path):
-    return oae.Store(tmp_path / "traces.duckdb")
-
-
 def test_a_request_without_agent_work_is_no_record_and_its_spans_are_kept(store):
     oae.configure(app="desk", database=store.path)
     for _ in range(5):

@@ -33,6 +33,8 @@ def prose(page):
 
 def for_pages(language=None):
     pages = [page for page in PAGES if language is None or blocks(page, language)]
+    if language == "python":  # its blocks are files, which test_tutorial.py saves and runs
+        pages.remove(ROOT / "docs/tutorial.md")
     return pytest.mark.parametrize("page", pages, ids=[str(p.relative_to(ROOT)) for p in pages])
 
 

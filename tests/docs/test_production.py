@@ -14,9 +14,9 @@ from contextlib import contextmanager
 import pytest
 
 import otel_agent_eval as oae
-from tests.dashboard.visiting import get
 from tests.deployed.agents import BIKES, WRONG
 from tests.docs.test_pages import blocks
+from tests.server.dashboard.visiting import get
 from tests.support.command_line import run
 from tests.support.serving import JSON, post, serving
 from tests.support.tracing import ROOT

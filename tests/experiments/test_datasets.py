@@ -9,6 +9,9 @@ from otel_agent_eval import Case, Dataset
 from otel_agent_eval.model import InputError
 from tests.support.built_traces import build_trace, node, tool
 
+pytestmark = pytest.mark.quick
+
+
 CLEAN = 'input,expected,topic\nWho is agent 7?,007,films\n"Café, or tea?","Tea; it’s\nhot",drinks\n'  # noqa: RUF001
 CASES = [
     Case("Who is agent 7?", expected="007", metadata={"topic": "films"}),

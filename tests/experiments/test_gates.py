@@ -3,6 +3,8 @@ import pytest
 import otel_agent_eval as oae
 from tests.experiments.agents import chat_graph, exact, failing_on, shouted, wrong_on
 
+pytestmark = pytest.mark.quick
+
 
 def errors(output, expected):
     return int(output != expected)

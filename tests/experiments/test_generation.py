@@ -11,6 +11,9 @@ from otel_agent_eval import Dataset, InputError
 from tests.support.command_line import run
 from tests.support.scripted_model import ScriptedModel
 
+pytestmark = pytest.mark.quick
+
+
 FACTS = {
     "returns.md": "Bikes can be returned within 30 days.",
     "shipping.txt": "Standard shipping costs 5 euros.",

@@ -8,6 +8,9 @@ import pytest
 from otel_agent_eval import Dataset, InputError, feedback
 from tests.support.built_traces import build_trace, node, tool
 
+pytestmark = pytest.mark.quick
+
+
 Q, OLD, RIGHT = "When is the ferry?", "At 09:15.", "It's at 07:40."
 STATE = {"question": Q}
 ROWS = {

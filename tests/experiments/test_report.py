@@ -7,6 +7,9 @@ import pytest
 import otel_agent_eval as oae
 from tests.experiments.agents import chat_graph, exact, failing_on, shouted
 
+pytestmark = pytest.mark.quick
+
+
 MARKUP = "<b>[red]*a*|[x](http://e.test)\x1b[2J\x00\n]]> & \ud83d"
 
 

@@ -11,6 +11,9 @@ from otel_agent_eval.judges.errors import JudgeUnavailable
 from otel_agent_eval.model import InputError
 from tests.support.built_traces import build_trace, retrieval
 
+pytestmark = pytest.mark.quick
+
+
 TRACE = build_trace(retrieval("docs", "q1", ["a", "bbb"]), retrieval("web", "q2", ["cc"]))
 CHUNKS = {"chunk": Select.spans(span_type="retrieval").attribute("retrieved_context").each()}
 

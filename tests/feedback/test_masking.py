@@ -10,6 +10,9 @@ from otel_agent_eval import Feedback, Score, Trace, feedback
 from tests.support.judge_server import Reply, judge_server
 from tests.support.stored_spans import record, span, trace_id
 
+pytestmark = pytest.mark.quick
+
+
 KEY = "sk-" + "Zq7" * 12  # made up, and joined at run time so that no scanner takes it for real
 PASSWORD, EMAIL = "swordfish", "jo@corp.test"
 TRACE = Trace(record(1))

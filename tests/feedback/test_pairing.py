@@ -4,6 +4,8 @@ from scipy.optimize import linear_sum_assignment
 
 from otel_agent_eval.feedback.trajectories.pairing import in_any_order
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.mark.parametrize("longest", [4, 12, 60])
 def test_a_pairing_is_as_large_and_as_cheap_as_scipys(longest):

@@ -13,6 +13,8 @@ from otel_agent_eval import feedback
 from otel_agent_eval.conventions.documents import documents_of
 from tests.support.built_traces import build_trace, retrieval
 
+pytestmark = pytest.mark.quick
+
 
 class Listed(BaseRetriever):
     documents: list

@@ -4,6 +4,9 @@ from otel_agent_eval import Feedback, Select
 from otel_agent_eval.model import InputError
 from tests.support.built_traces import build_trace, node, retrieval, span, tool
 
+pytestmark = pytest.mark.quick
+
+
 TRACE = build_trace(
     node("plan", span("model", span_type="generation", node="plan", attributes={"tier": "gold"})),
     node("research", retrieval("docs", "ferry", ["a", "b"]), tool("price", {"route": "north"})),

@@ -14,6 +14,9 @@ from otel_agent_eval.feedback.trajectories import pairing
 from otel_agent_eval.model import InputError
 from tests.support.built_traces import build_trace, node, span, tool
 
+pytestmark = pytest.mark.quick
+
+
 MODES = ("strict", "in_order", "unordered", "subset", "superset")
 
 

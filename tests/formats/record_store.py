@@ -18,6 +18,9 @@ from langgraph.prebuilt import ToolNode, tools_condition
 
 import otel_agent_eval as oae
 from otel_agent_eval.model import Event, Link
+from otel_agent_eval.monitoring.alerts import rules
+from otel_agent_eval.monitoring.alerts.watcher import Watcher
+from otel_agent_eval.monitoring.topics import updating
 from otel_agent_eval.scoring.annotations import annotate
 from otel_agent_eval.scoring.reviews import add_review
 from otel_agent_eval.store import storage_of
@@ -58,14 +61,23 @@ def run_experiments(store):
     def without_paths(text):
         return text.replace(sys.prefix, "").replace(sys.base_prefix, "").replace(str(ROOT), "")
 
-    oae.configure(app="ferry", database=store.path, mask=without_paths)
+    labels = {
+        "user_id": "u7",
+        "environment": "test",
+        "tags": ["beta"],
+        "metadata": {"plan": "gold"},
+    }
+    oae.configure(app="ferry", database=store.path, mask=without_paths, **labels)
     cases = [
         oae.Case("How much is it?", expected="It costs 3,20 €."),
         oae.Case("And in a storm?", expected="Nothing sails."),
     ]
     golden = oae.Dataset(cases, name="golden")
     for version in ("v1", "v2"):
-        oae.evaluate(agent(), golden, feedbacks=[is_expected], version=version, repetitions=2)
+        report = oae.evaluate(
+            agent(), golden, feedbacks=[is_expected], version=version, repetitions=2
+        )
+    oae.replay(agent(), report.runs[0].trace_id, version="again")
     user = ScriptedModel(reply=lambda messages: "And back?")
     simulation = oae.simulate(agent(), user=user, max_turns=2)
     oae.evaluate(simulation, [oae.Case("You want a ticket.")], feedbacks=[], version="talk")
@@ -88,12 +100,16 @@ def add_the_rest(store):
         store.add_scores([oae.Score(value=value, feedback="tone", details={"n": 1}, **judged)])
     store.add_scores([oae.Score(status="error", reason="timed out", feedback="style", **judged)])
     annotate(store, trace_id=trace_id(2), rating=1, note="Good.", feedback="tone", author="test")
+    oae.annotate(trace_id(2), rating="bad", note="No.", author="u7", database=store.path)
     annotate(store, session_id="talk-1", rating=0)
     add_review(store, trace_id=trace_id(2), rating=0, sampled_until=datetime.now(UTC))
     store.add_spans([span(15, app="pruned", is_entry=True)])
     store.prune(app="pruned")
     for number in range(3, 15):  # so that the store is saved just after a merge
         store.add_spans([span(number, app="filler", is_entry=True)])
+    now = datetime.fromtimestamp(EPOCH_NS / 1e9 + 600, UTC)
+    Watcher(store, [rules.parse("latency_ms>0.001")]).check(now)
+    updating.update(store)
     store.compact()
     storage_of(store).reader().snapshot("always")
 

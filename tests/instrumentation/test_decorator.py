@@ -21,6 +21,8 @@ from otel_agent_eval.conventions import keys
 from tests.support.graph_shapes import AS_STATE, QUESTION, State, answer, line, research
 from tests.support.tracing import Sent, named, outline, probe
 
+pytestmark = pytest.mark.quick
+
 
 def traced(function, *args, **kwargs):
     with oae.record() as recording:

@@ -6,6 +6,8 @@ import otel_agent_eval as oae
 from tests.support.graph_shapes import ANSWER, AS_STATE, answer, as_async, line
 from tests.support.tracing import Sent, probe, run_script
 
+pytestmark = pytest.mark.quick
+
 
 def test_concurrent_recordings_under_one_span_each_get_their_own_run():
     Sent()

@@ -35,6 +35,8 @@ from tests.support.graph_shapes import (
 from tests.support.scripted_model import ScriptedModel
 from tests.support.tracing import Sent, named, outline, probe
 
+pytestmark = pytest.mark.quick
+
 
 @instrument(span_type="tool")
 def confirm(state):

@@ -7,6 +7,9 @@ from otel_agent_eval import feedback
 from otel_agent_eval.judges.usage import dry_run
 from tests.support.judge_server import Reply, material
 
+pytestmark = pytest.mark.quick
+
+
 JUDGE = "local+openai:gpt-4o"
 TRIAD = (feedback.groundedness, feedback.answer_relevance, feedback.context_relevance)
 FACT = "A kayak costs $18 an hour."

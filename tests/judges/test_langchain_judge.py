@@ -16,6 +16,9 @@ from tests.support.built_traces import build_trace, retrieval
 from tests.support.judge_server import Reply
 from tests.support.scripted_model import ScriptedModel, calls
 
+pytestmark = pytest.mark.quick
+
+
 TRACE = build_trace(
     retrieval("search", "fare", ["It is free."]),
     input="Is it dear?",

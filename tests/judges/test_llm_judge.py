@@ -16,6 +16,9 @@ from otel_agent_eval.model import InputError
 from tests.support.built_traces import build_trace, node, retrieval, tool
 from tests.support.judge_server import Reply, literal_judge, material
 
+pytestmark = pytest.mark.quick
+
+
 JUDGE = "openai:gpt-4o"
 TRIAD = (feedback.groundedness, feedback.answer_relevance, feedback.context_relevance)
 FACTS = [f"Ferry {n} leaves from pier {n}." for n in range(8)]

@@ -11,6 +11,9 @@ from otel_agent_eval.judges.claims import split_claims
 from otel_agent_eval.judges.local.statements import read_statements
 from tests.support.built_traces import build_trace, retrieval
 
+pytestmark = pytest.mark.quick
+
+
 PROSE = (
     "Ingrid Dahl founded the Holm ferry company in 1962. Tomas Berg has captained the Aurora since "
     "2011. The crossing takes 45 minutes. The Aurora carries 180 passengers and 24 cars. Dogs are "

@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 from otel_agent_eval.judges.local.languages import language
 from otel_agent_eval.judges.local.quantities import is_computed, mismatch, quantities, respelled
 
+pytestmark = pytest.mark.quick
+
 
 def one(text):
     (quantity,) = quantities(text)

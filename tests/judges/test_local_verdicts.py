@@ -8,6 +8,9 @@ from otel_agent_eval.judges.claims import split_claims
 from otel_agent_eval.judges.factory import as_judge
 from otel_agent_eval.judges.verdicts import Evidence
 
+pytestmark = pytest.mark.quick
+
+
 JUDGE = as_judge("local")
 KAYAKS = "A kayak costs $18 an hour. Life jackets are included. We close at 7 pm."
 LAKE = "The lake is 40 metres deep and freezes in January."

@@ -7,6 +7,9 @@ from langchain_core.messages import AIMessage, HumanMessage
 import otel_agent_eval as oae
 from otel_agent_eval import feedback
 
+pytestmark = pytest.mark.quick
+
+
 FACT = "It leaves at nine."
 
 

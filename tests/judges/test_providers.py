@@ -15,6 +15,9 @@ from otel_agent_eval.judges.errors import JudgeUnavailable
 from tests.support.built_traces import build_trace, retrieval
 from tests.support.judge_server import Reply, literal_judge, material
 
+pytestmark = pytest.mark.quick
+
+
 GOOD = {"reasoning": "on point", "rating": 3}
 SHORT = build_trace(input="Is it dear?", output="It is free.")
 WORDS = ["the", "ferry", "leaves", "from", "north", "pier", "on", "days", "with", "calm", "water"]

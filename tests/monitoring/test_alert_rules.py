@@ -10,6 +10,8 @@ from otel_agent_eval.model import InputError
 from otel_agent_eval.monitoring.alerts.measurements import measurement_of
 from otel_agent_eval.monitoring.alerts.rules import parse
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.mark.parametrize(
     ("typed", "stored", "measure", "feedback"),

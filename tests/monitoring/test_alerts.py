@@ -12,7 +12,7 @@ from otel_agent_eval.monitoring.alerts import webhook
 from otel_agent_eval.monitoring.alerts.rules import parse
 from otel_agent_eval.monitoring.alerts.watcher import Watcher
 from otel_agent_eval.store.store import storage_of
-from tests.dashboard.visiting import get, links
+from tests.server.dashboard.visiting import get, links
 from tests.support.command_line import run
 from tests.support.live_records import add_live
 from tests.support.serving import serving

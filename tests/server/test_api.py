@@ -10,10 +10,13 @@ import otel_agent_eval as oae
 from otel_agent_eval.model import Score
 from otel_agent_eval.scoring.annotations import annotate
 from otel_agent_eval.statistics import mean_interval
-from tests.dashboard.visiting import get, listed
+from tests.server.dashboard.visiting import get, listed
 from tests.support.labelled_records import LONG_QUESTION, ODD, fill
 from tests.support.serving import JSON, serving
 from tests.support.stored_spans import record, trace_id
+
+pytestmark = pytest.mark.quick
+
 
 TOKEN = {"Authorization": "Bearer open-sesame"}
 

@@ -11,6 +11,8 @@ from otel_agent_eval.store.files import quarantine, segments
 from tests.support.command_line import run
 from tests.support.stored_spans import record, span
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.fixture
 def large(store):

@@ -8,6 +8,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor, thread
 
 import openpyxl
+import pytest
 from langchain_core.language_models import FakeListChatModel
 from langchain_openai import ChatOpenAI
 from opentelemetry import context, trace
@@ -18,6 +19,9 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from otel_agent_eval.conventions.suppression import SUPPRESSION_KEY
 from otel_agent_eval.instrumentation import duplicate_spans
 from tests.support.tracing import ROOT
+
+pytestmark = pytest.mark.quick
+
 
 TESTED = {
     *("_parent", "_context", "_threads_queues", "_SUPPRESS_INSTRUMENTATION_KEY"),

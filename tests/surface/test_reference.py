@@ -8,6 +8,8 @@ import otel_agent_eval as oae
 from otel_agent_eval.experiments.evaluation import Options
 from tests.surface import listing, reference
 
+pytestmark = pytest.mark.quick
+
 
 def public_functions():
     for module in listing.modules():

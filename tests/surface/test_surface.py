@@ -1,5 +1,9 @@
+import pytest
+
 import otel_agent_eval as oae
 from tests.surface.listing import SNAPSHOT, surface
+
+pytestmark = pytest.mark.quick
 
 
 def test_the_public_surface_is_that_of_the_snapshot():

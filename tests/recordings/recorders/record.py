@@ -4,7 +4,7 @@ python -m tests.recordings.recorders.record NAME PROGRAM
 
 PROGRAM is a python or a node that has the framework, as each recorder's first lines say. It saves
 NAME, of one run, and NAME.shapes, of a conversation with parallel calls, a tool that fails, a
-sub-agent and an interrupt. tests/otlp/test_frameworks.py then shows whether they are read rightly.
+sub-agent and an interrupt. tests/conventions/test_frameworks.py then checks how they are read.
 """
 
 import base64

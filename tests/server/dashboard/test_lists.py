@@ -6,9 +6,12 @@ import pytest
 
 from otel_agent_eval import Score, Store
 from otel_agent_eval.scoring.annotations import annotate
-from tests.dashboard.visiting import get, links, listed, text
+from tests.server.dashboard.visiting import get, links, listed, text
 from tests.support.serving import serving
 from tests.support.stored_spans import record, span, trace_id
+
+pytestmark = pytest.mark.quick
+
 
 HOUR = 3_600_000
 

@@ -11,12 +11,12 @@ import pytest
 import otel_agent_eval as oae
 from otel_agent_eval.model import Event
 from otel_agent_eval.server.dashboard.pages import sql
-from tests.dashboard.visiting import get, links, submit, text
+from tests.server.dashboard.visiting import get, links, submit, text
 from tests.support.built_traces import build_trace, node, retrieval, span, tool
 from tests.support.serving import serving
 
 MARKUP = "\"'></textarea></title><zz>{{ 7 * 7 }}"
-RECORDINGS = sorted((Path(__file__).parents[1] / "recordings").glob("*.pb.gz"))
+RECORDINGS = sorted((Path(__file__).parents[2] / "recordings").glob("*.pb.gz"))
 
 
 def pages_of(server, trace):

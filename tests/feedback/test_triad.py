@@ -9,6 +9,9 @@ from otel_agent_eval.feedback import Select
 from otel_agent_eval.model import InputError
 from tests.support.built_traces import build_trace, retrieval, span, tool
 
+pytestmark = pytest.mark.quick
+
+
 TIMES = "The ferry to Holm leaves the north pier at 9:30 every weekday."
 FARES = "A return ticket costs 14 euros. Children travel free."
 BREAD = "Sourdough needs a long, cool rise."

@@ -9,6 +9,9 @@ from otel_agent_eval import Score, Store, feedback
 from otel_agent_eval.model import InputError
 from tests.support.built_traces import build_trace, node, retrieval, span, tool
 
+pytestmark = pytest.mark.quick
+
+
 FAILED = {"status_code": 2, "status_message": "OSError: down"}
 CANCELLED = {"status_code": 2, "status_message": "CancelledError"}
 RECURSION = {

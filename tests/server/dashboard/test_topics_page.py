@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 import otel_agent_eval as oae
 from otel_agent_eval.monitoring.topics.updating import update
-from tests.dashboard.visiting import get, listed, text
+from tests.server.dashboard.visiting import get, listed, text
 from tests.support.asked_questions import PASSWORDS, add_questions, fill
 from tests.support.serving import serving
 

@@ -13,6 +13,9 @@ from otel_agent_eval.conventions.secrets import may_hold_secret, without_secrets
 from tests.support.graph_shapes import ANSWER, AS_STATE, QUESTION, line, model, rag
 from tests.support.tracing import Sent, named, probe
 
+pytestmark = pytest.mark.quick
+
+
 FILLER = "Zq7" * 12  # made up, and joined at run time so that no scanner takes these for real
 TOKENS = [
     prefix + FILLER

@@ -9,6 +9,9 @@ from scipy import stats
 from otel_agent_eval.experiments.differences import cases_needed, paired_difference
 from otel_agent_eval.statistics import mean_interval
 
+pytestmark = pytest.mark.quick
+
+
 TRIALS = 600
 
 

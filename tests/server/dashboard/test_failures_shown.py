@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 import otel_agent_eval as oae
 from otel_agent_eval import feedback
-from tests.dashboard.visiting import get, stored, text
+from tests.server.dashboard.visiting import get, stored, text
 from tests.support.built_traces import node, span, tool
 from tests.support.serving import serving
 

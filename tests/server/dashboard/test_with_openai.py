@@ -11,8 +11,8 @@ from playwright.sync_api import expect
 import otel_agent_eval as oae
 from otel_agent_eval import feedback
 from otel_agent_eval.scoring.annotations import annotate
-from tests.dashboard.visiting import stored
 from tests.deployed.agents import BIKES, QUESTION, Shelf, line
+from tests.server.dashboard.visiting import stored
 from tests.support.built_traces import retrieval
 from tests.support.command_line import run
 from tests.support.judge_server import Reply, judge_server, literal_judge

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 import otel_agent_eval as oae
-from tests.dashboard.visiting import get, text
+from tests.server.dashboard.visiting import get, text
 from tests.support.live_records import add_live
 from tests.support.serving import serving
 from tests.support.webhooks import receiving

@@ -8,13 +8,13 @@ import pytest
 from playwright.sync_api import expect
 
 import otel_agent_eval as oae
-from tests.dashboard.visiting import get, stored, text
+from tests.server.dashboard.visiting import get, stored, text
 from tests.support import graph_shapes
 from tests.support.built_traces import node, retrieval, span
 from tests.support.serving import serving
 from tests.support.stored_spans import EPOCH_NS, record, trace_id
 
-RECORDINGS = Path(__file__).parents[1] / "recordings"
+RECORDINGS = Path(__file__).parents[2] / "recordings"
 
 
 @pytest.fixture(scope="module")

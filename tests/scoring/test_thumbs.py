@@ -16,11 +16,6 @@ from tests.support.stored_spans import record, span, trace_id
 RATED = "SELECT trace_id, app, rating, note, author, source FROM annotations ORDER BY ALL"
 
 
-@pytest.fixture
-def store(tmp_path):
-    return oae.Store(tmp_path / "traces.duckdb")
-
-
 def test_a_rating_may_come_before_its_spans_and_be_changed_or_withdrawn(store):
     oae.configure(database=store.path)
     oae.annotate(trace_id(171).upper(), rating="bad", note=" Wrong. ", author="u7", source="user")

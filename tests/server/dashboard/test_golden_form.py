@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 import otel_agent_eval as oae
-from tests.dashboard.visiting import get, stored, submit, text
+from tests.server.dashboard.visiting import get, stored, submit, text
 from tests.support.built_traces import node
 
 

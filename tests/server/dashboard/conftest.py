@@ -1,43 +1,14 @@
-"""One store of real runs, one for each planted fault, and a real server and browser to show it."""
+"""A real server on the store of planted faults, and a real browser."""
 
 import shutil
-from contextlib import suppress
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-import otel_agent_eval as oae
-from otel_agent_eval import feedback
-from otel_agent_eval.scoring.batch import score_trace
-from tests.support.planted_faults import EXPECTED_PATH, FAULTS, QUESTION
 from tests.support.requirements import require
 from tests.support.serving import serving
 
 expect.set_options(timeout=20_000)  # CI's machines are slow; a passing check never waits
-
-
-@pytest.fixture(scope="session")
-def planted(tmp_path_factory):
-    """The store, and each fault's trace id. Version v2 has the sound run and v1 all the others."""
-    store = oae.Store(tmp_path_factory.mktemp("planted") / "traces.duckdb")
-    triad = [feedback.groundedness(), feedback.answer_relevance(), feedback.context_relevance()]
-    feedbacks = [*triad, feedback.trajectory_match(mode="in_order")]
-    case = oae.Case(QUESTION, expected_trajectory=EXPECTED_PATH)
-    traces = {}
-    for fault, build in FAULTS.items():
-        labels = {"app": "bikes", "version": "v2" if fault == "none" else "v1"}
-        session = "talk/../1" if "retrieval" in fault else None
-        with suppress(ConnectionError), oae.record(**labels, session_id=session) as recording:
-            build().invoke({"question": QUESTION})
-        traces[fault] = recording.trace
-    store.add_spans(span for trace in traces.values() for span in trace.spans)
-    store.add_scores(s for trace in traces.values() for s in score_trace(trace, feedbacks, case))
-    return store, {fault: trace.trace_id for fault, trace in traces.items()}
-
-
-@pytest.fixture(scope="session")
-def ids(planted):
-    return planted[1]
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ import pytest
 from otel_agent_eval import Store
 from otel_agent_eval.model import InputError
 from otel_agent_eval.scoring.annotations import annotate
-from tests.dashboard.visiting import get, links, listed, submit, text
+from tests.server.dashboard.visiting import get, links, listed, submit, text
 from tests.support.serving import serving
 from tests.support.stored_spans import record
 

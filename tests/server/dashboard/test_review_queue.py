@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 import otel_agent_eval as oae
 from otel_agent_eval.server.dashboard import formats
-from tests.dashboard.visiting import get, links, submit, text
+from tests.server.dashboard.visiting import get, links, submit, text
 from tests.support.built_traces import build_trace, retrieval, span, tool
 from tests.support.stored_spans import record, trace_id
 

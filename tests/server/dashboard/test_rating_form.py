@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 import otel_agent_eval as oae
 from otel_agent_eval.scoring.annotations import annotate
-from tests.dashboard.visiting import stored, submit
+from tests.server.dashboard.visiting import stored, submit
 from tests.support.built_traces import node
 from tests.support.serving import serving
 
