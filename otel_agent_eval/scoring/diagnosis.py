@@ -17,7 +17,7 @@ CAUSES = {
     "off_topic_retrieval": "Off-topic retrieval",
     "false_refusal": "Refused although it had the answer",
     "skipped_search": "Answered without searching",
-    "unsupported_answer": "Answer left the evidence",
+    "unsupported_answer": "Unsupported answer",
     "off_topic_answer": "Answer misses the question",
 }
 

@@ -133,7 +133,7 @@ def test_the_leaderboard_shows_the_views_figures_and_never_a_partial_cost(server
 
     assert "tone a tone b waste lower is better" in said
     assert "0.50 0.00\N{EN DASH}1.00 2 ok 0 skipped 0 error 0.95 1 ok" in v1
-    assert v1.startswith(" 1 Answer left the evidence")
+    assert v1.startswith(" 1 Unsupported answer")
     assert "p50 200 ms p99 298 ms 200 tokens $0.0200" in v1
     assert (
         "1 failed 1 A step failed 0.60 1 ok 0 skipped 1 error not scored not scored 0 ok 1 skipped"
