@@ -19,7 +19,7 @@ from otel_agent_eval.judges.cache import fingerprint
 from otel_agent_eval.judges.llm.chat import Chat
 from otel_agent_eval.judges.llm.langchain_chat import LangChainChat
 from otel_agent_eval.judges.llm.openai_chat import OpenAIChat
-from otel_agent_eval.judges.llm.replies import AnyForm, BadReply, ReplySchema, read_reply
+from otel_agent_eval.judges.llm.replies import AnyReply, BadReply, ReplySchema, read_reply
 from otel_agent_eval.model import InputError
 
 
@@ -51,7 +51,7 @@ class Writer:
                 with suppress(ValueError):  # a kill may have cut the line short
                     self._replies.update(json.loads(line))
 
-    def ask(self, task: str, material: dict[str, Any], form: type[AnyForm]) -> AnyForm | None:
+    def ask(self, task: str, material: dict[str, Any], form: type[AnyReply]) -> AnyReply | None:
         """None if the reply does not fit the schema, and on a dry run."""
         schema = form.model_json_schema()
         frame = Template(_prompt("frame")).substitute(task=_prompt(task), schema=json.dumps(schema))
