@@ -31,7 +31,10 @@ _METADATA_PREFIXES = (
 )
 _PREFIXED_USER_KEYS = tuple(prefix + name for prefix in _METADATA_PREFIXES for name in _USER_NAMES)
 # What LangChain, LangGraph and LangSmith add by themselves, and what has a column of its own.
-_is_internal_tag = re.compile(r"(graph|seq|map|branch|condition|langsmith):|nostream$").match
+_is_internal_tag = re.compile(
+    r"(graph|seq):step:\d+|(branch|condition|retry:attempt):\d+|branch:default|map:key:.*"
+    r"|langsmith:.*|nostream"
+).fullmatch
 _is_internal_key = re.compile(
     r"_|ls_|lc_|langgraph_|checkpoint_|LANG(SMITH|CHAIN)_"
     rf"|(thread_id|session_id|usage_metadata|environment|{'|'.join(_USER_NAMES)})$"

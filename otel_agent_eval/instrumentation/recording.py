@@ -107,8 +107,9 @@ def record(
     capture = Capture(dataclasses.replace(outer, **given))  # type: ignore[arg-type]
     listen()
     pipeline.join()
-    token = captures.set((*captures.get(), capture))
+    captures.set((*captures.get(), capture))
     try:
         yield Recording(capture)
     finally:
-        captures.reset(token)
+        # Not `reset`: a generator may end in another context, or out of order with another one.
+        captures.set(tuple(each for each in captures.get() if each is not capture))

@@ -6,13 +6,17 @@ from dataclasses import dataclass
 
 from sentencex import get_sentence_boundaries
 
+from otel_agent_eval.judges.local.languages import ENGLISH, language
+
 LONGEST_STATEMENT = 600  # characters; leaves room for evidence in a 512-token window
+_FEW_CHARACTERS = 80
 
 TABLE_RULE = re.compile(r"[\s|:+]*-{2,}[\s|:+-]*")
 _MARKER = re.compile(
     r"[ \t>]*(?:(?P<heading>#{1,6})\s+|(?P<item>[-*+]\s+|•\s*|\d{1,3}[.)]\s+|\[\^?\d+\]:?\s+))?"
 )
 _INLINE_ITEM = re.compile(r"(?:(?<=[.:!?]\s)|(?<=[.:!?]\s\s))\d{1,2}[.)]\s+(?=[A-Z*])")
+_ORDINAL = re.compile(r"(?<![\d.,:])(\d{1,2})\.(?= \w)")  # "am 30. Juni"
 _LINK = re.compile(r"!?\[([^\[\]]*)\]\([^()\s]*\)")
 _EMPHASIS = re.compile(r"\*{2,3}|`+|(?<!\w)[*_]+(?=\w)|(?<=\w)\*+(?!\w)")
 _SOURCE = r"(?:source|passage|doc(?:ument)?|ref(?:erence)?|context|chunk|citation|cite)s?"
@@ -76,7 +80,11 @@ def sentence_spans(line: str, start: int = 0) -> Iterator[tuple[int, int]]:
         readable = line[start:end].encode(errors="replace").decode()  # lone surrogates
         # The full stop in "(manual.pdf, p. 12)" ends no sentence.
         readable = _CITATION.sub(lambda cited: cited[0].replace(".", "_"), readable)
-        for sentence in get_sentence_boundaries("en", readable):
+        if _ORDINAL.search(readable) and language(readable) != ENGLISH:
+            readable = _ORDINAL.sub(r"\1_", readable)
+        # The German rules know its months, for a text too short to tell its language.
+        rules = "de" if len(readable) < _FEW_CHARACTERS and _ORDINAL.search(readable) else "en"
+        for sentence in get_sentence_boundaries(rules, readable):
             yield from pieces(line, start + sentence["start_index"], start + sentence["end_index"])
         start = following
 

@@ -79,7 +79,9 @@ def explained(error: BaseException, judge: str, *, key: str = KEY_VARIABLE) -> E
     status = next(filter(None, map(_status, causes)), None)
     urls = (getattr(getattr(each, "request", None), "url", None) for each in causes)
     server = urlsplit(str(next(filter(None, urls), ""))).netloc.rpartition("@")[2] or "the server"
-    said = without_secrets(str(error))
+    # Gemini sends its error in a list, of which some versions of the client repeat nothing.
+    body = getattr(error, "body", None)
+    said = without_secrets(f"{error} {body}" if isinstance(body, list) else str(error))
     if len(secret := os.environ.get(key, "").strip()) > 8:
         said = said.replace(secret, MASK)
     if status == 401 or (status is None and "Authentication" in type(error).__name__):

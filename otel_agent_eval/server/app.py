@@ -1,9 +1,10 @@
 """The HTTP application: every route, behind one check of access."""
 
 from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse
+from starlette.responses import PlainTextResponse, Response
 from starlette.routing import BaseRoute, Route
 
 from otel_agent_eval.scoring.online import OnlineScorer
@@ -21,9 +22,24 @@ def create_app(
     routes: list[BaseRoute] = [*otlp_http.routes(receiver), Route(HEALTH_PATH, _health)]
     routes += [*api.routes(store), *routing.routes(store)]
     app = Starlette(routes=routes, middleware=[Middleware(Access, token=token)])
-    app.add_exception_handler(404, routing.not_found)
+    for status in (404, 405):
+        app.add_exception_handler(status, _no_route)
     app.state.store, app.state.scorer = store, scorer
     return app
+
+
+async def _no_route(request: Request, error: Exception) -> Response:
+    """In the form that the address calls for: JSON, plain text, or a page with the navigation."""
+    assert isinstance(error, HTTPException)
+    path = request.url.path
+    if path.startswith("/api/"):
+        response = api.problem(error.status_code, f"there is no {request.method} {path!r:.80}")
+    elif request.method == "GET" and error.status_code == 404 and not path.startswith("/v1/"):
+        response = routing.not_found(request)
+    else:
+        response = PlainTextResponse(error.detail, error.status_code)
+    response.headers.update(error.headers or {})
+    return response
 
 
 async def _health(request: Request) -> PlainTextResponse:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from otel_agent_eval.conventions import annotations
+from otel_agent_eval.conventions.annotations import Annotation
 from otel_agent_eval.conventions.evaluations import Evaluation, to_span, to_span_in
 from otel_agent_eval.conventions.problems import logger
 from otel_agent_eval.conventions.reading import external_id
@@ -39,17 +40,20 @@ def records(
     chosen = {"before": None, "app": app, "session_id": session_id, "user_id": user_id}
     ids = [found for (found,) in store.query(catalog.statement("chosen_trace_ids"), chosen).rows]
     is_filtered = (app, session_id, user_id) != (None, None, None)
+    n_found = len(ids)
     if user_id is not None:
         ids = _without_shared(store, ids, user_id)
     exported = set(ids)
-    author = user_id if (app, session_id) == (None, None) else None
-    rated = [
-        each
-        for each in map(annotation_rows.from_row, store.sql(_ANNOTATIONS))
-        if not is_filtered
-        or each.trace_id in exported
-        or (author is not None and (each.source, each.author) == ("user", author))
-    ]
+
+    def is_wanted(annotation: Annotation) -> bool:
+        if user_id is None or annotation.source != "user" or annotation.author is None:
+            return not is_filtered or annotation.trace_id in exported
+        is_chosen = annotation.trace_id in exported or (app, session_id) == (None, None)
+        return annotation.author == user_id and is_chosen
+
+    rated = list(filter(is_wanted, map(annotation_rows.from_row, store.sql(_ANNOTATIONS))))
+    if n_found and not (ids or rated):
+        raise InputError(f"each record of the user {user_id!r} also holds another user's words")
     if is_filtered and not (ids or rated):
         wanted = [f"{name} {value!r}" for name, value in chosen.items() if value is not None]
         raise InputError(f"{store.path} has no record with {' and '.join(wanted)}")
@@ -86,9 +90,9 @@ def write(records: Iterable[list[RawSpan]], target: Path, form: OtlpFormat) -> i
 
 def _without_shared(store: Store, ids: list[str], user_id: str) -> list[str]:
     """One person's file must not hold another's words."""
-    query = "SELECT DISTINCT trace_id FROM _spans_written WHERE user_id <> ?"
-    if shared := {found for (found,) in store.query(query, [user_id]).rows}.intersection(ids):
-        logger.warning("left out, since they also hold other users' runs: %s", ", ".join(shared))
+    rows = store.query(catalog.statement("other_users_traces"), {"user_id": user_id}).rows
+    if shared := {found for (found,) in rows}.intersection(ids):
+        logger.warning("left out, since they also hold other users' words: %s", ", ".join(shared))
     return [each for each in ids if each not in shared]
 
 

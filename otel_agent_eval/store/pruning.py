@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 from arro3.core import RecordBatch
 from filelock import Timeout
 
+from otel_agent_eval.conventions.problems import logger
 from otel_agent_eval.judges import cache
 from otel_agent_eval.model import InputError
 from otel_agent_eval.store import catalog, summaries
@@ -93,6 +94,8 @@ def prune(layout: Layout, reader: "Reader", conditions: PruneFilter, *, dry_run:
         elif conditions.app is None and conditions.session_id is None:
             conditions = replace(conditions, orphans=list(_orphans(reader, conditions)))
         _carry_out(layout, conditions, names)
+    if conditions.sessions:
+        _warn_of_shared(reader, conditions.sessions)
     return count
 
 
@@ -161,6 +164,18 @@ def _choose(reader: "Reader", conditions: PruneFilter) -> tuple[int, list[str]]:
     query = catalog.statement("pruned_traces", chosen=catalog.statement("chosen_trace_ids"))
     rows = _rows(reader, query, conditions.parameters)
     return sum(is_record for _, is_record in rows), [name for name, _ in rows]
+
+
+def _warn_of_shared(reader: "Reader", sessions: list[list[str | None]]) -> None:
+    """The other users' turns of a thread stay, and their prompts may hold the pruned turns."""
+    query = "SELECT DISTINCT app, session_id FROM _traces WHERE list_contains($ids, session_id)"
+    left = _rows(reader, query, {"ids": [session_id for _, session_id in sessions]})
+    if shared := sorted(session_id for app, session_id in left if [app, session_id] in sessions):
+        logger.warning(
+            "other records of these sessions may still hold the user's words; "
+            "prune them with --session-id: %s",
+            ", ".join(shared),
+        )
 
 
 def _orphans(reader: "Reader", conditions: PruneFilter) -> dict[str, int]:

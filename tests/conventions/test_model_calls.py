@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from otel_agent_eval.conventions.dialects import runs
 from otel_agent_eval.conventions.reading import read_span
 from otel_agent_eval.otlp.requests import LOGS, Rejections
 from otel_agent_eval.server.ingest import IngestBuffer
@@ -138,3 +139,17 @@ def test_log_records_of_one_instant_keep_their_order_and_are_masked(store):
 
 def test_a_message_that_names_no_span_is_rejected(store):
     assert "needs the trace id and span id" in str(logged(store, ("gen_ai.choice", "Hi"), span=0))
+
+
+@pytest.mark.parametrize(
+    ("text", "is_prose"),
+    [
+        ('{"error": "card_declined"} what does this mean?', True),
+        ("DataFrame(data=rows) builds the table you want.", True),
+        ("StopEvent(result='At nine (or so) we leave')", False),
+        ("StopEvent(result='Fine :) see you')", False),
+        ('{"answer": "At nine (or so) we lea', False),
+    ],
+)
+def test_prose_that_begins_like_a_repr_is_kept(text, is_prose):
+    assert runs.readable(text) == (text if is_prose else None)

@@ -9,7 +9,7 @@ import pytest
 from langchain.agents import create_agent
 
 import otel_agent_eval as oae
-from otel_agent_eval.conventions.attribution import MAX_LABEL, MAX_METADATA, MAX_TAGS
+from otel_agent_eval.conventions.attribution import MAX_LABEL, MAX_METADATA, MAX_TAGS, from_config
 from otel_agent_eval.conventions.reading import read_span
 from tests.deployed.agents import BIKES, QUESTION, SEARCH, search
 from tests.support.otlp_requests import raw, recorded_spans
@@ -196,3 +196,10 @@ def test_other_tracers_attributes_are_read(dialect):
 @pytest.mark.parametrize("recording", ["openinference", "openllmetry", "langsmith", "trulens"])
 def test_what_other_tracers_add_by_themselves_is_left_out(recording):
     assert who(oae.Trace(map(read_span, recorded_spans(recording)))) == (None, None, [], {})
+
+
+def test_only_the_tags_that_langchain_adds_are_left_out():
+    own = ["map:europe", "branch:berlin", "condition:new", "seq:1", "graph:sales"]
+    added = ["map:key:a", "branch:2", "branch:default", "condition:1", "seq:step:1", "nostream"]
+
+    assert list(from_config([*own, *added], {}).tags) == own

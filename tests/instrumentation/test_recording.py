@@ -1,4 +1,5 @@
 import asyncio
+from contextvars import copy_context
 
 import pytest
 
@@ -75,3 +76,20 @@ def test_it_works_unconfigured_and_leaves_the_process_as_it_was(tmp_path):
 
     assert (done.stdout, done.stderr) == ("['research', 'answer'] ProxyTracerProvider\n", "")
     assert [path.name for path in tmp_path.iterdir()] == ["script.py"]
+
+
+def test_a_block_in_a_generator_may_end_in_another_context_or_out_of_order():
+    graph, sent = line(answer), Sent()
+
+    def stream(user):
+        with oae.record(user_id=user):
+            yield graph.invoke(AS_STATE)
+
+    moved, first, second = stream("ann"), stream("bob"), stream("cy")
+    for _ in range(2):  # as Starlette runs a StreamingResponse
+        copy_context().run(next, moved, None)
+    for each in (first, second, first, second):
+        next(each, None)
+    graph.invoke(AS_STATE)
+
+    assert [trace.user_id for trace in sent.traces] == ["ann", "bob", "cy", None]

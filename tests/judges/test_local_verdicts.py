@@ -182,3 +182,76 @@ def test_a_language_that_no_model_covers_is_skipped_and_not_scored_low():
     score = feedback.groundedness()(trace)
     assert score.status == "skipped"
     assert 'the language "sw"' in score.reason
+
+
+@pytest.mark.parametrize(
+    ("result", "sign"),
+    [
+        ('{"total": 34.97, "currency": "EUR"}', "€"),
+        ('{"total_eur": 34.97}', "€"),
+        ('{"total": 34.97, "currency": "INR"}', "₹"),
+        ("The bill came to 34.97 euros.", "€"),
+    ],
+)
+def test_a_currencys_sign_is_its_name(result, sign):
+    answers = (f"Your bill was {sign}{amount}." for amount in ("34.97", "43.97"))
+
+    found = [verdicts(each, result, question="How much is my bill?")[0] for each in answers]
+
+    assert [each.verdict for each in found] == ["supported", "unsupported"]
+
+
+@pytest.mark.parametrize(
+    "sentences",
+    [
+        ["Am 30. Juni."],
+        ["Die Frist endet am 30. Juni.", "Danach geht es nicht mehr."],
+        ["Das ist leider schon der 3. Versuch, und die Karte wird danach gesperrt."],
+        ["Lhůta končí 30. června a potom už zboží vrátit nelze."],
+        ["The limit is 30.", "June is an exception."],
+    ],
+)
+def test_the_dot_of_an_ordinal_ends_no_sentence(sentences):
+    assert [claim.text for claim in split_claims(" ".join(sentences))] == sentences
+
+
+@pytest.mark.parametrize(
+    ("answer", "verdict"),
+    [
+        ("A kayak costs $18 an hour, shall I book one?", "supported"),
+        ("A kayak costs $25 an hour, would you like one?", "unsupported"),
+        ("A kayak costs $25 an hour \N{EM DASH} so how many do you need?", "unsupported"),
+        ("If you are a group of 12 people, shall I book a guide?", None),
+        ("Would you like it for 2 hours, or would a day suit you?", None),
+        ("For your booking number 1042 next week, do you need a life jacket?", None),
+    ],
+)
+def test_a_figure_before_a_question_is_a_claim(answer, verdict):
+    (found,) = verdicts(answer, KAYAKS)
+
+    assert (None if found.value is None else found.verdict) == verdict
+
+
+@pytest.mark.parametrize(
+    ("answer", "is_accused"),
+    [
+        ("Es bleiben Ihnen in diesem Monat also noch 7,5 GB.", False),
+        ("Es bleiben Ihnen in diesem Monat also noch 9,5 GB.", True),
+        ("Ihr Tarif enthält in diesem Monat insgesamt 60 GB.", True),
+    ],
+)
+def test_arithmetic_in_another_language_is_not_accused(answer, is_accused):
+    result = '{"used_gb": 22.5, "included_gb": 30}'
+
+    (found,) = verdicts(answer, result, question="Wie viel Datenvolumen habe ich noch?")
+
+    assert (found.verdict == "unsupported") == is_accused
+
+
+def test_a_count_times_a_rate_is_not_accused():
+    rate, question = "The Travel Pass costs €4.99 a day.", "What would roaming cost me?"
+    answers = (f"Four days with the Travel Pass would cost €{sum}." for sum in ("19.96", "24.95"))
+
+    right, wrong = (verdicts(each, rate, question=question)[0] for each in answers)
+
+    assert (right.verdict, wrong.value < 0.5) == ("unsure", True)

@@ -186,3 +186,20 @@ def test_a_body_that_is_cut_off_is_asked_for_again_and_then_explained(server, ju
 
     server.script = lambda request: cut if len(server.requests) < 5 else Reply(GOOD)
     assert feedback.answer_relevance(judge=judge)(SHORT).value == 1
+
+
+def test_a_bad_key_is_found_in_a_body_that_is_a_list(server):
+    body = [{"error": {"code": 400, "message": "API key not valid. Please pass a valid API key."}}]
+    server.script = lambda request: Reply(status=400, body=json.dumps(body).encode())
+
+    with pytest.raises(JudgeUnavailable, match="API key not valid"):
+        feedback.answer_relevance(judge="openai:gemini")(SHORT)
+
+
+def test_the_schema_says_how_many_verdicts_are_wanted(server):
+    trace = build_trace(retrieval("search", "ferry", ["One.", "Two."]))
+
+    feedback.context_relevance(judge="openai:qwen3:8b")(trace)
+
+    wanted = server.requests[0]["response_format"]["json_schema"]["schema"]["properties"]["chunks"]
+    assert (wanted["minItems"], wanted["maxItems"]) == (2, 2)

@@ -148,6 +148,25 @@ def test_one_users_data_is_handed_over(two_users, capsys, tmp_path, caplog):
     assert len(copy.sql("FROM scores")) == 1
 
 
+def test_a_users_file_holds_no_words_of_others_in_their_thread(store, cli, tmp_path, caplog):
+    for number, user in enumerate(("ann", "bob", "ann"), 1):
+        store.add_spans(record(number, start=number, user_id=user, session_id="group"))
+    own_step = {"user_id": "anonymous", "scope": "otel_agent_eval"}  # configure's default user
+    store.add_spans([span(1, 9, parent=1, start=2, **own_step)])
+    oae.annotate(trace_id(1), note="Bob's note", author="bob", database=store.path)
+
+    assert cli("export", tmp_path / "ann.json", "--user-id", "ann").code == 0
+    refused = cli("export", tmp_path / "bob.json", "--user-id", "bob", "--session-id", "group")
+    caplog.clear()
+    cli("prune", "--user-id", "ann")
+
+    text = (tmp_path / "ann.json").read_text()
+    assert [trace_id(n) in text for n in (1, 2, 3)] + ["Bob" in text] == [True, False, False, False]
+    assert (refused.code, "another user's words" in refused.err) == (2, True)
+    assert "--session-id: group" in caplog.text
+    assert "masked one" in cli("prune", "--user-id", "nobody").err
+
+
 def test_calibrate_prefers_reviewers_and_can_use_thumbs(store, capsys):
     store.add_spans(s for n in range(1, 7) for s in record(n, question="?" * n))
     for n in range(1, 8):

@@ -143,6 +143,8 @@ def test_the_leaderboard_is_the_views_with_the_rate_of_end_users_thumbs(server):
 def test_a_rating_is_taken_before_its_trace_comes(server):
     assert rate(server, {"trace_id": trace_id(77), "rating": "bad", "note": "No"}).status == 201
     ask(server, f"/api/records/{trace_id(77)}", 404)
+    ask(server, "/api/recrods", 404)
+    ask(server, "/api/annotations", 405)
     server.store.add_spans(record(77, app="late"))
 
     (kept,) = ask(server, f"/api/records/{trace_id(77)}")["annotations"]

@@ -67,6 +67,8 @@ def command(
     what = "ratings" if orphaned_ratings else "records"
     print_rows([{what: count}], format)
     note("A dry run: nothing was deleted." if dry_run else f"{what.title()} deleted: {count}.")
+    if user_id is not None and not count:
+        note("No record has this user id. If your `mask` rewrites ids, give the masked one.")
 
 
 def _ago(age: str) -> datetime:

@@ -71,8 +71,20 @@ def entry(given: Any, result: Any, *, is_thread: bool = False) -> dict[str, Any]
 
 def readable(value: Any) -> Any:
     """None for what holds no text: nothing, a placeholder, an object's repr, or JSON cut short."""
-    is_junk = isinstance(value, str) and (is_withheld(value) or _NO_TEXT.match(value))
+    is_junk = isinstance(value, str) and (
+        is_withheld(value) or (_NO_TEXT.match(value) and not _goes_on_in_prose(value))
+    )
     return None if is_junk or value in ("", [], {}) else value
+
+
+def _goes_on_in_prose(text: str) -> bool:
+    """As `{"error": "declined"} What does this mean?` does."""
+    depth = 0
+    for bracket in re.finditer(r"[][(){}]", text):
+        depth += 1 if bracket[0] in "([{" else -1
+        if depth == 0:
+            return bool(re.fullmatch(r"\s+\w.*[^])}\s]\s*", text[bracket.end() :], re.DOTALL))
+    return False
 
 
 def call_texts(given: list[chat.GenAIMessage], replies: list[chat.GenAIMessage]) -> dict[str, Any]:

@@ -26,6 +26,13 @@ _LONGEST_QUESTION = 200  # characters
 _LONGEST_SENTENCE = 200
 _LONGEST_REPLY = 320
 _FRAGMENT_WORDS = 4
+_ASKS = (
+    "would|shall|should|can|could|may|do|does|did|is|are|was|were|will|have|has|wh[aeioy]\\w*|how"
+)
+_STATEMENT_AND_QUESTION = re.compile(
+    rf"(.+)(?:[,;\u2013\u2014]| -) ?(?:(?:so|and|but) )?(?:{_ASKS}) [^,]*\?", re.IGNORECASE
+)
+_STATES_NOTHING = re.compile(rf"(?:{_ASKS}|if|for|about|regarding|as|to|before|after)\b", re.I)
 _START, _SEPARATOR = 1, 2  # DeBERTa's [CLS] and [SEP]
 
 
@@ -55,8 +62,18 @@ class SupportInput:
     tokens: Tokens
 
 
+def statement_before_question(text: str) -> str | None:
+    """The start of "You have 90 days, shall I send a label?", if that gives a figure."""
+    found = _STATEMENT_AND_QUESTION.fullmatch(text)
+    statement = found[1].rstrip() if found else ""
+    is_figure = len(statement.split()) > _FRAGMENT_WORDS and any(map(str.isdigit, statement))
+    return f"{statement}." if is_figure and not _STATES_NOTHING.match(statement) else None
+
+
 def claim_text(claim: Claim) -> str:
     """A list item of a few words asserts something only with the line that introduces it."""
+    if statement := statement_before_question(claim.text):
+        return statement
     is_fragment = claim.lead and len(claim.text.split()) <= _FRAGMENT_WORDS
     return f"{claim.lead[-120:].rstrip(':')}: {claim.text}" if is_fragment else claim.text
 
@@ -99,7 +116,8 @@ def support_input(claim: str, index: EvidenceIndex, question: str) -> SupportInp
 def sentence_text(claim: Claim) -> str:
     """An item comes with the end of its list's introduction, which may be "Sources:"."""
     lead = " ".join(claim.lead.split()[-6:]).rstrip(":")
-    return (f"{lead}: {claim.text}" if lead else claim.text)[:_LONGEST_SENTENCE]
+    text = statement_before_question(claim.text) or claim.text
+    return (f"{lead}: {text}" if lead else text)[:_LONGEST_SENTENCE]
 
 
 def sentence_input(text: str) -> Tokens:

@@ -10,6 +10,7 @@ from otel_agent_eval.judges.local.evidence_index import EvidenceIndex
 from otel_agent_eval.judges.local.inputs import shortened
 from otel_agent_eval.judges.local.languages import language
 from otel_agent_eval.judges.local.models import MULTILINGUAL_ENTAILMENT
+from otel_agent_eval.judges.local.quantities import is_computed, quantities
 from otel_agent_eval.judges.local.sentences import embeddings
 from otel_agent_eval.judges.local.support import support_verdict
 from otel_agent_eval.judges.verdicts import Verdict
@@ -19,11 +20,13 @@ _MOST_STATEMENTS = 3
 _CANDIDATES = 6  # in the claim's own language, shared letters narrow the search first
 _FRAGMENT_CHARACTERS = 12
 _NUMBER = re.compile(r"\d{1,30}(?:[.,\u00a0\u202f ]\d{3}(?!\d))*")
+_DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d{1,2}(?!\d))")
 
 
 @dataclass(frozen=True, slots=True)
 class Entailment:
     closest: int
+    premise: str
     entailed: float
     contradicted: float
     new_numbers: list[str]
@@ -34,17 +37,37 @@ class Entailment:
 
 
 def support(claims: Sequence[str], index: EvidenceIndex, question: str) -> list[Verdict]:
-    verdicts = []
-    for reading in read(claims, index, question):
-        value = weights.probability(reading.signals, weights.MULTILINGUAL_SUPPORT)
-        new, fact = ", ".join(reading.new_numbers), index.facts[reading.closest]
-        reason = f"not in the evidence: {new}" if new else "the evidence does not say so"
-        # The model also takes another fact about the same subject for a contradiction.
-        contradicted = reading.contradicted > 0.95 and bool(new and fact.quantities)
-        verdicts.append(
-            support_verdict(value, reason, fact.source, fact.text, contradicted=contradicted)
-        )
-    return verdicts
+    readings = read(claims, index, question)
+    return [
+        _verdict(claim, each, index, question) for claim, each in zip(claims, readings, strict=True)
+    ]
+
+
+def _verdict(claim: str, reading: Entailment, index: EvidenceIndex, question: str) -> Verdict:
+    value = weights.probability(reading.signals, weights.MULTILINGUAL_SUPPORT)
+    new, fact = ", ".join(reading.new_numbers), index.facts[reading.closest]
+    doubt = None
+    if new and _is_sum(claim, f"{reading.premise} {question}"):
+        doubt = "cannot check the arithmetic"
+    elif not new and fact.structured and reading.contradicted < 0.5:
+        # This model was not trained on fields, whose names are mostly English too.
+        doubt = "cannot tell whether the tool's result says so"
+    if doubt and value < weights.UNSUPPORTED_BELOW:
+        return support_verdict(weights.UNSUPPORTED_BELOW, doubt, fact.source, fact.text)
+    reason = f"not in the evidence: {new}" if new else "the evidence does not say so"
+    # The model also takes another fact about the same subject for a contradiction.
+    contradicted = reading.contradicted > 0.95 and bool(new and fact.quantities)
+    return support_verdict(value, reason, fact.source, fact.text, contradicted=contradicted)
+
+
+def _is_sum(claim: str, given: str) -> bool:
+    """Whether each new number follows from several given ones. A doubled number is no sum."""
+    claimed, known = (quantities(_DECIMAL_COMMA.sub(".", text)) for text in (claim, given))
+    new = [number for number in claimed if not any(map(number.equals, known))]
+    return bool(new) and all(
+        is_computed(number, known) and not any(is_computed(number, [one]) for one in known)
+        for number in new
+    )
 
 
 def read(claims: Sequence[str], index: EvidenceIndex, question: str) -> list[Entailment]:
@@ -60,7 +83,7 @@ def read(claims: Sequence[str], index: EvidenceIndex, question: str) -> list[Ent
     for claim, facts, logits in zip(claims, chosen, outputs, strict=True):
         entailed, _, contradicted = weights.softmax(logits)
         new = [number for number in _numbers(claim) if number not in known | {"0"}]
-        readings.append(Entailment(facts[0], entailed, contradicted, new))
+        readings.append(Entailment(facts[0], index.premise(facts), entailed, contradicted, new))
     return readings
 
 

@@ -137,6 +137,17 @@ def respelled(claim: str, source: str) -> str:
                 continue
             text = ours.text.replace(mine["number"], other["number"], 1)
         claim = f"{claim[: ours.span[0]]}{text}{claim[ours.span[1] :]}"
+    return _with_currency_of(source, claim)
+
+
+def _with_currency_of(source: str, claim: str) -> str:
+    """The model does not know that "€5" is "5 EUR", though it does know the dollar's sign."""
+    names = {_CURRENCIES.get(word.lower()): word for word in re.findall(r"[A-Za-z]{3,}", source)}
+    for each in reversed(quantities(claim)):
+        sign = each.unit
+        if sign in each.text and sign in names and sign not in f"${source}":
+            amount = each.text.replace(sign, "").strip()
+            claim = f"{claim[: each.span[0]]}{amount} {names[sign]}{claim[each.span[1] :]}"
     return claim
 
 

@@ -11,6 +11,7 @@ from otel_agent_eval.judges.local.inputs import (
     SENTENCE_LABELS,
     sentence_input,
     sentence_text,
+    statement_before_question,
     task_probabilities,
 )
 from otel_agent_eval.judges.local.models import ENTAILMENT, MULTILINGUAL_EMBEDDING
@@ -39,7 +40,7 @@ def sentence_kinds(sentences: Sequence[Claim], *, english: bool) -> list[str]:
 
 def _kind_by_form(sentence: Claim) -> str | None:
     if sentence.text.endswith(("?", "\uff1f", "\u061f")):
-        return "question"
+        return None if statement_before_question(sentence.text) else "question"
     announces = sentence.is_heading or sentence.text.endswith((":", "\uff1a"))
     return "remark" if announces and not any(map(str.isdigit, sentence.text)) else None
 

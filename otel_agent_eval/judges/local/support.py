@@ -1,5 +1,6 @@
 """How far English evidence supports English claims."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
@@ -75,6 +76,7 @@ def _verdict(reading: Entailment, index: EvidenceIndex, question: str) -> Verdic
     new = [n for n in claimed if not n.spelled and not any(map(n.equals, known))]
     own = [number for number in claimed if number not in new]
     shows_its_sum = len(own) > 1 and all(is_computed(number, own) for number in new)
+    shows_its_sum |= all(_is_multiple(number, [*own, *asked], nearby) for number in new)
     if new and (shows_its_sum or found["calculated"] > max(_LIKELY_SUM, found["contradicted"])):
         if other := _misquoted(new[0], reading, index, question):
             reason = f"the evidence has {other.text}, not {new[0].text}"
@@ -116,6 +118,16 @@ def _misquoted(
     )
     found = (each.probabilities["supported"] >= _SURE_SUPPORT for each in mended)
     return next(compress(others, found), None)
+
+
+def _is_multiple(number: Quantity, counts: Sequence[Quantity], rates: Sequence[Quantity]) -> bool:
+    """As the price of "four days" is of a daily rate."""
+    return any(
+        math.isclose(number.value, count.value * rate.value)
+        for count in counts
+        for rate in rates
+        if rate.unit and rate.unit == number.unit != count.unit and not count.is_time
+    )
 
 
 def _total(numbers: Sequence[Quantity]) -> Quantity | None:

@@ -57,7 +57,7 @@ class Alert:
         elif rule.measure == "error_rate":
             chosen["status"] = "error"
         elif rule.measure == "thumbs":
-            chosen["rated"] = "bad"
+            chosen |= {"rated": "bad", "source": "user"}
         chosen["sort"] = _SORTS.get(rule.measure, "worst")
         chosen["since"] = (self.fired_at - rule.window).replace(microsecond=0)
         return chosen | ({"until": self.resolved_at} if self.resolved_at else {})

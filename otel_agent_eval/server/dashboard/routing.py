@@ -84,11 +84,8 @@ def routes(store: Store) -> list[BaseRoute]:
     ]
 
 
-async def not_found(request: Request, error: Exception) -> Response:
-    """A page with the navigation on it, unless the address is one that programs use."""
+def not_found(request: Request) -> Response:
     path = request.url.path
-    if request.method != "GET" or path.startswith(("/v1/", "/api/")):
-        return PlainTextResponse("Not Found", 404)
     response = _problem(request, HTTPException(404, f"there is no page at {path!r:.80}"))
     response.headers.update(security.HEADERS)
     return response
