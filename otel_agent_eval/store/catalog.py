@@ -132,7 +132,8 @@ def for_any_connection(layout: Layout) -> dict[str, str]:
     def of_stale(table: TableSchema) -> str:
         if table.name == "evaluations":  # one may name its run by another tool's id
             return written(table)
-        return f"{written(table)} SEMI JOIN stale USING (trace_id)"
+        # OFFSET keeps the join on its scan, which then ends at once if no trace is stale.
+        return f"{written(table)} SEMI JOIN stale USING (trace_id) OFFSET 0"
 
     sources = {name: rows(name) for name in SUMMARISED_TABLES}
     # The views that have a summary hold all that they need.
