@@ -9,15 +9,16 @@ import duckdb
 from otel_agent_eval.model import InputError
 from otel_agent_eval.store import catalog, databases
 from otel_agent_eval.store.creation import PORTABLE_FILE
-from otel_agent_eval.store.files import garbage_collection
+from otel_agent_eval.store.files import garbage_collection, segments
 from otel_agent_eval.store.schema import tables
 from otel_agent_eval.store.store import Store, storage_of
 from otel_agent_eval.store.summaries import Execute
 
-_MEMORY_MB = 256  # to begin with
+_MEMORY_MB = 192  # to begin with
 _SETTINGS = "SET threads = 1; SET preserve_insertion_order = false"
 _STREAMED = ("spans", "scores")
-_ROWS_PER_GROUP = 2048  # DuckDB holds a row group whole, and writes none smaller
+_GROUP_BYTES = 56 * 2**20
+_VECTOR_ROWS = 2048  # a row group is a multiple of this
 
 
 def write_parquet(store: Store, target: Path, view: str) -> int:
@@ -33,19 +34,23 @@ def write_parquet(store: Store, target: Path, view: str) -> int:
 def write_duckdb(store: Store, target: Path) -> int:
     """A table for each view, from one snapshot. Returns their number."""
     version, views = PORTABLE_FILE["storage_compatibility_version"], catalog.public_views()
-    options = f"STORAGE_VERSION '{version}', ROW_GROUP_SIZE {_ROWS_PER_GROUP}"
-    statements = [
-        f"ATTACH {catalog.literal(str(target))} AS copied ({options})",
-        *(f"CREATE TABLE copied.{view} AS FROM {view}" for view in views),
-        "DETACH copied",
-    ]
+    options = f"STORAGE_VERSION '{version}', ROW_GROUP_SIZE {_rows_per_group(store)}"
     try:
         with _frozen(store, views) as run:
-            for statement in statements:
-                run(statement)
+            for view in views:  # detaching frees what DuckDB keeps of the table
+                run(f"ATTACH {catalog.literal(str(target))} AS copied ({options})")
+                run(f"CREATE TABLE copied.{view} AS FROM {view}")
+                run("DETACH copied")
     finally:
         target.with_name(f"{target.name}.wal").unlink(missing_ok=True)
     return len(views)
+
+
+def _rows_per_group(store: Store) -> int:
+    """DuckDB holds one row group whole, and the metadata of all. So neither extreme will do."""
+    with storage_of(store).pinned() as files:
+        widest = max(segments.contents(path).row_bytes for path in files["spans"])
+    return _VECTOR_ROWS * min(max(int(_GROUP_BYTES / (widest or 1) / _VECTOR_ROWS), 1), 8)
 
 
 @contextmanager
