@@ -82,7 +82,8 @@ def score(
     chosen = list(map(turn_aware, chosen))
     if remote := [each for each in chosen if each.judge not in (None, "local")]:
         concurrency = concurrency or batch.default_concurrency(remote)
-    store, payload, session = Store(database), pack(chosen), _session_of_its_own(spark)
+    payload = pack(chosen, spark.sparkContext)
+    store, session = Store(database), _session_of_its_own(spark)
     began_ns = time.time_ns()
     labels = {"app": app, "version": version}
     query, sources = spark_query(

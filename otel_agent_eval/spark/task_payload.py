@@ -5,7 +5,6 @@ import os
 import pickle
 import sys
 import sysconfig
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,11 +12,12 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from importlib import metadata
 from pathlib import Path
+from zipfile import ZipFile
 
-from pyspark import SparkFiles, cloudpickle
+from pyspark import SparkContext, SparkFiles, cloudpickle
 
 from otel_agent_eval.feedback import Feedback
-from otel_agent_eval.judges.cache import CACHE_VARIABLE
+from otel_agent_eval.judges.cache import CACHE_VARIABLE, fingerprint
 from otel_agent_eval.judges.local.models import FOLDER_VARIABLE
 from otel_agent_eval.judges.openai_client import KEY_VARIABLE, URL_VARIABLE
 from otel_agent_eval.model import InputError
@@ -32,7 +32,8 @@ class _Code:
 
     name: str
     folder: Path  # that it was imported from
-    files: tuple[tuple[Path, bytes], ...]
+    files: tuple[Path, ...]  # within that folder
+    digest: str | None
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class TaskPayload:
 
     version: str
     code: tuple[_Code, ...] = field(repr=False)
+    archive: str  # the name under which Spark has that code
     pickled: bytes = field(repr=False)
     access: dict[str, str | None] = field(repr=False)  # outranks an executor's own variables
     folders: dict[str, str]  # for an executor that names none of its own
@@ -56,12 +58,12 @@ class TaskPayload:
         _set_variables({name: before[name] or path for name, path in self.folders.items()})
         _set_variables(self.access)
         try:
-            yield _unpickled(self.code, self.pickled)
+            yield _unpickled(self.code, self.archive, self.pickled)
         finally:  # Spark keeps the process for other jobs
             _set_variables(before)
 
 
-def pack(feedbacks: Sequence[Feedback]) -> TaskPayload:
+def pack(feedbacks: Sequence[Feedback], context: SparkContext) -> TaskPayload:
     try:  # together, so that a model which they share is still one
         pickled = _pickled(list(feedbacks))
     except Exception as error:
@@ -81,7 +83,22 @@ def pack(feedbacks: Sequence[Feedback]) -> TaskPayload:
         for name in (CACHE_VARIABLE, FOLDER_VARIABLE)
         if (path := os.environ.get(name))
     }
-    return TaskPayload(_version(), tuple(_own_code()), pickled, access, folders)
+    code = tuple(_own_code())
+    return TaskPayload(_version(), code, _send(code, context), pickled, access, folders)
+
+
+def _send(code: tuple[_Code, ...], context: SparkContext) -> str:
+    """Not with `addPyFile`, after which the driver too would import the copy, and miss edits."""
+    # Spark removes this folder when the application ends.
+    path = Path(SparkFiles.getRootDirectory(), "sent", f"code_{fingerprint(code)[:16]}.zip")
+    if code and not path.exists():
+        path.parent.mkdir(exist_ok=True)
+        with ZipFile(path, "w", strict_timestamps=False) as archive:
+            for each in code:  # a namespace package needs its folder's entry
+                for part in {part for file in each.files for part in (file, *file.parents[:-1])}:
+                    archive.write(each.folder / part, part)
+        context.addFile(str(path))
+    return path.name
 
 
 def _pickled(value: object) -> bytes:
@@ -125,10 +142,15 @@ def _own_code() -> Iterator[_Code]:
             files.update(place.rglob("*.py") if is_package else [file])
     for (name, folder), files in sorted(found.items()):
         if all(file.suffix == ".py" for file in files):  # a compiled one has to be installed
-            readable = filter(Path.is_file, sorted(files))
-            yield _Code(
-                name, folder, tuple((f.relative_to(folder), f.read_bytes()) for f in readable)
-            )
+            own = tuple(file.relative_to(folder) for file in sorted(files) if file.is_file())
+            yield _Code(name, folder, own, _digest(folder, own))
+
+
+def _digest(folder: Path, files: tuple[Path, ...]) -> str | None:
+    try:
+        return fingerprint(*((folder / file).read_bytes() for file in files))
+    except OSError:
+        return None
 
 
 def _is_installed(file: Path) -> bool:
@@ -145,12 +167,14 @@ _imported: dict[str, _Code] = {}
 
 
 @lru_cache(maxsize=1)  # so a model that a feedback holds is loaded once in a process
-def _unpickled(code: tuple[_Code, ...], pickled: bytes) -> list[Feedback]:
+def _unpickled(code: tuple[_Code, ...], archive: str, pickled: bytes) -> list[Feedback]:
     if any(_imported.get(each.name, each) != each for each in code):  # edited since the last job
         for name in [name for name in sys.modules if name.partition(".")[0] in _imported]:
             del sys.modules[name]
     _imported.update({each.name: each for each in code})
-    for folder in map(str, _importable(code)):
+    # A folder that holds the same code goes before the copy, since data may lie beside it.
+    in_place = [str(c.folder) for c in code if _digest(c.folder, c.files) == c.digest]
+    for folder in in_place if len(in_place) == len(code) else [SparkFiles.get(archive), *in_place]:
         sys.path[:] = [folder, *(other for other in sys.path if other != folder)]
     importlib.invalidate_caches()
     try:
@@ -161,23 +185,3 @@ def _unpickled(code: tuple[_Code, ...], pickled: bytes) -> list[Feedback]:
             "Only Python source is sent; every machine needs the packages and files that it uses"
         ) from error
     return feedbacks
-
-
-def _importable(code: tuple[_Code, ...]) -> list[Path]:
-    """The driver's own folder if the same code is there, with any data beside it. Else a copy."""
-    folders = [each.folder for each in code if _is_in_place(each)]
-    if absent := [each for each in code if not _is_in_place(each)]:
-        # Spark removes this folder when the application ends.
-        copy = Path(tempfile.mkdtemp(dir=SparkFiles.getRootDirectory())).absolute()
-        for path, source in (file for each in absent for file in each.files):
-            (copy / path).parent.mkdir(parents=True, exist_ok=True)
-            (copy / path).write_bytes(source)
-        folders.append(copy)
-    return folders
-
-
-def _is_in_place(code: _Code) -> bool:
-    try:
-        return all((code.folder / path).read_bytes() == source for path, source in code.files)
-    except OSError:
-        return False

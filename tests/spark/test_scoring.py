@@ -231,12 +231,12 @@ def test_the_users_module_is_sent_and_loaded_once_in_a_process(spark, tmp_path, 
 
     # Edited, and then nowhere that an executor could read it.
     lazy.write_text("VALUE = 0.5")
-    parcel, trace = pack(feedbacks), store.trace(trace_id(1))
+    payload, trace = pack(feedbacks, spark.sparkContext), store.trace(trace_id(1))
     shutil.rmtree(tmp_path / "code")
     del sys.modules["own_checks"]
 
     def value(_):
-        with parcel.opened() as (opened,):
+        with payload.opened() as (opened,):
             return opened(trace).value
 
     assert spark.sparkContext.range(4, numSlices=4).map(value).collect() == [0.5] * 4
