@@ -6,17 +6,15 @@ import json
 import socket
 import subprocess
 import zlib
+from importlib import import_module
+from importlib.util import find_spec
 
 import grpc
 import pytest
 from google.rpc.status_pb2 import Status
-from opentelemetry.exporter.otlp.proto.grpc import log_exporter as grpc_logs
 from opentelemetry.exporter.otlp.proto.grpc import trace_exporter as over_grpc
 from opentelemetry.exporter.otlp.proto.http import Compression
-from opentelemetry.exporter.otlp.proto.http import log_exporter as http_logs
 from opentelemetry.exporter.otlp.proto.http import trace_exporter as over_http
-from opentelemetry.sdk.logs import LoggerProvider
-from opentelemetry.sdk.logs.export import SimpleLogRecordProcessor
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
@@ -37,6 +35,13 @@ from tests.support.otlp_requests import (
 )
 from tests.support.serving import COMMAND, JSON, call
 from tests.support.stored_spans import EPOCH_NS, trace_id
+
+# Until logs became stable, OpenTelemetry's modules for them had a leading underscore.
+_OLD = "" if find_spec("opentelemetry.sdk.logs") else "_"
+grpc_logs = import_module(f"opentelemetry.exporter.otlp.proto.grpc.{_OLD}log_exporter")
+http_logs = import_module(f"opentelemetry.exporter.otlp.proto.http.{_OLD}log_exporter")
+sdk_logs = import_module(f"opentelemetry.sdk.{_OLD}logs")
+logs_export = import_module(f"opentelemetry.sdk.{_OLD}logs.export")
 
 _numbers = itertools.count(0xABC000)
 
@@ -73,8 +78,8 @@ def test_the_stock_exporters_deliver_spans_and_evaluations(server, protocol):
     span_exporter, log_exporter = STOCK[protocol](server)
     spans = TracerProvider(resource=Resource({"service.name": protocol, "service.version": "7"}))
     spans.add_span_processor(SimpleSpanProcessor(span_exporter))
-    logs = LoggerProvider()
-    logs.add_log_record_processor(SimpleLogRecordProcessor(log_exporter))
+    logs = sdk_logs.LoggerProvider()
+    logs.add_log_record_processor(logs_export.SimpleLogRecordProcessor(log_exporter))
     tracer = spans.get_tracer("web")
     verdict = {"gen_ai.evaluation.name": "tone", "gen_ai.evaluation.score.value": 0.5}
 
