@@ -22,6 +22,15 @@ def described(result: Any) -> str:
     return orjson.dumps(_types(result, _MOST_LEVELS)).decode()
 
 
+def extra_fields(message: Any) -> dict[str, Any] | None:
+    """What a LangChain message's JSON leaves out. A model's `additional_kwargs` are not kept."""
+    fields = message.__dict__
+    extras = {"status": "error"} if fields.get("status") == "error" else None
+    if fields["additional_kwargs"] and fields["type"] in ("human", "tool", "system"):
+        return {**(extras or {}), "additional_kwargs": fields["additional_kwargs"]}
+    return extras
+
+
 def type_name(kind: type) -> str:
     return f"{kind.__module__}:{kind.__qualname__}"
 

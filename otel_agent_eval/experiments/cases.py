@@ -3,23 +3,28 @@
 import dataclasses
 import hashlib
 import json
+import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Self
 
 from otel_agent_eval.conventions import keys
 from otel_agent_eval.experiments.inputs import node_input, recorded_input
+from otel_agent_eval.experiments.pauses import recorded_pauses
+from otel_agent_eval.experiments.resumed_turns import joined, resumes_a_record, whole_turn
 from otel_agent_eval.feedback.retrieval import expected_grades
 from otel_agent_eval.feedback.trajectories.feedbacks import Steps, check_choice
 from otel_agent_eval.feedback.trajectories.order import steps_taken
 from otel_agent_eval.feedback.trajectories.steps import expected_steps
 from otel_agent_eval.feedback.turns import turns_of
+from otel_agent_eval.instrumentation.pipeline import pipeline
 from otel_agent_eval.model import InputError, Trace
+from otel_agent_eval.store import Store
 
 # In the metadata of a case that was made from a record.
 TRACE_ID = "trace_id"
-RESUMES = "interrupt_answers"  # for each pause, the values that it was resumed with
+RESUMES = "interrupt_answers"  # for each pause, its questions and answers: see pauses.py
 
 
 @dataclass(frozen=True)
@@ -63,18 +68,26 @@ class Case:
 
     @classmethod
     def from_record(
-        cls, trace: Trace, *, steps: Steps = "all", args: bool = False, node: str | None = None
+        cls,
+        trace: Trace,
+        *,
+        steps: Steps = "all",
+        args: bool = False,
+        node: str | None = None,
+        database: str | os.PathLike[str] | None = None,
     ) -> Self:
         """Makes a case that has a run's whole input, and expects its answer and its path.
 
         The input includes the earlier turns. A simulation gives its persona. It warns if the
-        recorded input was cut.
+        record lacks a part of the input.
 
         Args:
             trace: The run.
             steps: Which steps the case expects: `"all"`, `"nodes"` or `"tools"`.
             args: Whether the case also expects the tools' arguments.
             node: A node's name. The input is then what that node read, for use with `oae.node`.
+            database: For a run that resumed an interrupt, the store with the earlier records of its
+                turn. By default it is the one that `configure` chose, or else `traces.duckdb`.
 
         Returns:
             The case.
@@ -82,33 +95,56 @@ class Case:
         Raises:
             InputError: The record has no input.
         """
+        return cls._from_turn(records_of_turn(trace, database), steps, args, node)
+
+    @classmethod
+    def _from_turn(cls, parts: list[Trace], steps: Steps, args: bool, node: str | None) -> Self:
         check_choice("steps", steps, ("all", "nodes", "tools"))
+        trace = parts[-1]
         metadata: dict[str, Any] = {TRACE_ID: trace.trace_id}
         if node is None and is_simulation(trace):
             opening = {"opening": turns[0].input} if (turns := turns_of(trace)) else {}
             return cls(trace.input, metadata=metadata | opening)
-        given = recorded_input(trace) if node is None else node_input(trace, node)
-        if given.is_cut:
-            warnings.warn(
-                f"the input of record {trace.trace_id} was cut at max_payload, so its case lacks "
-                "a part of it",
-                stacklevel=2,
+        pauses = recorded_pauses(parts)
+        if node is None:
+            given = recorded_input(parts[0], as_state=bool(pauses))
+        else:
+            given = node_input(trace, node)
+        lacks = ["its input was cut at max_payload"] * given.is_cut + given.gaps
+        if given.starts_at_pause:
+            # Earlier approvals may be missing, and an answer must not go to one of their questions.
+            pauses = []
+            lacks.append(
+                "the start of its turn is not in the store, so evaluate will stay at the first "
+                "interrupt; pass database="
             )
+        for lack in lacks:
+            warnings.warn(f"the case of record {trace.trace_id} is not whole: {lack}", stacklevel=3)
         if node is not None:
             return cls(given.value, metadata=metadata)
+        approvals = [pause for pause in pauses if not pause.get("after_error")]
         path = [
             {"name": step.step_name, "args": dict(step.tool_args)}
             if args and step.tool_args is not None
             else step.step_name
-            for step in steps_taken(trace)
+            for step in steps_taken(joined(parts))
             if steps in ("all", "nodes" if step.is_node else "tools")
         ]
         return cls(
             given.value,
             expected=trace.output,
-            expected_trajectory=None if given.starts_at_pause else path,
-            metadata=metadata | ({RESUMES: given.resumes} if given.resumes else {}),
+            expected_trajectory=None if given.starts_at_pause or approvals != pauses else path,
+            metadata=metadata | ({RESUMES: approvals} if approvals else {}),
         )
+
+
+def records_of_turn(
+    trace: Trace, database: str | os.PathLike[str] | None, others: Iterable[Trace] = ()
+) -> list[Trace]:
+    if not resumes_a_record(trace):
+        return [trace]
+    pipeline.force_flush()
+    return whole_turn(trace, Store(pipeline.database if database is None else database), others)
 
 
 def is_simulation(trace: Trace) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, overload
 
 from otel_agent_eval.experiments import dataset_files
-from otel_agent_eval.experiments.cases import Case, case_fields, content_hash
+from otel_agent_eval.experiments.cases import Case, case_fields, content_hash, records_of_turn
 from otel_agent_eval.feedback.trajectories.feedbacks import Steps
 from otel_agent_eval.judges.usage import Usage
 from otel_agent_eval.model import InputError, Trace
@@ -67,6 +67,7 @@ class Dataset(Sequence[Case]):
         steps: Steps = "all",
         args: bool = False,
         node: str | None = None,
+        database: str | PathLike[str] | None = None,
     ) -> Self:
         """Makes a case of each run, as `Case.from_record` does.
 
@@ -75,6 +76,8 @@ class Dataset(Sequence[Case]):
             steps: Which steps the case expects: `"all"`, `"nodes"` or `"tools"`.
             args: Whether the case also expects the tools' arguments.
             node: A node's name. The input is then what that node read, for use with `oae.node`.
+            database: The store with the earlier records of a resumed turn, unless they are among
+                `traces`. By default it is the one that `configure` chose, or else `traces.duckdb`.
 
         Returns:
             The dataset.
@@ -82,7 +85,9 @@ class Dataset(Sequence[Case]):
         Raises:
             InputError: A record has no input.
         """
-        return cls(Case.from_record(trace, steps=steps, args=args, node=node) for trace in traces)
+        given = list(traces)
+        turns = (records_of_turn(trace, database, given) for trace in given)
+        return cls(Case._from_turn(parts, steps, args, node) for parts in turns)
 
     @overload
     @classmethod

@@ -1,50 +1,68 @@
-"""Reads from a record all that its agent was given: the state, the history and any approval."""
+"""Reads from a record all that its agent was given: the state and the history."""
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import groupby
+from dataclasses import dataclass
 from typing import Any
 
 from otel_agent_eval.conventions import keys
 from otel_agent_eval.experiments.messages import with_plain_messages
+from otel_agent_eval.experiments.thread_state import (
+    MANAGED_KEYS,
+    input_of,
+    is_command,
+    nodes_of,
+    state_before,
+    state_read_by,
+    subgraphs_with_memory,
+)
 from otel_agent_eval.model import InputError, Span, Trace
 from otel_agent_eval.model.conversation import parsed_json
 from otel_agent_eval.model.messages import message_fields, role_of
 
 _CUT = re.compile(r"\[cut(?:: \d+ (?:more characters|items))?\]")
-_MANAGED_KEYS = ("remaining_steps", "is_last_step")  # LangGraph works them out at each step
-_COMMAND_KEYS = {"graph", "update", "resume", "goto"}
-_INTERRUPT_ID = re.compile(r"[0-9a-f]{32}")
 
 
 @dataclass(frozen=True)
 class RecordedInput:
     value: Any
     spans: Sequence[Span]  # where it was read
-    resumes: list[Any] = field(default_factory=list)  # for each pause, its answers in order
     starts_at_pause: bool = False  # the run's first part is in another record
+    state_gaps: Sequence[str] = ()
+    overwritten: Sequence[str] = ()  # keys of the thread's state whose earlier value is unknown
 
     @property
     def is_cut(self) -> bool:
         was_cut = any({"input", "record_input"} & {*span.truncated} for span in self.spans)
         return was_cut and bool(_CUT.search(repr(self.value)))
 
+    @property
+    def gaps(self) -> list[str]:
+        """What the agent was given, and the record does not hold."""
+        has_artifact = any(keys.HAS_ARTIFACT in span.attributes for span in self.spans)
+        return [
+            *self.state_gaps,
+            *["the artifacts of earlier tool messages are not in the record"] * has_artifact,
+        ]
+
 
 def recorded_input(trace: Trace, *, as_state: bool = False) -> RecordedInput:
     """With `as_state`, what the graph was given, though a function of the user's called it."""
     entry, runs = trace.entry, graph_runs(trace)
     if runs and (runs[0].input is not None or is_resume(trace, runs[0])):
-        found = _graph_input(trace, runs)
+        found = _graph_input(trace, runs[0])
         is_outermost = entry is None or any(run is entry for run in runs)
-        if as_state or is_outermost or found.resumes or _has_history(found.value):
+        if (
+            as_state
+            or is_outermost
+            or any(is_resume(trace, run) for run in runs)
+            or _has_history(found.value)
+        ):
             return found
     if entry is None:
-        nodes = [span for span in trace.roots if span.is_node]
-        value, spans = _state_before(nodes)
-        if value:
-            return RecordedInput(_simplest(value), spans)
-    elif entry.scope == keys.SCOPE and isinstance(value := parsed_json(entry.input), dict | list):
+        if (state := state_before(trace, None)).values:
+            return RecordedInput(_simplest(state.values), state.spans)
+    elif entry.scope == keys.SCOPE and isinstance(value := input_of(entry), dict | list):
         return RecordedInput(_simplest(value), [entry])
     if trace.input is None:
         raise InputError(f"record {trace.trace_id} has no input to make a case of")
@@ -60,10 +78,32 @@ def node_input(trace: Trace, node: str) -> RecordedInput:
         raise InputError(f"record {trace.trace_id} did not run the node {node!r}; it ran {names}")
     if span.input is None:
         raise InputError(f"the input of {node} in record {trace.trace_id} was not captured")
-    value = _value(span)
+    value = input_of(span)
+    if calls := _sent_tool_calls(value):
+        # A ToolNode that is given a state runs the calls of its last message.
+        readers = [
+            n for n in nodes[: nodes.index(span) + 1] if n.parent_span_id == span.parent_span_id
+        ]
+        reader = next((n for n in reversed(readers) if "messages" in state_read_by(n)), span)
+        state = state_read_by(reader)
+        messages = list(state.get("messages", ()))
+        if messages and role_of(messages[-1]) == "assistant" and messages[-1].get("tool_calls"):
+            del messages[-1]
+        asking = {"type": "ai", "content": "", "tool_calls": calls}
+        return RecordedInput(state | {"messages": [*messages, asking]}, [span, reader])
     if isinstance(value, dict):
-        value = {key: item for key, item in value.items() if key not in _MANAGED_KEYS}
+        value = {key: item for key, item in value.items() if key not in MANAGED_KEYS}
     return RecordedInput(with_plain_messages(value), [span])
+
+
+def _sent_tool_calls(value: Any) -> list[dict[str, Any]]:
+    """`create_agent` sends its tools node a call in place of the state."""
+    sent = [value.get("tool_call")] if isinstance(value, dict) else value
+    if isinstance(sent, list) and all(
+        isinstance(c, dict) and c.get("type") == "tool_call" for c in sent
+    ):
+        return [{key: call.get(key) for key in ("name", "args", "id")} for call in sent]
+    return []
 
 
 def graph_runs(trace: Trace) -> list[Span]:
@@ -97,81 +137,45 @@ def is_resume(trace: Trace, run: Span) -> bool:
     """Whether a graph was called with `Command(resume=...)`, or with None to go on."""
     if run.input is None:  # or else nothing at all was captured
         return run.session_id is not None and any(node.input for node in trace.children(run))
-    return _command(run).get("resume") is not None
+    return command_of(run).get("resume") is not None
 
 
-def is_command(data: Any) -> bool:
-    """Whether it is the JSON of a LangGraph Command."""
-    return isinstance(data, dict) and data.keys() == _COMMAND_KEYS
-
-
-def _graph_input(trace: Trace, runs: list[Span]) -> RecordedInput:
-    first = runs[0]
-    resumes = [_answers(run) for run in runs if is_resume(trace, run)]
-    nodes = [span for span in trace.children(first) if span.is_node]
-    if is_resume(trace, first):
-        state, spans = _state_before(nodes)
-        if isinstance(messages := state.get("messages"), list):
-            asked = [n for n, message in enumerate(messages) if role_of(message) == "user"]
-            state["messages"] = messages[: asked[-1] + 1] if asked else messages
-        value = _simplest(state) if state else trace.input
-        if value is None:
-            raise InputError(f"record {trace.trace_id} resumes a run, whose input it does not hold")
-        return RecordedInput(value, spans, resumes, starts_at_pause=True)
-    given = _command(first).get("update") or _value(first)
-    if first.session_id is None or not isinstance(given, dict):
-        return RecordedInput(_simplest(given), [first], resumes)
-    # On a thread the input is only what is new. The nodes read it joined to the rest.
-    state, spans = _state_before(nodes)
-    return RecordedInput(_simplest(given | state), [first, *spans], resumes)
-
-
-def _state_before(nodes: list[Span]) -> tuple[dict[str, Any], list[Span]]:
-    """Each key as a node read it before any wrote to it. A node may read only some keys."""
-    state: dict[str, Any] = {}
-    known, sources = set(_MANAGED_KEYS), []
-    for number, (_, parallel) in enumerate(groupby(nodes, key=lambda node: node.step)):
-        written: set[str] = set()
-        for node in parallel:
-            read = _value(node)
-            if isinstance(read, dict) and "tool_call" in read:  # sent, with the state inside
-                read = read.get("state")
-            elif number and isinstance(read, dict) and not read.keys() >= state.keys():
-                read = (
-                    {"messages": read["messages"]} if "messages" in read else {}
-                )  # or it was sent
-            if isinstance(read, dict) and (new := [key for key in read if key not in known]):
-                state |= {key: read[key] for key in new if read[key] not in (None, [], {})}
-                known.update(new)
-                sources.append(node)
-            written.update(_written_keys(parsed_json(node.output)))
-        known |= written
-    return state, sources
-
-
-def _written_keys(update: Any) -> list[str]:
-    if isinstance(update, list):
-        return [key for each in update for key in _written_keys(each)]
-    if is_command(update):
-        return _written_keys(update["update"])
-    return list(update) if isinstance(update, dict) else []
-
-
-def _value(span: Span) -> Any:
-    parsed = parsed_json(span.input)
-    return span.input if parsed is None else parsed
-
-
-def _command(run: Span) -> Mapping[str, Any]:
+def command_of(run: Span) -> Mapping[str, Any]:
+    """The fields of the Command that a graph was called with. Empty for any other input."""
     given = parsed_json(run.input)
     return given if is_command(given) else {}
 
 
-def _answers(run: Span) -> list[Any]:
-    if (resume := _command(run).get("resume")) is None:
-        return []
-    is_by_id = isinstance(resume, dict) and resume and all(map(_INTERRUPT_ID.fullmatch, resume))
-    return list(resume.values()) if is_by_id else [resume]
+def _graph_input(trace: Trace, first: Span) -> RecordedInput:
+    if is_resume(trace, first):
+        state = state_before(trace, first)
+        values = {key: item for key, item in state.values.items() if item not in (None, [], {})}
+        if isinstance(messages := values.get("messages"), list):
+            asked = [n for n, message in enumerate(messages) if role_of(message) == "user"]
+            values["messages"] = messages[: asked[-1] + 1] if asked else messages
+        value = _simplest(values) if values else trace.input
+        if value is None:
+            raise InputError(f"record {trace.trace_id} resumes a run, whose input it does not hold")
+        return RecordedInput(value, state.spans, starts_at_pause=True)
+    given = command_of(first).get("update") or input_of(first)
+    if first.session_id is None:
+        return RecordedInput(_simplest(given), [first])
+    gaps = [
+        f"the subgraph {name} keeps a state of its own between turns, which was not restored"
+        for name in subgraphs_with_memory(trace, first)
+    ]
+    if command_of(first) and nodes_of(trace, first):
+        gaps.append("the recorded run was given a Command, and this one begins at START")
+    if not isinstance(given, dict):
+        return RecordedInput(_simplest(given), [first], state_gaps=gaps)
+    # On a thread the input is only what is new. The nodes read it joined to the rest.
+    state = state_before(trace, first)
+    return RecordedInput(
+        _simplest(given | state.values),
+        [first, *state.spans],
+        state_gaps=gaps + state.gaps,
+        overwritten=[key for key in state.overwritten if key not in given],
+    )
 
 
 def _has_history(value: Any) -> bool:

@@ -7,6 +7,9 @@ an agent that was given dicts expects them again.
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import orjson
+
+from otel_agent_eval.conventions.payloads import to_json
 from otel_agent_eval.model.messages import message_fields, role_of
 
 _TYPES = {"user": "human", "assistant": "ai", "system": "system", "tool": "tool"}
@@ -20,6 +23,29 @@ def with_plain_messages(value: Any) -> Any:
 def with_objects(value: Any) -> Any:
     """With LangChain's messages and Documents for their JSON. The rest stays as it is."""
     return _mapped(value, _object)
+
+
+def destinations(goto: Any) -> Any:
+    """A Command's `goto`, with a Send for the JSON of each."""
+    from langgraph.types import Send
+
+    if isinstance(goto, list):
+        return [destinations(each) for each in goto]
+    return Send(goto["node"], with_objects(goto["arg"])) if isinstance(goto, dict) else goto
+
+
+def comparable(value: Any) -> Any:
+    """As JSON data, without the ids of tool calls, which a model makes anew in each run."""
+    return _without_call_ids(orjson.loads(to_json(value)))
+
+
+def _without_call_ids(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_without_call_ids(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    is_call = value.get("type") in ("tool_call", "tool_call_response")
+    return {k: _without_call_ids(v) for k, v in value.items() if not (is_call and k == "id")}
 
 
 def _mapped(value: Any, convert: Callable[[dict[str, Any]], Any]) -> Any:
@@ -61,7 +87,12 @@ def _plain_message(given: dict[str, Any]) -> dict[str, Any] | None:
         return None
     if role == "tool" and "tool_call_id" not in body:
         return None
-    return {"type": _TYPES[role], **body} | ({"name": name} if (name := fields.get("name")) else {})
+    body |= {
+        key: fields[key] for key in ("name", "additional_kwargs", "artifact") if fields.get(key)
+    }
+    if fields.get("status") == "error":
+        body["status"] = "error"
+    return {"type": _TYPES[role], **body}
 
 
 def _from_parts(parts: list[Mapping[str, Any]]) -> dict[str, Any]:

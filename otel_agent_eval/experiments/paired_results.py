@@ -16,9 +16,9 @@ from otel_agent_eval.experiments.differences import (
 )
 from otel_agent_eval.experiments.divergence import Divergence, first_divergence
 from otel_agent_eval.experiments.results import Results
-from otel_agent_eval.experiments.resumed_turns import whole_turn
+from otel_agent_eval.experiments.resumed_turns import joined, whole_turn
 from otel_agent_eval.experiments.runs import Run
-from otel_agent_eval.model import InputError, Trace
+from otel_agent_eval.model import InputError
 
 _MEASURES = {"latency_ms": "duration_ms", "tokens": "tokens", "cost_usd": "cost_usd"}
 
@@ -207,8 +207,7 @@ class PairedResults:
             for case in batch:
                 old, new = traces.get(case.baseline.trace_id), traces.get(case.candidate.trace_id)
                 if old and self._is_replay:  # it went through any approval in one run
-                    parts = whole_turn(old, self.baseline.store)
-                    old = Trace(span for part in parts for span in part.run_spans)
+                    old = joined(whole_turn(old, self.baseline.store))
                 yield case.case_id, first_divergence(old, new) if old and new else None
 
     def _set_up_warnings(self) -> Iterator[str]:

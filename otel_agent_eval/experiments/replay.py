@@ -2,34 +2,34 @@
 
 import asyncio
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Unpack
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langgraph.types import Interrupt
 
 from otel_agent_eval.conventions import keys
-from otel_agent_eval.conventions.payloads import to_text
+from otel_agent_eval.conventions.record_text import OUTPUT_KEYS
 from otel_agent_eval.experiments import persistence
 from otel_agent_eval.experiments.cases import RESUMES, TRACE_ID, Case, case_fields, is_simulation
 from otel_agent_eval.experiments.datasets import Dataset
 from otel_agent_eval.experiments.evaluation import Options, aevaluate, evaluate
 from otel_agent_eval.experiments.inputs import RecordedInput, recorded_input
+from otel_agent_eval.experiments.original_runs import score_turns, split_turns
+from otel_agent_eval.experiments.pauses import Pause, questions_of, recorded_pauses
 from otel_agent_eval.experiments.playback import patches, scope
 from otel_agent_eval.experiments.playback.player import Player, ReplayError, is_masked
 from otel_agent_eval.experiments.report import Report
 from otel_agent_eval.experiments.resumed_turns import whole_turn
+from otel_agent_eval.experiments.running import graphs
 from otel_agent_eval.experiments.running.attempts import Attempt, RunSettings
-from otel_agent_eval.experiments.running.recorded_turn import RecordedTurn
+from otel_agent_eval.experiments.running.recorded_turn import NO_ANSWER, RecordedTurn
 from otel_agent_eval.experiments.running.targets import Agent, Target, note_output
 from otel_agent_eval.experiments.runs import Run, missing_feedbacks
 from otel_agent_eval.feedback.definition import Feedback, as_feedbacks
 from otel_agent_eval.instrumentation.pipeline import pipeline
 from otel_agent_eval.model import InputError, Trace
-from otel_agent_eval.model.conversation import parsed_json
 from otel_agent_eval.scoring.batch import score_records
 from otel_agent_eval.store import Store
-from otel_agent_eval.tabular.terminal import one_line
 
 Records = Iterable[Trace | str | Case] | Trace | str
 
@@ -92,12 +92,7 @@ class _Record:
     parts: list[Trace]  # several, if the run paused for an approval
     given: RecordedInput | None
     problem: str | None = None  # why it cannot be replayed
-
-    @property
-    def questions(self) -> set[str]:
-        outputs = (parsed_json(s.output) for part in self.parts for s in part.spans if s.paused)
-        asked = (each.get("interrupt", ()) for each in outputs if isinstance(each, dict))
-        return {to_text(question) for questions in asked for question in questions}
+    pauses: list[Pause] = field(default_factory=list)
 
 
 class _Replay(Target):
@@ -126,13 +121,29 @@ class _Replay(Target):
                 if self.agent.graph is None:
                     result = self.agent.call(value, attempt)
                 else:
-                    result = _ReplayedTurn(self.agent, attempt, record, player).run(value)
+                    result = self._run_turn(value, attempt, record)
         except Exception:
             if player.failure is None:
                 raise
         if player.failure is not None:
             raise player.failure
         note_output(attempt.root, result)
+
+    def _run_turn(self, value: Any, attempt: Attempt, record: _Record) -> Any:
+        turn = RecordedTurn(self.agent, attempt, has_real_tools=bool(self._live))
+        if self._live and record.given and record.given.starts_at_pause:
+            turn.pauses.clear()  # they may belong to a later pause than the first
+        result, last = turn.run(value), record.parts[-1]
+        is_paused = keys.PAUSED in attempt.root.attributes
+        if turn.was_stopped:
+            return result
+        if is_paused and not last.paused:
+            attempt.notes.append(NO_ANSWER)
+        elif not is_paused and (
+            turn.pauses or (last.paused and any(map(questions_of, last.spans)))
+        ):
+            attempt.notes.append("it did not ask for an approval that the recorded run asked for")
+        return result
 
     def _notes_on_input(self, record: _Record) -> Iterator[str]:
         given = record.given
@@ -141,35 +152,15 @@ class _Replay(Target):
             yield "the input is masked in the record, and was used so"
         if given.starts_at_pause:
             yield "the record of the part before the approval was not found"
-        if given.resumes and self.agent.graph is None:
+        yield from given.gaps
+        unknown = graphs.read_at_start(self.agent.graph).intersection(given.overwritten)
+        if names := ", ".join(sorted(unknown.difference(OUTPUT_KEYS))):
+            yield f"the edge from START may have read {names}, whose earlier value is not on record"
+        is_later_turn = any(span.step for span in record.parts[0].steps[:1])
+        if is_later_turn and graphs.reads_previous(self.agent.graph):
+            yield "the entrypoint's `previous` is not in the record, so it is None"
+        if record.pauses and self.agent.graph is None:
             yield "the recorded approval can be given only to a graph, and the target is a function"
-
-
-class _ReplayedTurn(RecordedTurn):
-    def __init__(self, agent: Agent, attempt: Attempt, record: _Record, player: Player) -> None:
-        super().__init__(agent, attempt)
-        self._record, self._player, self._root = record, player, attempt.root
-
-    def run(self, value: Any) -> Any:
-        result = super().run(value)
-        is_paused, was_paused = keys.PAUSED in self._root.attributes, self._record.parts[-1].paused
-        if is_paused and not was_paused:
-            self._player.note("it stopped at an interrupt that the record has no answer to")
-        elif not is_paused and (self.unused_answers or (was_paused and self._record.questions)):
-            self._player.note("it did not ask for an approval that the recorded run asked for")
-        return result
-
-    def may_answer(self, interrupts: list[Interrupt], answers: list[Any]) -> bool:
-        known = self._record.questions
-        if known and (new := [q for each in interrupts if (q := to_text(each.value)) not in known]):
-            if self._player.live:  # a real tool must not run on an approval that nobody gave
-                return False
-            self._player.note(
-                f'the recorded approval answered another question: "{one_line(new[0])}"'
-            )
-        if any(answer != answers[0] for answer in answers):
-            self._player.note("unlike answers to parallel interrupts were given in recorded order")
-        return True
 
 
 class _StopAfterRefusal(BaseCallbackHandler):
@@ -244,19 +235,19 @@ def _record(parts: list[Trace], *, as_state: bool) -> _Record:
     if is_simulation(parts[0]):
         return _Record(parts, None, "a simulation is run again from Case.from_record(trace)")
     try:
-        given, *later = (recorded_input(part, as_state=as_state) for part in parts)
+        pauses = recorded_pauses(parts)
+        given = recorded_input(parts[0], as_state=as_state or bool(pauses))
     except InputError:
         return _Record(parts, None, "the record's input was not captured")
-    given = replace(given, resumes=[each for part in (given, *later) for each in part.resumes])
     problem = "the record's input or history was cut at max_payload" if given.is_cut else None
-    return _Record(parts, given, problem)
+    return _Record(parts, given, problem, pauses)
 
 
 def _case(trace_id: str, record: _Record, known: Case | None) -> Case:
     """It has the record's id, and expects only what a case of that record did."""
     given = record.given or RecordedInput(record.parts[-1].input or "", ())
     metadata = {k: v for k, v in (known.metadata if known else {}).items() if k != RESUMES}
-    metadata |= {TRACE_ID: trace_id} | ({RESUMES: given.resumes} if given.resumes else {})
+    metadata |= {TRACE_ID: trace_id} | ({RESUMES: record.pauses} if record.pauses else {})
     return replace(known or Case(""), input=given.value, metadata=metadata, id=trace_id)
 
 
@@ -271,7 +262,9 @@ def _with_originals_scored(report: Report, dataset: Dataset, options: Options) -
 
     if not feedbacks:
         return report
-    finished = [run for run in report.original.runs if run.status == "ok"]
+    turns = split_turns(report.store, report.runs)
+    finished = [r for r in report.original.runs if r.status == "ok" and r.trace_id not in turns]
     todo = {run.trace_id: missing for run in finished if (missing := unscored(run))}
     score_records(report.store, todo, cases=cases)
-    return report
+    score_turns(report.store, turns, report.runs, feedbacks, cases)
+    return Report(report.store, report.experiment) if turns else report

@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 from otel_agent_eval.experiments import gates, persistence
 from otel_agent_eval.experiments.formatting import junit, reports
 from otel_agent_eval.experiments.formatting.documents import Document, Printable
+from otel_agent_eval.experiments.original_runs import score_turns, split_turns
 from otel_agent_eval.experiments.results import Results
 from otel_agent_eval.experiments.runs import with_feedbacks
 from otel_agent_eval.feedback.definition import as_feedbacks, labelled
@@ -88,6 +90,11 @@ class Report(Results, Printable):
         """
         chosen = [turn_aware(each) for each in as_feedbacks(feedbacks)]
         cases = {run.trace_id: run.case for run in self.runs if run.status == "ok"}
+        kind = self.experiment.kind
+        replay = replace(self.experiment, kind="replay")
+        replayed = persistence.runs_of(self.store, replay) if kind in ("replay", "original") else []
+        turns = split_turns(self.store, replayed)
+        cases = {trace_id: case for trace_id, case in cases.items() if trace_id not in turns}
         with progress_bar(show=progress) as bar:
             task = bar.add_task("Scoring", total=len(cases))
             todo = dict.fromkeys(cases, chosen)
@@ -102,6 +109,11 @@ class Report(Results, Printable):
         experiment = with_feedbacks(self.experiment, chosen)
         if experiment.kind not in ("records", "original"):
             persistence.save(self.store, experiment)
+        if turns:
+            replayed = persistence.runs_of(self.store, replay := with_feedbacks(replay, chosen))
+            score_turns(self.store, turns, replayed, chosen, {r.case_id: r.case for r in replayed})
+            if kind == "original":
+                return type(self)(self.store, replay).original
         return type(self)(self.store, experiment)
 
     def to_junit(

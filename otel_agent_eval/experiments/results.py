@@ -8,8 +8,7 @@ from statistics import quantiles
 from typing import Self
 
 from otel_agent_eval.experiments import persistence
-from otel_agent_eval.experiments.cases import RESUMES
-from otel_agent_eval.experiments.resumed_turns import with_usage_of_turn
+from otel_agent_eval.experiments.original_runs import with_whole_turns
 from otel_agent_eval.experiments.runs import Experiment, Run
 from otel_agent_eval.model import InputError
 from otel_agent_eval.statistics import mean_interval, mean_of_cases, total_usage
@@ -67,11 +66,7 @@ class Results:
         if self.experiment.kind != "replay":
             raise InputError(f"{self.experiment.label} is no replay, so it has no original runs")
         original = type(self)(self.store, persistence.original_of(self.store, self.experiment))
-        resumed = {run.case_id for run in self.runs if run.case and RESUMES in run.case.metadata}
-        original.runs = [
-            with_usage_of_turn(run, self.store) if run.case_id in resumed else run
-            for run in original.runs
-        ]
+        original.runs = with_whole_turns(self.store, original.runs, self.runs)
         return original
 
     @property

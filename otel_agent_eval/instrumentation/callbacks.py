@@ -32,6 +32,7 @@ from otel_agent_eval.instrumentation.pipeline import pipeline
 from otel_agent_eval.instrumentation.runs import OpenRun, open_runs, place
 
 _HIDDEN = "langsmith:hidden"
+_SENT = "__pregel_push"
 _FRAMES_TO_GRAPH = 12
 _NO_METADATA: Mapping[str, Any] = {}
 
@@ -124,11 +125,17 @@ class SpanTracer(BaseTracer):
             attributes[keys.STEP] = metadata.get("langgraph_step", 0)
             step.entry.node_read(inputs)
             tool_calls.note_node(run)
+            if _SENT in metadata.get("langgraph_triggers", ()):
+                attributes[keys.IS_SENT] = True
         elif run_type == "parser":
             attributes[keys.SPAN_TYPE] = "parser"
         run.given = inputs
         step.set_payload(keys.INPUT, inputs)
         step.set_record_input(inputs)
+        if parent is None:
+            tool_calls.describe_history(step, inputs)
+        elif is_node and not parent.has_history:
+            parent.has_history = tool_calls.describe_history(step, inputs)
 
     @_guarded
     def on_chain_end(self, outputs: Any, *, run_id: UUID, inputs: Any = None, **_: Any) -> None:

@@ -290,6 +290,7 @@ class OpenSpan:
         if asked and self.entry._has_texts:
             # The state may still hold the last turn's answer. What the user sees is this question.
             self.set_payload(keys.OUTPUT, to_json({"interrupt": asked}))
+            self.attributes[keys.INTERRUPT_IDS] = [str(getattr(i, "id", "")) for i in interrupts]
             self.entry.set_payload(keys.RECORD_OUTPUT, "\n".join(map(to_text, asked)))
 
     def mark_cut(self, key: str) -> None:

@@ -26,6 +26,7 @@ class OpenRun:
         "children",
         "first_step",
         "given",
+        "has_history",
         "id",
         "is_graph",
         "is_labelled",
@@ -53,6 +54,7 @@ class OpenRun:
         self.call_ids: set[str | None] = set()  # of the tool calls made beneath it
         self.replies: list[str] = []  # of a tool: what the models inside it said
         self.first_step: int | None = None  # of a graph
+        self.has_history = False  # of a graph: whether a node has read its messages yet
         self.is_graph = self.is_labelled = False
         self.started = time.time_ns()
         self.own_steps = 1  # of a node: how long its sequence is known to be

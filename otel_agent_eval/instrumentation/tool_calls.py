@@ -5,13 +5,14 @@ from collections.abc import Iterator, Mapping
 from itertools import takewhile
 from typing import Any
 
-from langchain_core.messages import ToolMessage
+from langchain_core.messages import BaseMessage, ToolMessage
 from langchain_core.outputs import LLMResult
 from opentelemetry import trace
 
 from otel_agent_eval.conventions import keys
 from otel_agent_eval.conventions.payloads import fields_of, to_json
 from otel_agent_eval.conventions.record_text import documents_in
+from otel_agent_eval.conventions.result_types import extra_fields
 from otel_agent_eval.instrumentation.open_span import OpenSpan
 from otel_agent_eval.instrumentation.runs import OpenRun
 from otel_agent_eval.model.messages import text_of, without_reasoning
@@ -57,6 +58,24 @@ def describe_result(run: OpenRun, output: Any) -> None:
     is_unlabelled = step.captures and keys.RETRIEVED_CONTEXT not in step.attributes
     if is_unlabelled and (documents := documents_in(output.artifact)):
         step.set_chunks(documents, output.artifact)
+    elif output.artifact is not None:
+        step.attributes[keys.HAS_ARTIFACT] = True
+
+
+def describe_history(step: OpenSpan, state: Any) -> bool:
+    """Records what the JSON of a state's messages leaves out. False if it has no messages."""
+    messages = state.get("messages") if type(state) is dict else getattr(state, "messages", None)
+    if not (step.captures and type(messages) is list):
+        return False
+    extras = {}
+    for number, message in enumerate(messages):
+        if BaseMessage in type(message).__mro__:  # pydantic makes isinstance slow
+            if fields := extra_fields(message):
+                extras[number] = fields
+            if message.__dict__.get("artifact") is not None:
+                step.attributes[keys.HAS_ARTIFACT] = True
+    step.set_payload(keys.MESSAGE_FIELDS, extras or None)
+    return True
 
 
 def mark_sub_agent_replies(step: OpenSpan, messages: list[Any]) -> None:

@@ -7,6 +7,7 @@ import queue
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
+from multiprocessing.pool import ThreadPool
 
 import pytest
 from langchain.agents.middleware import ToolRetryMiddleware
@@ -24,7 +25,7 @@ from pydantic import BaseModel
 
 import otel_agent_eval as oae
 from tests.experiments.agents import chain, saying
-from tests.experiments.shop import POLICY, RAN, Policies, agent, recorded, refund, replayed
+from tests.experiments.shop import POLICY, RAN, THREAD, Policies, agent, recorded, refund, replayed
 
 ORDER = {"order": "9"}
 
@@ -193,16 +194,28 @@ def test_a_call_after_the_replay_has_timed_out_never_runs(idle):
     assert (done.wait(30), RAN) == (True, [])
 
 
-def test_an_agent_beside_a_replay_and_after_it_runs_its_tools(idle):
+def test_a_sub_agent_on_a_worker_runs_no_tool_until_the_replay_is_over(idle):
     RAN.clear()
-    pool, started = ThreadPoolExecutor(2), threading.Event()
-    real = doing(lambda: refund.invoke(ORDER))
-    beside = pool.submit(lambda: started.wait() and real.invoke({"messages": []}))
+    expert = agent([refund], ("refund", ORDER))
+    jobs, done = queue.Queue(), queue.Queue()
 
-    run = replayed(doing(lambda: (started.set(), pool.submit(beside.result).result())), idle)
+    def ask():
+        return expert.invoke({"messages": [("user", "Refund")]}, THREAD)["messages"][-1].text
 
-    assert (run.error, RAN) == (None, ["refund 9"])
-    assert list(pool.map(refund.invoke, [ORDER] * 8)) == ["Refunded 9."] * 8
+    threading.Thread(target=lambda: done.put(jobs.get()()), daemon=True).start()
+    with ThreadPool(1) as pool:
+        for hand_over in (lambda: (jobs.put(ask), done.get(timeout=30)), lambda: pool.apply(ask)):
+            run = replayed(doing(hand_over), idle)
+            assert ("belongs to no running replay" in run.error, RAN) == (True, [])
+
+        assert pool.apply(ask) == "Refunded 9."
+
+
+def test_a_pool_that_a_replay_used_runs_tools_afterwards(idle):
+    with ThreadPoolExecutor(2) as pool:
+        assert replayed(doing(lambda: pool.submit(str).result()), idle).error is None
+
+        assert list(pool.map(refund.invoke, [ORDER] * 8)) == ["Refunded 9."] * 8
 
 
 def test_the_error_names_the_call_and_retries_do_not_hide_it():

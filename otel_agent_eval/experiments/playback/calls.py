@@ -13,6 +13,8 @@ import orjson
 from otel_agent_eval.conventions import keys
 from otel_agent_eval.conventions.payloads import to_json
 from otel_agent_eval.conventions.redaction import configured_redactor
+from otel_agent_eval.experiments.messages import comparable
+from otel_agent_eval.experiments.pauses import questions_of
 from otel_agent_eval.feedback.searches import query_in
 from otel_agent_eval.instrumentation.open_span import OpenSpan
 from otel_agent_eval.model import Span, Trace
@@ -75,8 +77,7 @@ class RecordedCalls:
 
     def _add(self, span: Span, trace: Trace) -> None:
         calls = self._by_name[span.tool_name or span.name]
-        asked = parsed_json(span.output) if span.paused else None
-        questions = asked.get("interrupt", []) if isinstance(asked, dict) else []
+        questions = questions_of(span)
         for earlier in calls:
             # A call that paused is made again on resume. The two are one.
             if earlier.span.paused and _identity(earlier.span) == _identity(span):
@@ -87,7 +88,7 @@ class RecordedCalls:
 
     def take(self, request: CallRequest) -> Match | None:
         """Equal calls answer in their order. One that pauses is used up by `finish`."""
-        given = _comparable({**request.defaults, **request.arguments})
+        given = comparable({**request.defaults, **request.arguments})
         masked = parsed_json(configured_redactor().text(to_json(given)))
         node = request.step.attributes.get(keys.NODE) if request.step else None
         with self._lock:
@@ -136,21 +137,7 @@ def _argument_forms(span: Span, request: CallRequest) -> Iterator[Any]:
             value = orjson.loads(span.input)
             forms += [{first: value}, value] if isinstance(value, dict) else [{first: value}]
         forms.append({first: span.input})
-    return (_comparable({**request.defaults, **form}) for form in forms)
-
-
-def _comparable(arguments: Mapping[str, Any]) -> Any:
-    return _without_call_ids(orjson.loads(to_json(arguments)))
-
-
-def _without_call_ids(value: Any) -> Any:
-    """A state's messages hold ids that the model makes anew in each run."""
-    if isinstance(value, list):
-        return [_without_call_ids(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    is_call = value.get("type") in ("tool_call", "tool_call_response")
-    return {k: _without_call_ids(v) for k, v in value.items() if not (is_call and k == "id")}
+    return (comparable({**request.defaults, **form}) for form in forms)
 
 
 def _is_reworded(call: RecordedCall, forms: list[Any], given: dict[str, Any]) -> bool:

@@ -22,7 +22,7 @@ from otel_agent_eval.conventions import keys
 from otel_agent_eval.conventions.payloads import fields_of
 from otel_agent_eval.experiments.playback import results, scope
 from otel_agent_eval.experiments.playback.calls import CallRequest
-from otel_agent_eval.experiments.playback.player import Player
+from otel_agent_eval.experiments.playback.player import Player, ReplayError
 from otel_agent_eval.instrumentation.calls import Call, current_run
 from otel_agent_eval.instrumentation.contexts import current_context
 from otel_agent_eval.instrumentation.decorator_options import DecoratorOptions, first_of
@@ -66,11 +66,36 @@ def _attribute(owner: Any, name: str) -> Any:
     if (player := scope.current_player()) is None and not scope.is_stray():
         return found
     if name in _ENTRANCES:
-        return _without_override(owner, name, player) or found
+        entrance = _without_override(owner, name, player) or found
+        is_stray_tool = player is None and name in ("run", "arun")
+        return _refusing_by_message(entrance, owner.name) if is_stray_tool else entrance
     describe = _tool_call if isinstance(owner, BaseTool) else _retrieval
     make = _coroutine if name.startswith("_a") else _function
     # LangChain reads the body's signature, to see what it should pass.
     return functools.wraps(found)(make(found, player, functools.partial(describe, owner)))
+
+
+def _refusing_by_message(run: Function, name: str) -> Function:
+    """A model's call gets an error message. An exception could end a worker that a node awaits."""
+
+    def refusal(error: ReplayError, call_id: str | None) -> ToolMessage:
+        if call_id is None:
+            raise error
+        return ToolMessage(str(error), tool_call_id=call_id, name=name, status="error")
+
+    def called(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return run(*args, **kwargs)
+        except ReplayError as error:
+            return refusal(error, kwargs.get("tool_call_id"))
+
+    async def awaited(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return await run(*args, **kwargs)
+        except ReplayError as error:
+            return refusal(error, kwargs.get("tool_call_id"))
+
+    return awaited if inspect.iscoroutinefunction(run) else called
 
 
 def _without_override(owner: Any, name: str, player: Player | None) -> Any:
@@ -223,6 +248,8 @@ def _tool_call(
         elif not isinstance(result := results.content_of(span), str):
             result = results.for_this_call(result, span.tool_call_id, call_id, _messages_in(kwargs))
         if tool.response_format != "content_and_artifact":
+            if player is not None and keys.HAS_ARTIFACT in span.attributes:
+                player.note(f"the artifact of {tool.name} was not captured, so it is None")
             return result
         if span.retrieved_context is not None:
             return result, results.documents_from(span)

@@ -15,8 +15,8 @@ from pydantic import TypeAdapter
 from otel_agent_eval.conventions import keys, result_types
 from otel_agent_eval.conventions.documents import documents_of
 from otel_agent_eval.conventions.payloads import fields_of, to_json
-from otel_agent_eval.experiments.inputs import is_command
-from otel_agent_eval.experiments.messages import with_objects
+from otel_agent_eval.experiments.messages import destinations, with_objects
+from otel_agent_eval.experiments.thread_state import is_command
 from otel_agent_eval.model import Span
 from otel_agent_eval.model.conversation import parsed_json
 from otel_agent_eval.model.messages import message_fields, role_of
@@ -151,17 +151,8 @@ def _is_block(block: Any) -> bool:
 
 
 def _command(data: Mapping[str, Any]) -> Command[Any]:
-    def destination(written: Any) -> Any:
-        if isinstance(written, list):
-            return [destination(each) for each in written]
-        return (
-            Send(written["node"], with_objects(written["arg"]))
-            if isinstance(written, dict)
-            else written
-        )
-
     return Command(
-        graph=data["graph"], update=with_objects(data["update"]), goto=destination(data["goto"])
+        graph=data["graph"], update=with_objects(data["update"]), goto=destinations(data["goto"])
     )
 
 

@@ -42,8 +42,8 @@ def is_stray() -> bool:
         return True
     if not any(not player.is_over for player in list(_playing.values())):
         return False
-    in_a_graph = "langgraph_node" in (var_child_runnable_config.get() or {}).get("metadata", {})
-    return not (in_a_graph or current_context().get(SUPPRESSION_KEY))  # the latter is a feedback's
+    # A graph on such a thread is no exception: it may be a sub-agent that a node handed over.
+    return not current_context().get(SUPPRESSION_KEY)  # which marks a feedback's call
 
 
 def stray_error(name: str) -> ReplayError:

@@ -106,6 +106,22 @@ def taking(graph: Pregel[Any, Any, Any, Any], state: Any) -> Pregel[Any, Any, An
     return graph.copy({"nodes": {**graph.nodes, START: builder.compile().nodes[START]}})
 
 
+def reads_previous(graph: Pregel[Any, Any, Any, Any] | None) -> bool:
+    """Whether it is an @entrypoint that takes what its last run on the thread saved."""
+    nodes = graph.nodes.values() if graph and not hasattr(graph, "builder") else ()
+    return any("previous" in getattr(node.bound, "func_accepts", ()) for node in nodes)
+
+
+def read_at_start(graph: Pregel[Any, Any, Any, Any] | None) -> set[str]:
+    """The keys that a conditional edge from START may read."""
+    if (builder := getattr(graph, "builder", None)) is None:
+        return set()
+    schemas = (
+        e.input_schema or builder.state_schema for e in builder.branches.get(START, {}).values()
+    )
+    return {key for schema in schemas for key in builder.schemas.get(schema, ())}
+
+
 def _text_keys(names: list[str], chosen: object) -> list[str]:
     if isinstance(chosen, str):
         if chosen not in names:

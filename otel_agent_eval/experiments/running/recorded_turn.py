@@ -2,49 +2,135 @@
 
 from typing import TYPE_CHECKING, Any
 
+from langgraph.channels import BinaryOperatorAggregate
 from langgraph.types import Command, Interrupt
 
 from otel_agent_eval.conventions import keys
-from otel_agent_eval.conventions.payloads import fields_of
+from otel_agent_eval.conventions.payloads import fields_of, to_text
 from otel_agent_eval.experiments.cases import RESUMES
+from otel_agent_eval.experiments.messages import comparable, destinations, with_objects
+from otel_agent_eval.experiments.pauses import Pause
 from otel_agent_eval.experiments.running import graphs
 from otel_agent_eval.experiments.running.attempts import Attempt
+from otel_agent_eval.tabular.terminal import one_line
 
 if TYPE_CHECKING:
     from otel_agent_eval.experiments.running.targets import Agent
 
+NO_ANSWER = "it stopped at an interrupt that the record has no answer to"
+
+
+class _StaysPaused(Exception):
+    """The message says why."""
+
 
 class RecordedTurn:
-    def __init__(self, agent: "Agent", attempt: Attempt) -> None:
-        self._agent, self._attempt = agent, attempt
-        self._resumes: list[list[Any]] = attempt.case.metadata.get(RESUMES, [])
-        self.unused_answers = 0
+    def __init__(self, agent: "Agent", attempt: Attempt, *, has_real_tools: bool = True) -> None:
+        self._agent, self._attempt, self._has_real_tools = agent, attempt, has_real_tools
+        self.pauses: list[Pause] = [  # those that are still to come
+            {"answers": [{"answer": a} for a in each]} if isinstance(each, list) else each
+            for each in attempt.case.metadata.get(RESUMES, [])
+        ]
+        self.was_stopped = False
 
     def run(self, value: Any) -> Any:
-        graph = self._agent.graph
-        assert graph is not None
-        agent = self._agent.calling(graphs.taking(graph, value))
-        if self._resumes and not hasattr(graph.checkpointer, "put"):
-            agent = agent.in_memory()
-        result = agent.call(value, self._attempt)
-        self.unused_answers = len(self._resumes)
-        for answers in self._resumes:
-            assert agent.graph is not None
+        self._agent = self._agent.calling(graphs.taking(self._graph, value))
+        if self.pauses and not hasattr(self._graph.checkpointer, "put"):
+            self._agent = self._agent.in_memory()
+        result = self._call(value)
+        while self.pauses:
             interrupts = list((fields_of(result) or {}).get("__interrupt__", ()))
-            is_paused = interrupts or agent.graph.get_state(self._attempt.config).next
-            if not is_paused or (
-                interrupts and not (answers and self.may_answer(interrupts, answers))
-            ):
+            if not (interrupts or self._next_nodes()):
                 break
-            self.unused_answers -= 1
-            self._forget_the_pause()
-            by_id = {each.id: answer for each, answer in zip(interrupts, answers, strict=False)}
-            result = agent.call(Command(resume=by_id) if by_id else None, self._attempt)
+            try:
+                command = self._continuation(self.pauses[0], interrupts)
+            except _StaysPaused as why:
+                self._attempt.notes.append(str(why))
+                self.was_stopped = True
+                break
+            del self.pauses[0]
+            for key in (keys.PAUSED, keys.RECORD_OUTPUT):
+                self._attempt.root.attributes.pop(key, None)
+            result = self._call(command)
         return result
 
-    def may_answer(self, interrupts: list[Interrupt], answers: list[Any]) -> bool:
-        return True
+    @property
+    def _graph(self) -> Any:
+        return self._agent.graph
 
-    def _forget_the_pause(self) -> None:
-        for key in (keys.PAUSED, keys.RECORD_OUTPUT):
-            self._attempt.root.attributes.pop(key, None)
+    def _next_nodes(self) -> list[str]:
+        return sorted(set(self._graph.get_state(self._attempt.config).next))
+
+    def _call(self, value: Any) -> Any:
+        """A crash that the recorded run was continued after is continued too."""
+        while self.pauses and self.pauses[0].get("after_error"):
+            pause = self.pauses.pop(0)
+            try:
+                result = self._agent.call(value, self._attempt)
+            except Exception as error:
+                try:
+                    value = self._continuation(pause, [])
+                except _StaysPaused:
+                    raise error from None
+            else:
+                while self.pauses and self.pauses[0].get("after_error"):
+                    del self.pauses[0]
+                return result
+        return self._agent.call(value, self._attempt)
+
+    def _continuation(self, pause: Pause, interrupts: list[Interrupt]) -> Command[Any] | None:
+        answers, resume = pause.get("answers", []), None
+        if interrupts and answers:
+            resume = self._paired(interrupts, answers)
+        elif self._has_real_tools and any("question" in each for each in answers):
+            raise _StaysPaused(NO_ANSWER)
+        if "edit" in pause:
+            self._edit_state(pause["edit"])
+            if resume and len(interrupts) == 1:  # the edit gave the interrupt a new id
+                (resume,) = resume.values()
+        must_match = self._has_real_tools or "edit" in pause
+        if must_match and "next" in pause and pause["next"] != self._next_nodes():
+            cause = "after an edit by update_state, " * ("edit" in pause)
+            raise _StaysPaused(
+                f"it stayed paused: {cause}the recorded run went on to {', '.join(pause['next'])}"
+            )
+        if resume is None and not pause.keys() & {"update", "goto"}:
+            return None
+        update, goto = self._typed(pause.get("update")), destinations(pause.get("goto", []))
+        return Command(resume=resume, update=update, goto=goto)
+
+    def _paired(self, interrupts: list[Interrupt], answers: list[dict[str, Any]]) -> Any:
+        """The answers by interrupt id. Each goes only to the question that it was given to."""
+        asked = [comparable(each.value) for each in interrupts]
+        known = [(comparable(a["question"]), a["answer"]) for a in answers if "question" in a]
+        by_id = {}
+        for interrupt, question in zip(interrupts, asked, strict=True):
+            given = [answer for recorded, answer in known if recorded == question]
+            # Equal questions cannot be told apart, so all of them must have had the same answer.
+            if len(given) >= asked.count(question) and given.count(given[0]) == len(given):
+                by_id[interrupt.id] = given[0]
+        if not by_id:
+            all_given = [each["answer"] for each in answers]
+            if self._has_real_tools or all_given.count(all_given[0]) < len(all_given):
+                raise _StaysPaused(NO_ANSWER)
+            by_id = {each.id: all_given[0] for each in interrupts[: len(all_given)]}
+            if known:
+                question = one_line(to_text(interrupts[0].value))
+                self._attempt.notes.append(
+                    f'the recorded approval answered another question: "{question}"'
+                )
+        return with_objects(by_id)
+
+    def _edit_state(self, edit: dict[str, Any]) -> None:
+        # The record shows what a reducer made of an edit, and not the edit.
+        channels = self._graph.channels
+        merged = [key for key in edit if isinstance(channels.get(key), BinaryOperatorAggregate)]
+        if merged or not edit:
+            raise _StaysPaused(
+                f"it stayed paused: update_state edited {', '.join(merged) or 'the state'} "
+                "there, and the record does not hold the edit"
+            )
+        self._graph.update_state(self._attempt.config, self._typed(edit))
+
+    def _typed(self, update: Any) -> Any:
+        return graphs.with_declared_types(self._graph, with_objects(update))

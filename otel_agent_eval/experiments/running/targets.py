@@ -22,6 +22,8 @@ from otel_agent_eval.experiments.running.recorded_turn import RecordedTurn
 from otel_agent_eval.instrumentation.open_span import OpenSpan
 from otel_agent_eval.model import InputError
 
+_ANSWER_KEYS = (*OUTPUT_KEYS, "structured_response")
+
 
 class Agent:
     """Calls a graph, another runnable or a function in the way that it needs."""
@@ -105,7 +107,7 @@ class Target:
         note_input(attempt.root, value)
         if TRACE_ID in attempt.case.metadata and isinstance(value, dict):
             # The last turn's answer is in the state, and the same one again is still an answer.
-            attempt.root.set_record_input({k: v for k, v in value.items() if k not in OUTPUT_KEYS})
+            attempt.root.set_record_input({k: v for k, v in value.items() if k not in _ANSWER_KEYS})
         return value
 
     def _as_recorded(self, value: Any) -> Any:
