@@ -16,13 +16,17 @@ _NAMES = {
     "source": ("source", "url", "file_path", "path", "link"),
     "score": ("score", "relevance_score", "similarity", "distance"),
 }
+_OWN_KEYS = {*_NAMES, "aliases"}
 _TEXT_KEYS = ("page_content", "text", "content")
 _MOST_DOCUMENTS, _MOST_LEVELS = 1000, 4
 _LONGEST_NAME = 1000  # characters; a longer "source" is the document's text
 
 
 def identities_in(result: Any) -> list[dict[str, Any]]:
-    """An "id", a "source" and a "score" for each document, as far as known. Empty if none is."""
+    """An "id", a "source" and a "score" for each document, as far as known. Empty if none is.
+
+    Any further ids and sources are its "aliases".
+    """
     found = list(_identities(result, _MOST_LEVELS))[:_MOST_DOCUMENTS]
     return found if any(found) else []
 
@@ -70,13 +74,24 @@ def _identity(fields: Mapping[str, Any]) -> dict[str, Any]:
     metadata = fields.get("metadata") or fields.get("meta")
     places = (fields, fields_of(parsed(metadata) if isinstance(metadata, str) else metadata) or {})
     identity: dict[str, Any] = {}
+    aliases = []  # a case may expect it under any of its names
     for name, others in _NAMES.items():
         for value in (place[other] for place in places for other in others if other in place):
             if name == "score" and isinstance(value, Real):
                 identity.setdefault(name, float(value))
-            elif name != "score" and _is_name(value):
-                identity.setdefault(name, str(value))
-    return identity
+            elif (
+                name != "score"
+                and _is_name(value)
+                and identity.setdefault(name, str(value)) != str(value)
+            ):
+                aliases.append(str(value))
+    if (
+        identity
+        and isinstance(recorded := fields.get("aliases"), list)
+        and fields.keys() <= _OWN_KEYS
+    ):
+        aliases += filter(_is_name, recorded)
+    return identity | {"aliases": list(map(str, aliases))} if aliases else identity
 
 
 def _is_name(value: Any) -> bool:

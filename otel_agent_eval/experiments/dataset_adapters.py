@@ -3,6 +3,7 @@
 import ast
 import io
 import json
+import re
 import tokenize
 from collections.abc import Collection, Mapping
 from contextlib import suppress
@@ -16,9 +17,18 @@ from otel_agent_eval.tabular.reading import column_key
 
 # Alone, these hold the reference. Beside one of the next, they hold what a model once said.
 ANSWERS = ("answer", "outputs")
-REFERENCES = (
-    *("ground_truth", "ground_truths", "reference_outputs", "expected_facts"),
-    *("gold_answer", "golden_answer", "correct_answer", "ideal_answer"),
+REFERENCES = ("ground_truth", "ground_truths", "reference_outputs", "expected_facts")
+_RIGHT = (
+    r"ground_?truth|gt|gold|golden|ideal|target|correct|true|right|reference|ref|expected|desired"
+)
+_ANSWER = r"answer|response|output|reply|completion"
+_REFERENCE = re.compile(
+    rf"(ground_?truth|gt|gold|gold_standard|ideal|target|reference|({_RIGHT})_({_ANSWER}))s?"
+)
+# Such as "Expected answer (EN)" or "answer_gold". But "answer_correct" is a verdict.
+_MAYBE_REFERENCE = re.compile(
+    rf"(?!is ).*\b({_RIGHT})\b.*\b({_ANSWER})s?\b.*"
+    rf"|.*\b({_ANSWER})s?\b.*\b(?!correct|true|right)({_RIGHT}|key)\b.*|.*truth\b.*"
 )
 _IN_AN_OBJECT = ("expected_response", "expected_answer", "expected_output", "reference", "expected")
 _TOOLS = ("expected_tools", "reference_tool_calls")
@@ -35,7 +45,9 @@ def expectations(cells: Mapping[str, Any], columns: Collection[str]) -> dict[str
     if isinstance(wrapped, Mapping):
         fields |= _from_object(wrapped, is_whole_answer=False)
     is_mlflow = "expectations" in known and not isinstance(wrapped, str)
-    if "expected" not in known and not (is_mlflow or known & {*REFERENCES}):
+    if "expected" not in known:
+        _refuse_unclear_references(columns, named)
+    if "expected" not in known and not (is_mlflow or any(map(is_reference, known))):
         if all(name in named for name in ANSWERS):
             raise InputError('"answer" and "outputs" both mean "expected"; rename or remove one')
         if "answer" in named:
@@ -47,8 +59,34 @@ def expectations(cells: Mapping[str, Any], columns: Collection[str]) -> dict[str
             _from_object(wrapped, is_whole_answer=True) if is_object else {"expected": outputs}
         )
     if "expected" in known:  # it says which answer is meant
-        named = {name: value for name, value in named.items() if name not in REFERENCES}
+        named = {name: value for name, value in named.items() if not is_reference(name)}
     return fields | _from_columns(named)
+
+
+def is_reference(key: str) -> bool:
+    """Whether a column's name says that it holds the right answer."""
+    return key in REFERENCES or bool(_REFERENCE.fullmatch(key))
+
+
+def _refuse_unclear_references(columns: Collection[str], named: Mapping[str, Any]) -> None:
+    spelled = {column_key(name): name for name in sorted(columns)}
+    # Facts are only a fallback, and the tools that write these two may write a reference too.
+    whole = [
+        k for k in spelled if is_reference(k) and k not in ("expected_facts", "reference_outputs")
+    ]
+    filled = [key for key in whole if key in named]
+    if len({tuple(_texts(named[key])) for key in filled}) > 1:
+        first, second = (spelled[key] for key in filled[:2])
+        raise InputError(f'"{first}" and "{second}" both mean "expected"; rename or remove one')
+    answer = next((spelled[key] for key in ANSWERS if key in spelled), None)
+    if answer is None or "expectations" in spelled or any(map(is_reference, spelled)):
+        return
+    for key, name in spelled.items():
+        if _MAYBE_REFERENCE.fullmatch(key.replace("_", " ")):
+            raise InputError(
+                f'either "{answer}" or "{name}" could hold the right answer; '
+                'rename that one to "expected"'
+            )
 
 
 def structure_in(cell: Any) -> Any:
@@ -66,14 +104,14 @@ def _from_columns(named: Mapping[str, Any]) -> dict[str, Any]:
     for name, value in named.items():
         if name == "expected_facts":
             fields.setdefault("expected", "\n".join(_texts(value)) or None)
-        elif name == "ground_truths":
+        elif name != "reference_outputs" and is_reference(name) and name.endswith("s"):
             if len(answers := _texts(value)) > 1:
                 raise InputError(
-                    f"ground_truths holds {len(answers)} answers, which could be alternatives or "
+                    f"{name} holds {len(answers)} answers, which could be alternatives or "
                     'parts of one; write the one to expect in a column "expected"'
                 )
             fields["expected"] = next(iter(answers), None)
-        elif name in REFERENCES and name != "reference_outputs":
+        elif is_reference(name) and name != "reference_outputs":
             fields["expected"] = value
         elif name in _TOOLS:
             fields |= {"expected_trajectory": _tools(name, value), COUNTED_STEPS: "tools"}

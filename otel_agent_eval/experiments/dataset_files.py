@@ -13,8 +13,8 @@ from otel_agent_eval.experiments.cases import Case, case_fields
 from otel_agent_eval.experiments.dataset_adapters import (
     ANSWERS,
     KNOWN,
-    REFERENCES,
     expectations,
+    is_reference,
     structure_in,
 )
 from otel_agent_eval.feedback.trajectories.feedbacks import COUNTED_STEPS
@@ -43,7 +43,17 @@ _STEP_SEPARATOR = re.compile(r"->|=>|[>→,;|\n]")
 
 
 def read_cases(path: Path, sheet: str | None) -> list[Case]:
-    rows = read_rows(path, columns=_COLUMNS, required=["input"], sheet=sheet)
+    try:
+        rows = read_rows(path, columns=_COLUMNS, required=["input"], sheet=sheet)
+    except InputError as error:
+        if 'no "input" column' not in str(error):
+            raise
+        # MLflow's name for the input. Beside another input column it is metadata.
+        columns = _COLUMNS | {"input": ["request"]}
+        try:
+            rows = read_rows(path, columns=columns, required=["input"], sheet=sheet)
+        except InputError:
+            raise error from None
     if not rows:
         raise InputError(f"{path}: the file holds no cases")
     _refuse_misspelt_columns(rows)
@@ -74,6 +84,11 @@ def check_destination(path: Path) -> None:
 def write_cases(path: Path, cases: Sequence[Case]) -> None:
     check_destination(path)
     rows = [case_fields(case) for case in cases]
+    for number, row in enumerate(rows, 1):
+        if row["input"] == "":
+            raise InputError(
+                f"{path}: case {number} has an empty input, so the file would not load"
+            )
     match path.suffix.lower():
         case ".jsonl" | ".ndjson":
             text = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
@@ -183,9 +198,11 @@ def _state_or_text(cell: str) -> Any:
     try:
         value = json.loads(cell)
     except json.JSONDecodeError:
-        return cell
+        value = structure_in(cell)  # pandas writes Python's quotes
+        if isinstance(value, dict) and not isinstance(value.get("messages"), list):
+            return cell
     match value:
-        case dict() | [{"role": _}, *_]:
+        case dict() | [{"role": _}, *_] | [{"type": "human" | "ai" | "system", "content": _}, *_]:
             return value
     return cell
 
@@ -206,7 +223,8 @@ def _refuse_misspelt_columns(rows: Sequence[FileRow]) -> None:
     # Any other column is metadata, so a typo would silently leave every case without an answer.
     present = {name: row for row in reversed(rows) for name in row.cells}
     others = [name for name in sorted(present) if column_key(name) not in (*_COLUMNS, *KNOWN)]
-    has_answers = any(column_key(name) in (*ANSWERS, *REFERENCES) for name in present)
+    others = [name for name in others if not is_reference(column_key(name))]
+    has_answers = any(key in ANSWERS or is_reference(key) for key in map(column_key, present))
     for name in ("expected", "expected_trajectory"):
         alike = [name, *_COLUMNS[name], *(_ALONE_EXPECTED if name == "expected" else ())]
         for other in () if name in present or (name == "expected" and has_answers) else others:

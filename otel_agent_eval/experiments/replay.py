@@ -1,6 +1,8 @@
 """`replay`: runs stored records through a changed agent, with its tools answered from them."""
 
 import asyncio
+import difflib
+import warnings
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Unpack
@@ -59,7 +61,9 @@ def replay(
         print(oae.compare(report.original, report))
     """
     replayed, cases, options = _prepared(target, records, live, options)
-    return _with_originals_scored(evaluate(replayed, cases, **options), cases, options)
+    report = evaluate(replayed, cases, **options)
+    replayed.warn_of_unknown_live_names()
+    return _with_originals_scored(report, cases, options)
 
 
 async def areplay(
@@ -84,6 +88,7 @@ async def areplay(
     """
     replayed, cases, options = await asyncio.to_thread(_prepared, target, records, live, options)
     report = await aevaluate(replayed, cases, **options)
+    replayed.warn_of_unknown_live_names()
     return await asyncio.to_thread(_with_originals_scored, report, cases, options)
 
 
@@ -99,9 +104,12 @@ class _Replay(Target):
     kind = "replay"
 
     def __init__(self, agent: Agent, records: dict[str, _Record], live: frozenset[str]) -> None:
-        # A replayed thread must not reach the user's own checkpointer.
+        # A replay must not read or write the user's own checkpointer or node cache.
+        if agent.graph is not None and agent.graph.cache is not None:
+            agent = agent.calling(agent.graph.copy({"cache": None}))
         has_checkpointer = agent.graph is not None and agent.graph.checkpointer
         super().__init__(agent.in_memory() if has_checkpointer else agent)
+        self._called: set[str] = set()
         self._records, self._live = records, live
 
     def check(self, case: Case, run_settings: RunSettings) -> None:
@@ -125,9 +133,24 @@ class _Replay(Target):
         except Exception:
             if player.failure is None:
                 raise
+        finally:
+            self._called.update(player.called)
         if player.failure is not None:
             raise player.failure
         note_output(attempt.root, result)
+
+    def warn_of_unknown_live_names(self) -> None:
+        """Only afterwards, since a node may call a tool that neither it nor a record shows."""
+        spans = (s for each in self._records.values() for part in each.parts for s in part.spans)
+        known = {s.tool_name or s.name for s in spans if s.tool_name or s.span_type == "retrieval"}
+        known |= self._called | graphs.tool_names(self.agent.graph)
+        for name in sorted(self._live - known):
+            close = difflib.get_close_matches(name, known, n=1)
+            hint = f" (did you mean {close[0]}?)" if close else ""
+            warnings.warn(
+                f"live= names {name!r}, but no tool or retriever of that name was called{hint}",
+                stacklevel=3,
+            )
 
     def _run_turn(self, value: Any, attempt: Attempt, record: _Record) -> Any:
         turn = RecordedTurn(self.agent, attempt, has_real_tools=bool(self._live))

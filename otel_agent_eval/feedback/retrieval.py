@@ -1,6 +1,7 @@
 """Recall, precision, MRR and nDCG of what a run retrieved, against a case's expected documents."""
 
 import math
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Real
 from typing import Any
@@ -180,14 +181,15 @@ def _retrieved(trace: Trace) -> tuple[list[dict[str, Any]], list[str]]:
 def _ranking(documents: list[dict[str, Any]], grades: Grades) -> list[str]:
     """Each document once, under the name by which it is expected, if it is."""
     # Spans are masked, so an id is looked for in that form too.
-    names = {configured_redactor().text(name): name for name in grades} | {n: n for n in grades}
-    is_by_id = any(document.get("id") in names for document in documents)
+    names = {_normal(configured_redactor().text(name)): name for name in grades}
+    names |= {_normal(name): name for name in grades}
+    is_by_id = any(_normal(document.get("id", "")) in names for document in documents)
     ranking = []
     for number, document in enumerate(documents, 1):
         own_id, source = document.get("id"), document.get("source")
-        known = names.get(own_id or "") or next(
-            filter(None, map(names.get, _endings(source))), None
-        )
+        others = (end for each in (source, *document.get("aliases", ())) for end in _endings(each))
+        found = filter(None, map(names.get, (_normal(own_id or ""), *others)))
+        known = own_id if own_id in grades else next(found, None)
         own = (own_id or source) if is_by_id else (source or own_id)
         ranking.append(known or own or f"(document {number})")
     return list(dict.fromkeys(ranking))
@@ -197,8 +199,14 @@ def _endings(source: str | None) -> list[str]:
     """A loader may name kb/returns.md by a longer path. The longest ending comes first."""
     if source is None:
         return []
-    parts = source.replace("\\", "/").split("/")
-    return [source, *("/".join(parts[start:]) for start in range(len(parts)))]
+    parts = _normal(source).split("/")
+    return ["/".join(parts[start:]) for start in range(len(parts))]
+
+
+def _normal(name: str) -> str:
+    """Systems differ in their slashes, and macOS writes an umlaut as two characters."""
+    parts = unicodedata.normalize("NFC", name).replace("\\", "/").split("/")
+    return "/".join(part for part in parts if part != ".")
 
 
 def _hits(gains: list[float]) -> int:

@@ -17,6 +17,7 @@ from opentelemetry import trace
 from otel_agent_eval.conventions import attribution, keys
 from otel_agent_eval.conventions.problems import warn_once
 from otel_agent_eval.conventions.record_text import texts_of
+from otel_agent_eval.conventions.result_types import is_plain
 from otel_agent_eval.conventions.suppression import SUPPRESSION_KEY
 from otel_agent_eval.instrumentation import tool_calls
 from otel_agent_eval.instrumentation.contexts import current_context
@@ -78,6 +79,8 @@ def _describe_reply(run: OpenRun, result: LLMResult) -> None:
 def _describe_documents(run: OpenRun, documents: Sequence[Any]) -> None:
     if run.step.captures and keys.RETRIEVED_CONTEXT not in run.step.attributes:
         run.step.set_chunks(texts_of(list(documents)), list(documents))
+    if run.step.captures and not is_plain([getattr(each, "metadata", None) for each in documents]):
+        run.step.set_result_types(documents)
     _describe_chain_output(run, documents)
 
 

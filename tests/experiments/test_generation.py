@@ -8,6 +8,7 @@ import pytest
 from langchain_core.documents import Document
 
 from otel_agent_eval import Dataset, InputError
+from otel_agent_eval.experiments.generation.passages import passages_of
 from tests.support.command_line import run
 from tests.support.scripted_model import ScriptedModel
 
@@ -110,3 +111,16 @@ def test_from_the_command_line_with_a_dry_run_first(capsys):
 def test_bad_input_is_named(documents, options, message):
     with pytest.raises(InputError, match=message):
         Dataset.generate(documents, **{"model": writer, "size": 3, **options})
+
+
+def test_listed_files_keep_distinct_names_and_a_file_name_is_never_a_text(tmp_path):
+    files = [tmp_path / "kb" / language / "index.md" for language in ("de", "en")]
+    for file in files:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text("The ferry leaves at nine every day.")
+
+    for listed in (files, ["kb/de", "kb/en"]):
+        assert [each.name for each in passages_of(listed)] == ["de/index.md", "en/index.md"]
+    for name in ("handbuch/rueckgabe-2024.pdf", "Handbuch zur Rückgabe 2024.docx"):
+        with pytest.raises(InputError, match="no such file"):
+            passages_of([name])

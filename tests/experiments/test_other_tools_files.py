@@ -5,7 +5,7 @@ import json
 import pandas
 import pytest
 
-from otel_agent_eval import Dataset, InputError, feedback
+from otel_agent_eval import Case, Dataset, InputError, feedback
 from tests.support.built_traces import build_trace, node, tool
 
 pytestmark = pytest.mark.quick
@@ -28,6 +28,12 @@ ROWS = {
         "outputs": {"messages": [{"type": "ai", "content": RIGHT}]},
     },
     "LangSmith results": {"inputs": STATE, "outputs": OLD, "reference_outputs": {"answer": RIGHT}},
+    "older MLflow": {"inputs": Q, "targets": RIGHT, "outputs": OLD},
+    "MLflow agents": {"request": Q, "response": OLD, "expected_response": RIGHT},
+    "a request beside the input": {"question": Q, "request": "r1", "answer": RIGHT},
+    "a sheet": {"question": Q, "answer": OLD, "Ground Truth Answer": RIGHT},
+    "gold": {"question": Q, "answer": OLD, "Gold Responses": [RIGHT]},
+    "other labels": {"question": Q, "answer": RIGHT, "target_language": "de", "answer_correct": 1},
     "DeepEval": {"input": Q, "actual_output": OLD, "expected_output": RIGHT},
 }
 
@@ -66,6 +72,33 @@ def test_a_row_with_no_reference_does_not_fall_back_on_its_old_answer(load):
 def test_several_ground_truths_are_refused(load, several):
     with pytest.raises(InputError, match="ground_truths holds 2 answers"):
         load({"question": Q, "ground_truths": several})
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"answer": OLD, "Expected answer (EN)": RIGHT},
+        {"outputs": OLD, "answer_gold": RIGHT},
+        {"target": OLD, "ideal_answer": RIGHT},
+    ],
+)
+def test_an_unclear_reference_is_refused(load, columns):
+    with pytest.raises(InputError, match='"expected"'):
+        load({"question": Q, **columns})
+
+
+def test_a_conversation_is_messages(load):
+    messages = [{"content": Q, "type": "human"}]
+
+    assert load({"user_input": messages, "reference": RIGHT})[0].input == messages
+    assert load({"request": {"messages": messages}, "response": OLD, "expected_response": RIGHT})[
+        0
+    ].input == {"messages": messages}
+
+
+def test_an_empty_input_is_not_saved(tmp_path):
+    with pytest.raises(InputError, match="case 1 has an empty input"):
+        Dataset([Case("")]).save(tmp_path / "golden.csv")
 
 
 def test_expected_documents_and_states(load):

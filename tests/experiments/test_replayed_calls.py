@@ -4,14 +4,18 @@ import asyncio
 import dataclasses
 import datetime
 import queue
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from multiprocessing.pool import ThreadPool
 
 import pytest
-from langchain.agents.middleware import ToolRetryMiddleware
+from langchain.agents import AgentState
+from langchain.agents.middleware import ToolRetryMiddleware, after_agent
+from langchain.tools import ToolRuntime
 from langchain_core.documents import Document
+from langchain_core.messages import ToolMessage
 from langchain_core.tools import (
     BaseTool,
     StructuredTool,
@@ -20,7 +24,10 @@ from langchain_core.tools import (
     create_retriever_tool,
     tool,
 )
-from langgraph.graph import MessagesState
+from langgraph.cache.memory import InMemoryCache
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.types import CachePolicy, Command
 from pydantic import BaseModel
 
 import otel_agent_eval as oae
@@ -28,6 +35,7 @@ from tests.experiments.agents import chain, saying
 from tests.experiments.shop import POLICY, RAN, THREAD, Policies, agent, recorded, refund, replayed
 
 ORDER = {"order": "9"}
+DAY = datetime.date(2025, 3, 1)
 
 
 def doing(action):
@@ -150,7 +158,7 @@ def in_every_way(**options):
 
 def test_a_new_call_never_runs_and_fails_its_run():
     refused = {
-        way: ("is a new call, so it was not run" in str(error), was_made)
+        way: (bool(re.search("is a new call.*, so it was not run", str(error))), was_made)
         for way, (error, was_made) in in_every_way().items()
     }
 
@@ -280,6 +288,9 @@ def test_results_come_back_with_their_types_and_equal_calls_in_their_order():
         *("42", 42, '{"a":1}', {"a": 1}, None, "", [], True, {1: "a"}, ("a", 2), {"a"}),
         {"placed": datetime.date(2025, 3, 1), "order": Order([Line(price=Decimal("1.50"))])},
         [(Document("text", id="d", metadata={"page": 1}), 0.5)],
+        [{"shipped": None}, {"shipped": DAY}, {"shipped": "n/a"}],
+        [1, DAY, (2, None), {1: DAY, "a": 2}, float("nan"), -float("inf"), 2**70],
+        Document("text", metadata={"day": DAY}),
     ]
     left, got = values * 2, []
 
@@ -298,14 +309,78 @@ def test_results_come_back_with_their_types_and_equal_calls_in_their_order():
     assert (replayed(doing(take_all), trace).error, repr(got)) == (None, repr(values * 2))
 
 
-def test_a_result_that_json_cannot_hold_fails_the_run():
+@pytest.mark.parametrize(("value", "kind"), [(threading.Event(), "Event"), ([1, b"ab"], "bytes")])
+def test_a_result_that_json_cannot_hold_fails_the_run(value, kind):
     @oae.instrument(span_type="tool")
     def connect():
-        return threading.Event()
+        return value
 
     (trace,) = recorded(doing(connect), "Go")
 
-    assert "holds the type Event, which cannot be rebuilt" in replayed(doing(connect), trace).error
+    assert f"the type {kind}, which cannot be rebuilt" in replayed(doing(connect), trace).error
+
+
+def test_a_commands_update_and_a_retrievers_metadata_keep_their_types():
+    class State(AgentState):
+        line: Line
+
+    class Dated(Policies):
+        def _get_relevant_documents(self, query):
+            return [Document(POLICY, metadata={"day": DAY})]
+
+    @tool
+    def add(runtime: ToolRuntime) -> Command:
+        """Adds a line."""
+        done = ToolMessage("No.", tool_call_id=runtime.tool_call_id, status="error")
+        return Command(update={"line": Line(price="1.50"), "messages": [done]})
+
+    @after_agent
+    def show(state, runtime):
+        day = Dated().invoke("q")[0].metadata["day"]
+        return saying(f"{state['line'].price} {state['messages'][2].status} {day.year}")
+
+    graph = agent([add], ("add", {}), middleware=[show], state_schema=State)
+    (trace,) = recorded(graph, "Go")
+
+    assert replayed(graph, trace).output == "1.50 error 2025"
+
+
+def test_a_tool_that_acts_on_the_text_it_searches_for_is_not_reused_for_another():
+    @tool
+    def ticket(text: str) -> str:
+        """Opens a ticket."""
+        return f"Opened {text}. See also: {Policies().invoke(text)[0].page_content}"
+
+    (trace,) = recorded(agent([ticket], ("ticket", {"text": "A1"})), "Help")
+
+    assert "new call" in replayed(agent([ticket], ("ticket", {"text": "B2"})), trace).error
+
+
+def test_a_call_that_was_traced_apart_is_named_as_such():
+    trace, *_ = recorded(doing(in_a_pool), "Go")
+
+    assert "a thread without the run's context" in replayed(doing(in_a_pool), trace).error
+
+
+def test_a_misspelt_live_name_is_warned_of(idle):
+    with pytest.warns(UserWarning, match="'refnud'.*did you mean refund"):
+        replayed(agent([refund]), idle, live=["refnud"])
+
+
+def test_a_wrapped_graphs_checkpointer_and_cache_are_not_used():
+    def act(state):
+        RAN.append("act")
+        return saying("Done.")
+
+    builder = StateGraph(MessagesState).add_node(
+        act, cache_policy=CachePolicy(key_func=lambda state: "k")
+    )
+    graph = builder.add_edge(START, "act").compile(InMemorySaver(), cache=InMemoryCache())
+    (trace,) = recorded(graph, "Go")
+
+    run = replayed(graph.with_retry(), trace)
+
+    assert (run.output, RAN, list(graph.checkpointer.storage)) == ("Done.", ["act"], ["t"])
 
 
 class CarrierDown(Exception):

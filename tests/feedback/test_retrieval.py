@@ -96,6 +96,21 @@ def test_a_span_keeps_the_ids_even_if_the_text_is_cut(result, tmp_path):
     )
 
 
+@pytest.mark.parametrize(
+    ("metadata", "name"),
+    [
+        ({"doc_id": "D1"}, "D1"),
+        ({"source": "wiki", "url": "https://wiki/b"}, "https://wiki/b"),
+        ({"source": "kb/a.md"}, "./kb/a.md"),
+        ({"source": "kb/Ru\u0308ckgabe.md"}, "R\u00fcckgabe.md"),
+    ],
+)
+def test_a_document_is_found_under_any_of_its_names(metadata, name):
+    trace = searching([Document("text", id="u1", metadata=metadata)])
+
+    assert feedback.recall()(trace, expected=[name]).value == 1
+
+
 def test_openinference_documents_are_read():
     attributes = {"retrieval.documents.0.document.metadata": '{"source": "a.md"}'}
     trace = build_trace(retrieval("search", "q", ["text"], attributes=attributes))

@@ -1,6 +1,7 @@
 """Reads documents, cuts them into passages, and finds the passages that are about one thing."""
 
 import math
+import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,6 +17,12 @@ from otel_agent_eval.model import InputError
 from otel_agent_eval.tabular.reading import decoded
 
 _SUFFIXES = (".md", ".markdown", ".mdx", ".txt", ".rst")
+# One word with a slash or an extension, or one line that ends like a document's name.
+_FILE_NAME = re.compile(
+    r"[\w.~:-]*[/\\][\w./\\~:-]*|\S+\.[a-z][a-z0-9]{1,4}"
+    r"|.{1,255}\.(md|markdown|mdx|txt|rst|pdf|docx?|odt|rtf|pptx?|xlsx?|csv|html?|epub|json)",
+    re.IGNORECASE,
+)
 _PASSAGE_CHARACTERS = 2000
 _SHORTEST_PASSAGE = 20  # a heading alone gives nothing to ask
 
@@ -69,7 +76,13 @@ def _named_texts(documents: Any) -> Iterator[tuple[str | None, str]]:
         documents = [Path(documents) if isinstance(documents, str) else documents]
     if not isinstance(documents, Iterable):
         raise InputError(f"documents are a folder, or a list of them, not {documents!r:.60}")
-    listed = list(documents)
+    listed = [Path(each) if _is_path(each) else each for each in documents]
+    folders = [
+        (each if each.is_dir() else each.parent).resolve()
+        for each in listed
+        if isinstance(each, Path)
+    ]
+    root = os.path.commonpath(folders) if folders else ""  # so that no two files share a name
     known = [next(iter(identities_in([each])), {}) for each in listed]
     sources = Counter(each.get("source") for each in known)
     for each, about in zip(listed, known, strict=True):
@@ -77,15 +90,22 @@ def _named_texts(documents: Any) -> Iterator[tuple[str | None, str]]:
             # A source outlasts a new index, but rows of one file are told apart only by their ids.
             order = ("source", "id") if sources[about.get("source")] == 1 else ("id", "source")
             yield next(filter(None, map(about.get, order)), None), each.page_content
-        elif isinstance(each, PathLike) or (isinstance(each, str) and each.endswith(_SUFFIXES)):
-            yield from _files(Path(each))
+        elif isinstance(each, Path):
+            yield from _files(each, root)
         elif isinstance(each, str):
             yield None, each
         else:
             raise InputError(f"a document is a path, a text or a Document, not {each!r:.60}")
 
 
-def _files(path: Path) -> Iterator[tuple[str, str]]:
+def _is_path(document: Any) -> bool:
+    if isinstance(document, str):
+        # Path.exists raises for a long text.
+        return bool(_FILE_NAME.fullmatch(document)) or os.path.exists(document)  # noqa: PTH110
+    return isinstance(document, PathLike)
+
+
+def _files(path: Path, root: str) -> Iterator[tuple[str, str]]:
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
     folder = path if path.is_dir() else path.parent
@@ -100,4 +120,6 @@ def _files(path: Path) -> Iterator[tuple[str, str]]:
     if not readable:
         raise InputError(f"{path}: no {', '.join(_SUFFIXES)} file; load others as Documents")
     for name in readable:
-        yield name.as_posix(), decoded(folder / name, (folder / name).read_bytes(), save_as="UTF-8")
+        file = folder / name
+        text = decoded(file, file.read_bytes(), save_as="UTF-8")
+        yield (folder.resolve() / name).relative_to(root).as_posix(), text

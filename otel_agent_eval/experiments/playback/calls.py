@@ -22,6 +22,7 @@ from otel_agent_eval.model.conversation import parsed_json
 from otel_agent_eval.tabular.terminal import one_line
 
 _NO_SUCH_TOOL = "is not a valid tool"  # LangGraph's answer to a call that it could not make
+_QUOTED = 30  # characters; a tool may shorten the documents that it found
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -152,10 +153,27 @@ def _is_reworded(call: RecordedCall, forms: list[Any], given: dict[str, Any]) ->
     for form in forms:
         differing = [name for name in {**form, **given} if form.get(name) != given.get(name)]
         if len(differing) == 1 and isinstance(old := form.get(differing[0]), str):
-            is_query = old in queries or old == query_in(form)
-            if is_query and isinstance(given.get(differing[0]), str):
-                return True
+            is_named_query = old == query_in(form)
+            if (is_named_query or old in queries) and isinstance(given.get(differing[0]), str):
+                return searches[0] is span or _gives_findings(call, old, is_named_query)
     return False
+
+
+def _gives_findings(call: RecordedCall, query: str, is_named_query: bool) -> bool:
+    """Whether a tool's result is what it found, and not the receipt of an action that it took."""
+    rest = output = call.span.output or ""
+    chunks = [chunk for each in call.inner for chunk in each.retrieved_context or ()]
+    for chunk in chunks:
+        rest = rest.replace(chunk, "").replace(to_json(chunk)[1:-1], "")
+    if not is_named_query:
+        return rest != output and query not in rest
+    is_summary = any(each.span_type == "generation" for each in call.inner)
+    return (
+        is_summary
+        or not chunks
+        or any(chunk[:_QUOTED].strip() in output for chunk in chunks)
+        or rest != output
+    )
 
 
 def _likeness(forms: list[Any], given: Any) -> float:

@@ -185,6 +185,7 @@ def _answer(player: Player | None, request: CallRequest, rebuild: Callable[[Span
 
 
 def _is_live(request: CallRequest, player: Player | None) -> bool:
+    scope.note_call(request.names, player)
     if not set(player.live if player else scope.live_everywhere()).isdisjoint(request.names):
         return True
     if (outer := _live_call.get()) is None:
@@ -238,14 +239,14 @@ def _tool_call(
 
     def rebuild(span: Span) -> Any:
         call_id = step.attributes.get(keys.TOOL_CALL_ID) if step else None
+        function = getattr(tool, "func", None) or getattr(tool, "coroutine", None)
         if call_id is None:
-            function = getattr(tool, "func", None) or getattr(tool, "coroutine", None)
             result = results.result_of(span, function or type(tool)._run)
         elif span.attributes.get(keys.ERROR_TYPE) == "ToolError":  # it handled its own exception
             result = ToolMessage(
                 results.content_of(span), tool_call_id=call_id, name=tool.name, status="error"
             )
-        elif not isinstance(result := results.content_of(span), str):
+        elif not isinstance(result := results.content_of(span, function), str):
             result = results.for_this_call(result, span.tool_call_id, call_id, _messages_in(kwargs))
         if tool.response_format != "content_and_artifact":
             if player is not None and keys.HAS_ARTIFACT in span.attributes:

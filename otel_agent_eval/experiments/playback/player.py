@@ -34,6 +34,7 @@ class ReplayError(RuntimeError):
 class Player:
     def __init__(self, traces: Sequence[Trace], live: Collection[str], attempt: Attempt) -> None:
         self.live = live
+        self.called: set[str] = set()  # the names of the calls that the run tried to make
         self.failure: ReplayError | None = None  # kept, since an agent may catch the exception
         self._calls, self._attempt = RecordedCalls(traces), attempt
 
@@ -86,6 +87,11 @@ class Player:
             return "cannot be matched, as the recorded arguments were not captured"
         if any(is_masked(span, keys.TOOL_ARGUMENTS, keys.INPUT) for span in alike):
             return "is a new call, unless the masked arguments of a recorded one hid it"
+        if not alike and (request.step is None or request.step.entry is request.step):
+            return (
+                "is a new call (the record lacks calls from a thread without the run's context: "
+                "use asyncio.to_thread or LangChain's ContextThreadPoolExecutor)"
+            )
         others = one_line(" and ".join(dict.fromkeys(str(span.input) for span in alike)), 200)
         return "is a new call" + (f" (the record has it with {others})" if others else "")
 

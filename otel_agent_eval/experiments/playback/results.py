@@ -39,22 +39,27 @@ def result_of(span: Span, function: Callable[..., Any] | None) -> Any:
         return span.output
     if types is None:
         return _by_annotation(span.output, function)
+    if "result_types" in span.truncated or result_types.UNKNOWN in types:
+        raise NotRebuilt("is too large or too deep for its types to be recorded")
     try:
         return _rebuilt(orjson.loads(span.output), orjson.loads(types), function)
     except orjson.JSONDecodeError:
         raise NotRebuilt("is no longer JSON, since it was masked or cut") from None
 
 
-def content_of(span: Span) -> Any:
+def content_of(span: Span, function: Callable[..., Any] | None = None) -> Any:
     """What a tool answered to a model: text, content blocks or Commands."""
     if span.output is None:
         raise NotRebuilt("was not captured")
     if span.attributes.get(keys.RESULT_TYPES) == result_types.TEXT:
         return span.output
     data = parsed_json(span.output)
+    has_commands = any(map(is_command, data if isinstance(data, list) else [data]))
+    if has_commands and keys.RESULT_TYPES in span.attributes:
+        return result_of(span, function)
     if is_command(data):
         return _command(data)
-    if isinstance(data, list) and any(map(is_command, data)):
+    if has_commands:
         return [_command(each) if is_command(each) else with_objects(each) for each in data]
     if isinstance(data, dict) and role_of(data) == "tool":  # other tracers keep the whole message
         return message_fields(data).get("content")
@@ -65,14 +70,18 @@ def content_of(span: Span) -> Any:
 def documents_from(span: Span) -> list[Document]:
     whole = with_objects(parsed_json(span.output))
     if isinstance(whole, list) and all(isinstance(each, Document) for each in whole):
-        return whole
+        return result_of(span, None) if whole and keys.RESULT_TYPES in span.attributes else whole
     if span.retrieved_context is None:
         raise NotRebuilt("was not captured")
     known = documents_of(span)
     if len(known) != len(span.retrieved_context):
         known = [{} for _ in span.retrieved_context]
     return [
-        Document(text, id=about.get("id"), metadata={k: v for k, v in about.items() if k != "id"})
+        Document(
+            text,
+            id=about.get("id"),
+            metadata={k: v for k, v in about.items() if k not in ("id", "aliases")},
+        )
         for text, about in zip(span.retrieved_context, known, strict=True)
     ]
 
@@ -127,11 +136,13 @@ def for_this_call(value: Any, old_id: str | None, new_id: str, messages: list[An
         return Send(value.node, moved(value.arg))
     if isinstance(value, BaseMessage) and getattr(value, "tool_call_id", "") == old_id:
         return value.model_copy(update={"tool_call_id": new_id})
-    if isinstance(value, dict):
+    if type(value) is dict:
         is_answer = value.get("tool_call_id", "") == old_id
         return {
             k: new_id if is_answer and k == "tool_call_id" else moved(v) for k, v in value.items()
         }
+    if type(value) is tuple:
+        return tuple(map(moved, value))
     if not isinstance(value, list):
         return value
     for index, message in enumerate(value):
@@ -180,16 +191,26 @@ def _rebuilt(data: Any, types: Any, function: Callable[..., Any] | None) -> Any:
         return _rebuilt(item, its_types, function)
 
     match types, data:
+        case {result_types.FLOAT: str(text)}, _:
+            return float(text)
         case (None, _) | (_, None):
             return data
         case str(name), _:
             return _instance(name, data, function)
-        case [first], list():
-            return [inner(item, first) for item in data]
+        case {result_types.TYPE: str(name), result_types.EXTRAS: dict(extras)}, dict():
+            return _instance(name, data | extras, function)
+        case {result_types.TYPE: str(name), result_types.CONTENT: content}, _:
+            return _instance(name, inner(data, content), function)
+        case [alike], list():
+            return [inner(item, alike) for item in data]
+        case {result_types.ITEMS: list(each)}, list() if len(each) == len(data):
+            return list(map(inner, data, each))
         case {result_types.TUPLE: list(each)}, list():
             return tuple(map(inner, data, [*each, *each[-1:] * len(data)]))
         case {result_types.KEYS: key, result_types.VALUES: value}, dict():
-            return {inner(k, key): inner(v, value) for k, v in data.items()}
+            if isinstance(key, str):  # an older record describes only the first pair
+                key, value = [key], [value]
+            return dict(zip(inner([*data], key), inner([*data.values()], value), strict=True))
         case dict(), dict():
             return {key: inner(item, types.get(key)) for key, item in data.items()}
     return data
@@ -198,11 +219,15 @@ def _rebuilt(data: Any, types: Any, function: Callable[..., Any] | None) -> Any:
 def _instance(name: str, data: Any, function: Callable[..., Any] | None) -> Any:
     if is_command(data):
         return _command(data)
+    if name == result_types.type_name(Send):
+        return destinations(data)
     if isinstance(made := with_objects(data), BaseMessage | Document):
         return made
     if name.startswith("numpy:"):
         return sys.modules["numpy"].asarray(data)[()] if "numpy" in sys.modules else data
-    if (kind := _loaded_class(name, function)) is not None:
+    kind = _loaded_class(name, function)
+    # JSON holds only the length of bytes, and pydantic would take that text for them.
+    if kind is not None and not issubclass(kind, bytes | bytearray):
         for options in ({}, {"by_name": True}):
             with suppress(Exception):
                 return TypeAdapter(kind).validate_python(made, **options)  # type: ignore[arg-type]

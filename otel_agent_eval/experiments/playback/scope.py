@@ -2,7 +2,7 @@
 
 import functools
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -54,6 +54,11 @@ def stray_error(name: str) -> ReplayError:
     for player in list(_playing.values()):
         player.fail(problem)
     return ReplayError(problem)
+
+
+def note_call(names: Iterable[str], player: Player | None) -> None:
+    for each in [player] if player else list(_playing.values()):
+        each.called.update(names)
 
 
 def live_everywhere() -> set[str]:

@@ -6,6 +6,7 @@ from copy import copy
 from typing import Any, TypedDict
 
 from langchain_core.messages import HumanMessage
+from langchain_core.runnables.base import RunnableBindingBase
 from langgraph.graph import START
 from langgraph.pregel import Pregel
 from pydantic import TypeAdapter
@@ -18,6 +19,24 @@ from otel_agent_eval.model.messages import role_of
 
 # Beside `messages`, these still mean the user's words. A `query` or a `task` may be the agent's.
 _QUESTION_KEYS = ("question", "input", "user_input", "user_query")
+
+
+def graph_in(target: Any) -> Pregel[Any, Any, Any, Any] | None:
+    """The graph itself, or the one that `with_retry` or `bind` wrapped."""
+    if isinstance(target, RunnableBindingBase):
+        return graph_in(target.bound)
+    return target if isinstance(target, Pregel) else None
+
+
+def with_graph(target: Any, graph: Pregel[Any, Any, Any, Any]) -> Any:
+    """The same wrappers around another graph."""
+    if isinstance(target, RunnableBindingBase):
+        return target.model_copy(update={"bound": with_graph(target.bound, graph)})
+    return graph
+
+
+def tool_names(graph: Pregel[Any, Any, Any, Any] | None) -> set[str]:
+    return {name for part in _parts(graph) for name in getattr(part, "tools_by_name", ())}
 
 
 def input_channels(graph: Pregel[Any, Any, Any, Any]) -> Mapping[str, Any] | None:

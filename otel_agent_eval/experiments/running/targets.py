@@ -34,10 +34,12 @@ class Agent:
         if not (isinstance(given, Runnable) or callable(given)):
             raise InputError(f"the target is a compiled graph or a function, not {given!r:.80}")
         self.given = given
-        self.graph = given if isinstance(given, Pregel) else None
+        self.graph = graphs.graph_in(given)
         if isinstance(given, Runnable):
             self.name = given.get_name()
-            self._awaits = {each: graphs.awaits(given, preferred=each) for each in (False, True)}
+            self._awaits = {
+                each: graphs.awaits(self.graph or given, preferred=each) for each in (False, True)
+            }
         else:
             named = getattr(given, "func", given)  # a functools.partial
             self.name = str(getattr(named, "__name__", type(named).__name__)).strip("<>")
@@ -49,7 +51,7 @@ class Agent:
     def calling(self, graph: Pregel[Any, Any, Any, Any]) -> "Agent":
         """The same agent, with a copy of its graph."""
         twin = copy(self)
-        twin.given = twin.graph = graph
+        twin.given, twin.graph = graphs.with_graph(self.given, graph), graph
         return twin
 
     def in_memory(self) -> "Agent":
