@@ -49,9 +49,9 @@ def read_cases(path: Path, sheet: str | None) -> list[Case]:
         if 'no "input" column' not in str(error):
             raise
         # MLflow's name for the input. Beside another input column it is metadata.
-        columns = _COLUMNS | {"input": ["request"]}
+        renamed = _COLUMNS | {"input": ["request"]}
         try:
-            rows = read_rows(path, columns=columns, required=["input"], sheet=sheet)
+            rows = read_rows(path, columns=renamed, required=["input"], sheet=sheet)
         except InputError:
             raise error from None
     if not rows:

@@ -18,6 +18,12 @@ from otel_agent_eval.statistics import total_usage
 from otel_agent_eval.store import Store
 
 _ORIGINAL = "original_turn"
+_UNSCORED: dict[str, Any] = {
+    "value": None,
+    "status": "skipped",
+    "reason": NOT_SCORED,
+    "details": {},
+}
 
 
 def split_turns(store: Store, replayed: Iterable[Run]) -> dict[str, list[Trace]]:
@@ -60,9 +66,8 @@ def _whole(run: Run, parts: list[Trace], replay: Run) -> Run:
     def total(name: str) -> Any:
         return total_usage((getattr(part, name), part.n_model_calls) for part in parts)
 
-    unscored = {"value": None, "status": "skipped", "reason": NOT_SCORED, "details": {}}
     scores = {
-        name: replace(score, trace_id=run.trace_id, **score.details.get(_ORIGINAL, unscored))
+        name: replace(score, trace_id=run.trace_id, **score.details.get(_ORIGINAL, _UNSCORED))
         for name, score in replay.scores.items()
         if run.status == "ok" and name in run.scores
     }

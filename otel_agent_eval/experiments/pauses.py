@@ -57,7 +57,8 @@ def _pause(trace: Trace, run: Span, before: tuple[Trace, Span] | None) -> Pause:
         pause["after_error"] = True
     if (edit := _edit(*before, first)) is not None:
         pause["edit"] = {k: v for k, v in edit.items() if k not in pause.get("update", ())}
-    if first and "goto" not in pause and ("edit" in pause or not answers):
+    has_question = any("question" in each for each in answers)
+    if first and "goto" not in pause and ("edit" in pause or not has_question):
         pause["next"] = sorted({str(node.node) for node in first})
     return pause
 

@@ -291,6 +291,7 @@ def test_results_come_back_with_their_types_and_equal_calls_in_their_order():
         [{"shipped": None}, {"shipped": DAY}, {"shipped": "n/a"}],
         [1, DAY, (2, None), {1: DAY, "a": 2}, float("nan"), -float("inf"), 2**70],
         Document("text", metadata={"day": DAY}),
+        datetime.datetime(2025, 3, 1, tzinfo=datetime.UTC),
     ]
     left, got = values * 2, []
 

@@ -4,6 +4,7 @@ import ast
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from datetime import datetime, time
 from typing import Any, get_type_hints
 
 import orjson
@@ -226,6 +227,9 @@ def _instance(name: str, data: Any, function: Callable[..., Any] | None) -> Any:
     if name.startswith("numpy:"):
         return sys.modules["numpy"].asarray(data)[()] if "numpy" in sys.modules else data
     kind = _loaded_class(name, function)
+    if kind in (datetime, time):  # pydantic would give it a time zone of its own class
+        with suppress(ValueError, TypeError):
+            return (datetime if kind is datetime else time).fromisoformat(data)
     # JSON holds only the length of bytes, and pydantic would take that text for them.
     if kind is not None and not issubclass(kind, bytes | bytearray):
         for options in ({}, {"by_name": True}):
