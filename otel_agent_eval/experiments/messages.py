@@ -101,7 +101,8 @@ def _from_parts(parts: list[Mapping[str, Any]]) -> dict[str, Any]:
     for part in parts:
         match part:
             case {"type": "tool_call_response"}:
-                return {"content": part.get("response") or "", "tool_call_id": part.get("id") or ""}
+                content = "" if part.get("response") is None else part["response"]
+                return {"content": content, "tool_call_id": part.get("id") or ""}
             case {"type": "tool_call", "name": str(name), "arguments": dict(arguments)}:
                 calls.append({"name": name, "args": arguments, "id": part.get("id")})
             case {"type": "tool_call"}:  # its arguments were unreadable, yet a result answers it

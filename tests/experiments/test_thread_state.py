@@ -117,12 +117,14 @@ def test_an_entrypoints_previous_value_is_noted():
 def test_history_keeps_its_errors_and_extra_fields_and_a_lost_artifact_is_noted():
     def show(state):
         first, _, result, *_ = state["messages"]
-        return saying(f"{first.additional_kwargs} {result.status} {len(state['messages'])}")
+        return saying(
+            f"{first.additional_kwargs} {result.status} {result.content} {len(state['messages'])}"
+        )
 
     history = [
         HumanMessage("Read it", additional_kwargs={"file": "x.pdf"}),
         AIMessage("", tool_calls=[{"name": "read", "args": {}, "id": "1"}]),
-        ToolMessage("No.", tool_call_id="1", status="error"),
+        ToolMessage([], tool_call_id="1", status="error"),
     ]
     graph = chain(MessagesState, show, checkpointer=InMemorySaver())
     with_artifact = {"messages": [ToolMessage("Yes.", tool_call_id="2", artifact=[1])]}
@@ -130,7 +132,9 @@ def test_history_keeps_its_errors_and_extra_fields_and_a_lost_artifact_is_noted(
 
     report = oae.evaluate(graph, through_files(oae.Dataset.from_records(traces)))
 
-    assert [run.output for run in report.runs] == [f"{{'file': 'x.pdf'}} error {n}" for n in (3, 5)]
+    assert [run.output for run in report.runs] == [
+        f"{{'file': 'x.pdf'}} error [] {n}" for n in (3, 5)
+    ]
     assert "artifacts of earlier tool messages" in replayed(graph, last).notes[0]
 
 
