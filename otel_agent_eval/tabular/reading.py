@@ -92,7 +92,8 @@ class _Schema:
 
     def likeness(self, cells: Sequence[str]) -> tuple[bool, int, int]:
         """How much a row looks like the header."""
-        found = {self._known.get(column_key(cell)) for cell in cells} - {None}
+        whole = (cell for cell in cells if not cell.startswith(tuple(_DELIMITERS)))  # not ",input"
+        found = {self._known.get(column_key(cell)) for cell in whole} - {None}
         complete = found.issuperset(self._required)
         return complete, len(found), 0 if complete else sum(map(bool, cells))
 

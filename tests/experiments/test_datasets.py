@@ -213,3 +213,9 @@ def test_a_formatted_empty_cell_at_the_end_of_a_sheet_is_passed_over(workbook):
     assert list(Dataset.load(workbook(format_the_last_cell, Sheet=[["input"], ["q"]]))) == [
         Case("q")
     ]
+
+
+def test_a_data_frames_index_beside_a_lone_input_column_is_left_out(tmp_path):
+    (tmp_path / "frame.csv").write_text(",user_input\n0,When?\n1,Where?\n")
+
+    assert [case.input for case in Dataset.load(tmp_path / "frame.csv")] == ["When?", "Where?"]

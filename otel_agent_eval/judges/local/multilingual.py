@@ -4,13 +4,14 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import permutations
 
 from otel_agent_eval.judges.local import weights
 from otel_agent_eval.judges.local.evidence_index import EvidenceIndex
 from otel_agent_eval.judges.local.inputs import shortened
 from otel_agent_eval.judges.local.languages import language
 from otel_agent_eval.judges.local.models import MULTILINGUAL_ENTAILMENT
-from otel_agent_eval.judges.local.quantities import is_computed, quantities
+from otel_agent_eval.judges.local.quantities import quantities
 from otel_agent_eval.judges.local.sentences import embeddings
 from otel_agent_eval.judges.local.support import support_verdict
 from otel_agent_eval.judges.verdicts import Verdict
@@ -19,6 +20,7 @@ _PREMISE_CHARACTERS = 600
 _MOST_STATEMENTS = 3
 _CANDIDATES = 6  # in the claim's own language, shared letters narrow the search first
 _FRAGMENT_CHARACTERS = 12
+_MOST_PAIRS = 12  # of four numbers; among more, some pair gives any small result
 _NUMBER = re.compile(r"\d{1,30}(?:[.,\u00a0\u202f ]\d{3}(?!\d))*")
 _DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d{1,2}(?!\d))")
 
@@ -26,7 +28,6 @@ _DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d{1,2}(?!\d))")
 @dataclass(frozen=True, slots=True)
 class Entailment:
     closest: int
-    premise: str
     entailed: float
     contradicted: float
     new_numbers: list[str]
@@ -47,7 +48,7 @@ def _verdict(claim: str, reading: Entailment, index: EvidenceIndex, question: st
     value = weights.probability(reading.signals, weights.MULTILINGUAL_SUPPORT)
     new, fact = ", ".join(reading.new_numbers), index.facts[reading.closest]
     doubt = None
-    if new and _is_sum(claim, f"{reading.premise} {question}"):
+    if new and _is_sum(claim, f"{fact.text} {question}"):
         doubt = "cannot check the arithmetic"
     elif not new and fact.structured and reading.contradicted < 0.5:
         # This model was not trained on fields, whose names are mostly English too.
@@ -61,13 +62,13 @@ def _verdict(claim: str, reading: Entailment, index: EvidenceIndex, question: st
 
 
 def _is_sum(claim: str, given: str) -> bool:
-    """Whether each new number follows from several given ones. A doubled number is no sum."""
+    """Whether each new number is the sum, difference or product of two given ones."""
     claimed, known = (quantities(_DECIMAL_COMMA.sub(".", text)) for text in (claim, given))
     new = [number for number in claimed if not any(map(number.equals, known))]
-    return bool(new) and all(
-        is_computed(number, known) and not any(is_computed(number, [one]) for one in known)
-        for number in new
-    )
+    pairs = list(permutations({number.value for number in known}, 2))
+    results = {round(result, 2) for a, b in pairs for result in (a + b, a - b, a * b)}
+    is_few = len(pairs) <= _MOST_PAIRS
+    return bool(new) and is_few and all(round(number.value, 2) in results for number in new)
 
 
 def read(claims: Sequence[str], index: EvidenceIndex, question: str) -> list[Entailment]:
@@ -83,7 +84,7 @@ def read(claims: Sequence[str], index: EvidenceIndex, question: str) -> list[Ent
     for claim, facts, logits in zip(claims, chosen, outputs, strict=True):
         entailed, _, contradicted = weights.softmax(logits)
         new = [number for number in _numbers(claim) if number not in known | {"0"}]
-        readings.append(Entailment(facts[0], index.premise(facts), entailed, contradicted, new))
+        readings.append(Entailment(facts[0], entailed, contradicted, new))
     return readings
 
 
