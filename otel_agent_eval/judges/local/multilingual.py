@@ -28,6 +28,7 @@ _DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d{1,2}(?!\d))")
 @dataclass(frozen=True, slots=True)
 class Entailment:
     closest: int
+    premise: str
     entailed: float
     contradicted: float
     new_numbers: list[str]
@@ -48,7 +49,7 @@ def _verdict(claim: str, reading: Entailment, index: EvidenceIndex, question: st
     value = weights.probability(reading.signals, weights.MULTILINGUAL_SUPPORT)
     new, fact = ", ".join(reading.new_numbers), index.facts[reading.closest]
     doubt = None
-    if new and _is_sum(claim, f"{fact.text} {question}"):
+    if new and _is_sum(claim, f"{reading.premise} {question}"):
         doubt = "cannot check the arithmetic"
     elif not new and fact.structured and reading.contradicted < 0.5:
         # This model was not trained on fields, whose names are mostly English too.
@@ -84,7 +85,7 @@ def read(claims: Sequence[str], index: EvidenceIndex, question: str) -> list[Ent
     for claim, facts, logits in zip(claims, chosen, outputs, strict=True):
         entailed, _, contradicted = weights.softmax(logits)
         new = [number for number in _numbers(claim) if number not in known | {"0"}]
-        readings.append(Entailment(facts[0], entailed, contradicted, new))
+        readings.append(Entailment(facts[0], index.premise(facts), entailed, contradicted, new))
     return readings
 
 
