@@ -28,7 +28,7 @@ RequireOption = Annotated[
     ),
 ]
 MaxSkippedOption = Annotated[
-    float, typer.Option(min=0, max=1, help="The share of cases that a bounded feedback may skip.")
+    float, typer.Option(min=0, max=1, help="The share of cases that a required feedback may skip.")
 ]
 ConcurrencyOption = Annotated[int, typer.Option(min=1, help="Cases run at once.")]
 RepetitionsOption = Annotated[int, typer.Option(min=1, help="Runs of each case.")]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import count
 from statistics import fmean
 from typing import Literal
 
@@ -70,6 +71,11 @@ def loss_interval(difference: Difference) -> Interval | None:
     if difference.ci_low is None or difference.ci_high is None:
         return None
     return _as_loss(difference, (difference.ci_low, difference.ci_high))
+
+
+def fewest_cases(difference: Difference) -> int:
+    """With fewer, not even a loss in every case would be significant."""
+    return next(n for n in count(2) if can_show_a_change(n, difference._comparisons))
 
 
 def cases_needed(difference: Difference, margin: float) -> int | None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from otel_agent_eval.experiments.differences import (
     Difference,
     cases_needed,
+    fewest_cases,
     loss_interval,
     skip_rate,
 )
@@ -39,7 +40,7 @@ def enforce(label: str, checks: Iterable[Check], report: Results) -> None:
     __tracebackhide__ = True
     if problems := [check.problem for check in checks if check.problem]:
         raise AssertionError("\n".join([f"{label} fails the gate:", *(f"- {p}" for p in problems)]))
-    print(f"The gate is passed: {_counts(report)}.", file=sys.stderr)
+    print(f"The gate passed: {_counts(report)}.", file=sys.stderr)
 
 
 def of_report(
@@ -206,7 +207,8 @@ def _shortfall(difference: Difference, margin: float) -> str | None:
     if (loss := loss_interval(difference)) is None or (
         not margin and difference.verdict == "too few cases"
     ):
-        return f"too few cases ({n}) to tell whether {name} got worse"
+        least = fewest_cases(difference)
+        return f"too few cases ({n}) to tell whether {name} got worse: that takes at least {least}"
     change = (
         f"{difference.baseline:.3g} to {difference.candidate:.3g} "
         f"({difference.difference:+.3g}, interval {difference.ci_low:+.3g} "

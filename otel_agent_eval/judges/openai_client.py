@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
@@ -56,13 +57,18 @@ def _client(url: str, key: str, process: int) -> "openai.OpenAI":  # a fork must
     class NoSecondWait(openai.DefaultHttpxClient):
         """A model that wrote on until the timeout would do the same on every retry."""
 
-        def send(self, *request: Any, **options: Any) -> Any:
+        def send(self, request: Any, **options: Any) -> Any:
             try:
-                return super().send(*request, **options)
+                return super().send(request, **options)
             except Exception as error:
                 if type(error).__name__ != "ReadTimeout":
                     raise
-                raise openai.OpenAIError(f"no reply within {_TIMEOUT_SECONDS} s") from error
+                # An answer, since some versions of the client retry after any exception. Their
+                # HTTP libraries differ too.
+                http = import_module(type(error).__module__.partition(".")[0])
+                body = {"error": {"message": f"no reply within {_TIMEOUT_SECONDS} s"}}
+                no_retry = {"x-should-retry": "false"}
+                return http.Response(408, headers=no_retry, json=body, request=request)
 
     return openai.OpenAI(
         base_url=url,

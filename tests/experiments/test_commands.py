@@ -39,7 +39,7 @@ def evaluate(capsys):
 @pytest.mark.parametrize(
     ("name", "options", "code", "message"),
     [
-        ("graph", ["--require=exact=1", "--concurrency=4"], 0, "The gate is passed"),
+        ("graph", ["--require=exact=1", "--concurrency=4"], 0, "The gate passed"),
         ("half_wrong", ["--require=exact=0.6"], 1, "exact is 0.5, below 0.6"),
         ("crashing", [], 1, "1 of 20 runs crashed"),
         ("graph", ["--require=exakt=1"], 2, "did you mean exact"),
@@ -125,9 +125,9 @@ def versions(tmp_path_factory):
     [
         (["v1", "same"], 0, "do not rule out a loss of 0.137 in exact"),
         (["v1", "worse"], 1, "exact got worse"),
-        (["worse", "v1"], 0, "The gate is passed"),
+        (["worse", "v1"], 0, "The gate passed"),
         (["v1", "same", "--no-worse-than=0.01"], 1, "too few cases (20)"),
-        (["v1", "worse", "--no-worse-than=exact=0.9"], 0, "The gate is passed"),
+        (["v1", "worse", "--no-worse-than=exact=0.9"], 0, "The gate passed"),
         (["v1", "same", "--no-worse-than=exakt=0.9"], 1, "did you mean exact"),
         (["v1", "same", "--no-worse-than=5%"], 2, "takes one number"),
         (["v1", "v9"], 2, "no experiment or version 'v9'"),

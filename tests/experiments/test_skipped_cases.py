@@ -62,7 +62,7 @@ def test_the_command_fails_an_agent_whose_answers_are_mostly_skipped(tmp_path, c
 def test_half_may_be_skipped_and_no_more(capsys):
     half = skipping(5)
     half.require({"right": 1})
-    assert "The gate is passed: 10 runs; right: 5 ok, 5 skipped." in capsys.readouterr().err
+    assert "The gate passed: 10 runs; right: 5 ok, 5 skipped." in capsys.readouterr().err
 
     with pytest.raises(AssertionError, match="6 of 10 runs were skipped by right"):
         skipping(6).require({"right": 1})

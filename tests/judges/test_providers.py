@@ -58,7 +58,9 @@ def test_a_400_about_one_record_fails_only_that(server, judge):
 @pytest.mark.parametrize("code", [403, 404])
 def test_a_status_is_found_under_langchains_own_error(code):
     class LikeGemini(BaseChatModel):
-        _llm_type = "gemini"
+        @property
+        def _llm_type(self):
+            return "like-gemini"
 
         def _generate(self, *given, **options):
             cause = RuntimeError()

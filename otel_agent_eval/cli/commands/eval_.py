@@ -55,7 +55,7 @@ def command(
     database: DatabaseOption = DEFAULT_DATABASE,
     format: FormatOption = Format.TABLE,
 ) -> None:
-    """Run an agent on a dataset and score it. Exits with 1 on a missed bound or a failed case."""
+    """Run an agent on a dataset and score it. Exits with 1 if --require fails or a run crashes."""
     from otel_agent_eval.experiments import evaluation, single_step
     from otel_agent_eval.experiments.datasets import Dataset
     from otel_agent_eval.scoring.loader import BUILT_IN, TRIAD, feedbacks_named, load_object

@@ -59,7 +59,7 @@ def command(
     database: DatabaseOption = DEFAULT_DATABASE,
     format: FormatOption = Format.TABLE,
 ) -> None:
-    """Run stored records again, with tools answered from them. Code in plain nodes does run."""
+    """Run stored records again. Tools return their recorded results, but other code runs."""
     from otel_agent_eval.experiments.comparison import Comparison
     from otel_agent_eval.experiments.persistence import records_to_replay
     from otel_agent_eval.experiments.replay import replay

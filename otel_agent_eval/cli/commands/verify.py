@@ -9,7 +9,7 @@ from otel_agent_eval.cli.printing import note, print_rows
 def command(
     database: DatabaseOption = DEFAULT_DATABASE, format: FormatOption = Format.TABLE
 ) -> None:
-    """Check each segment against its checksum. Exits with 1 if any is damaged."""
+    """Check each of the store's files against its checksum. Exits with 1 if any is damaged."""
     from otel_agent_eval.store import Store, storage_of
 
     n_sound, damaged = storage_of(Store(database)).reader().verify()

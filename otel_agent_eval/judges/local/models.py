@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cachetools import LRUCache
 
+from otel_agent_eval.conventions.problems import logger
 from otel_agent_eval.judges.errors import JudgeUnavailable
 
 if TYPE_CHECKING:
@@ -137,8 +138,10 @@ def model_folder(model: Model) -> Path:
             )
         return folder
 
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
+    if not try_to_load_from_cache(model.repository, _FILES[0], revision=model.revision):
+        logger.warning("downloading the model %s, this first time only", model.repository)
     try:  # a pinned revision that is in the cache needs no network
         paths = [hf_hub_download(model.repository, f, revision=model.revision) for f in _FILES]
     except Exception as error:  # the Hub client passes on the errors of its HTTP library

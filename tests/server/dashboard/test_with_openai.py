@@ -116,7 +116,7 @@ def test_two_judges_of_one_record_are_each_named(screen, server, streamed, judge
 
     screen.goto(f"/records/{trace.trace_id}")
 
-    expect(screen.locator("#diagnosis")).to_contain_text("according to openai:strict")
+    expect(screen.locator("#diagnosis")).to_contain_text("according to the judge openai:strict")
     expect(screen.locator("#judges")).to_contain_text("Marked by openai:strict: 1 unsupported")
     expect(screen.locator("#answer .unsupported")).to_have_text(INVENTED)
     screen.get_by_role("link", name="See the marks of openai:lenient").click()
@@ -124,7 +124,7 @@ def test_two_judges_of_one_record_are_each_named(screen, server, streamed, judge
     expect(screen.locator(".evidence:visible")).to_contain_text(
         "by openai:lenient. The evidence, from a retrieval"
     )
-    expect(screen.locator("#diagnosis")).to_contain_text("according to openai:strict")
+    expect(screen.locator("#diagnosis")).to_contain_text("according to the judge openai:strict")
 
 
 def test_background_scoring_is_shown_as_pending_and_then_as_stopped(page, judge, tmp_path):
