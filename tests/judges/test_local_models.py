@@ -1,5 +1,6 @@
 """The local judge's networks, and how their files are found."""
 
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +13,7 @@ from otel_agent_eval import feedback
 from otel_agent_eval.judges.errors import JudgeUnavailable
 from otel_agent_eval.judges.local import inputs, models
 from tests.support.built_traces import build_trace
+from tests.support.tracing import run_script
 
 # Long enough to share position buckets.
 PREMISE = "The ferry leaves the harbour at nine every morning and returns at dusk. " * 25
@@ -89,9 +91,15 @@ def test_models_are_read_from_a_folder_and_a_fault_there_is_explained(tmp_path, 
     assert feedback.answer_relevance()(trace).value > 0.5
 
 
-def test_a_model_that_cannot_be_downloaded_says_how_to_get_it(tmp_path, monkeypatch):
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
-    forget_models(monkeypatch)
-    with pytest.raises(JudgeUnavailable, match=r"could not download .*OTEL_AGENT_EVAL_MODELS"):
-        feedback.answer_relevance()(build_trace(output="The ride is quite long."))
+def test_a_model_that_cannot_be_downloaded_says_how_to_get_it(tmp_path):
+    source = """
+        import otel_agent_eval as oae
+
+        oae.feedback.answer_relevance()(oae.Trace.from_texts(input="How long?", output="An hour."))
+    """
+    # The Hub's client reads these once in a process.
+    done = run_script(tmp_path, source, HF_HUB_OFFLINE="1", HF_HUB_CACHE=str(tmp_path))
+
+    assert re.search(
+        r"JudgeUnavailable: .*could not download .*OTEL_AGENT_EVAL_MODELS", done.stderr
+    )
