@@ -45,6 +45,13 @@ def _unconfigured():
 
 
 @pytest.fixture
+def own_folder(tmp_path, monkeypatch):
+    """Works in `tmp_path`, so the default store is the test's own."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("OTEL_AGENT_EVAL_DATABASE", raising=False)
+
+
+@pytest.fixture
 def store(tmp_path):
     return oae.Store(tmp_path / "traces.duckdb")
 

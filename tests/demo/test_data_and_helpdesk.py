@@ -9,11 +9,7 @@ from otel_agent_eval.demo.helpdesk_agent.script import conversations
 from tests.support.command_line import run
 
 
-def test_the_flawed_version_is_behind_and_each_suggested_command_works(
-    tmp_path, monkeypatch, capsys
-):
-    monkeypatch.chdir(tmp_path)
-
+def test_the_flawed_version_is_behind_and_each_suggested_command_works(own_folder, capsys):
     done = run(capsys, "demo")
 
     board = oae.Store().sql("SELECT * FROM leaderboard WHERE feedback = 'groundedness'")

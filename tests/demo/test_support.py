@@ -12,6 +12,8 @@ from otel_agent_eval.demo.resources import text_file
 from otel_agent_eval.demo.support_agent.shop import Shop
 from tests.support.command_line import run
 
+pytestmark = pytest.mark.usefixtures("own_folder")
+
 
 def check_the_tour(done):
     assert done.code == 0, done.err
