@@ -49,6 +49,7 @@ class Feedback:
         def cites_a_source(output):
             return "[1]" in output
 
+
         Feedback(cites_a_source)(trace).value
     """
 
