@@ -11,6 +11,7 @@ demo: $(VENV)/.installed
 
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m compileall -q otel_agent_eval
+	$(BIN)/python -m tests.support.judge_models
 	$(PYTEST)
 
 check: lint
