@@ -144,7 +144,7 @@ def test_log_records_show_in_their_span_and_survive_export(store, capsys, tmp_pa
     run(capsys, "export", tmp_path / "out.pb", "--database", store.path)
     copy = import_files(Store(tmp_path / "copy.duckdb"), tmp_path / "out.pb")
 
-    assert copy.sql("FROM records ORDER BY ALL") == store.sql("FROM records ORDER BY ALL")
+    assert everything(copy, ["records"]) == everything(store, ["records"])
     texts = "SELECT span_id, input, output FROM spans ORDER BY ALL"
     assert copy.sql(texts) == store.sql(texts)
 

@@ -14,7 +14,14 @@ from otel_agent_eval.otlp import decoding, encoding, requests
 from otel_agent_eval.otlp.requests import LOGS, TRACES, Rejections
 from otel_agent_eval.server.ingest import IngestBuffer
 from otel_agent_eval.store import Store, catalog
-from tests.support.otlp_requests import evaluation_log, everything, raw, receive, recorded_spans
+from tests.support.otlp_requests import (
+    evaluation_log,
+    everything,
+    raw,
+    receive,
+    recorded_spans,
+    rounded,
+)
 from tests.support.stored_spans import trace_id
 
 
@@ -80,7 +87,7 @@ def test_a_duckdb_file_needs_nothing_beside_it(cli, full, tmp_path):
     with duckdb.connect(target, read_only=True) as connection:
         for view in views:
             rows = connection.execute(f"FROM {view} ORDER BY ALL").fetchall()
-            assert rows == [tuple(row.values()) for row in before[view]]
+            assert list(map(rounded, rows)) == before[view]
 
 
 @pytest.mark.parametrize(("options", "view"), [((), "spans"), (("--view", "records"), "records")])
@@ -88,7 +95,7 @@ def test_a_parquet_file_holds_a_view(cli, full, tmp_path, options, view):
     cli("export", tmp_path / "rows.parquet", *options)
 
     rows = duckdb.read_parquet(str(tmp_path / "rows.parquet")).order("ALL").fetchall()
-    assert rows == full.query(f"FROM {view} ORDER BY ALL").rows
+    assert list(map(rounded, rows)) == everything(full, [view])[view]
 
 
 @pytest.mark.parametrize(

@@ -89,5 +89,11 @@ def import_files(store, *paths):
     return store
 
 
+def rounded(row):
+    """A sum's last bit depends on the order of its terms, which SQL leaves open."""
+    return [float(f"{value:.12g}") if isinstance(value, float) else value for value in row]
+
+
 def everything(store, views=("spans", "records", "scores")):
-    return {view: store.sql(f"FROM {view} ORDER BY ALL") for view in views}
+    results = {view: store.query(f"FROM {view} ORDER BY ALL") for view in views}
+    return {view: list(map(rounded, result.rows)) for view, result in results.items()}
