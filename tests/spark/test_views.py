@@ -15,6 +15,8 @@ from otel_agent_eval.store.files import garbage_collection
 from tests.support.random_experiments import FIGURES, add_experiments
 from tests.support.stored_spans import EPOCH_NS, record, span, trace_id
 
+VIEWS = ("spans", "records", "scores", "leaderboard")
+
 
 def register_views(spark, database):
     from otel_agent_eval.spark import register_views
@@ -118,21 +120,24 @@ def table(rows):
     return sorted(([comparable(value) for value in row] for row in rows), key=repr)
 
 
-@pytest.mark.parametrize("view", ["spans", "records", "scores", "leaderboard"])
-def test_a_view_agrees_with_duckdb(view, spark, store):
+@pytest.fixture(scope="module")
+def in_spark(spark, store):
+    """Each view's rows. Spark takes seconds to plan the views, so it does so once."""
+    with register_views(spark, store.path):
+        return {view: spark.table(view).collect() for view in VIEWS}
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_a_view_agrees_with_duckdb(view, in_spark, store):
     expected = store.query(f"FROM {view}")
 
-    with register_views(spark, store.path):
-        found = spark.table(view)
-
-        assert found.columns == expected.columns
-        assert len(expected.rows) > 20
-        assert table(found.collect()) == table(expected.rows)
+    assert list(in_spark[view][0].asDict()) == expected.columns
+    assert len(expected.rows) > 20
+    assert table(in_spark[view]) == table(expected.rows)
 
 
-def test_the_leaderboard_agrees_with_reports(spark, store):
-    with register_views(spark, store.path):
-        rows = spark.table("leaderboard").where("app = 'trials'").collect()
+def test_the_leaderboard_agrees_with_reports(in_spark, store):
+    rows = [row for row in in_spark["leaderboard"] if row.app == "trials"]
 
     reports = {name: Report.load(name, database=store.path) for name in {r.version for r in rows}}
     assert len(rows) == 24
