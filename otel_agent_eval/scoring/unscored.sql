@@ -1,6 +1,6 @@
 -- Each finished record, oldest first, with the scores that it already has.
 WITH done AS (
-    SELECT s.trace_id, list(wanted.feedback) AS feedbacks
+    SELECT s.trace_id, array_agg(wanted.feedback) AS feedbacks
     FROM _scores AS s
     JOIN _arrivals AS e ON e.trace_id = s.trace_id
     JOIN (
@@ -25,5 +25,5 @@ LEFT JOIN done ON done.trace_id = t.trace_id
 WHERE (NOT t.is_incomplete OR t.last_written_ns < $quiet_ns)
     AND (CAST($app AS VARCHAR) IS NULL OR t.app = $app)
     AND (CAST($version AS VARCHAR) IS NULL OR t.version = $version)
-    AND ($everything OR coalesce(len(list_distinct(done.feedbacks)), 0) < len($feedbacks))
+    AND ($everything OR coalesce(len(array_distinct(done.feedbacks)), 0) < len($feedbacks))
 ORDER BY t.start_time, t.trace_id
