@@ -53,21 +53,25 @@ def test_a_new_column_is_null_in_old_rows_on_read_merge_and_prune(
         old.add_spans(record(number, app=f"app {number}"))
     if placeholder == "lost":
         (Layout(old.path).folder("spans") / segments.EMPTY).unlink()
-    wider = replace(span_rows.TABLE, columns={"user_id": "text", **span_rows.TABLE.columns})
+    wider = replace(span_rows.TABLE, columns={"region": "text", **span_rows.TABLE.columns})
     monkeypatch.setitem(schema.tables(), "spans", wider)
     store = Store(old.path, auto_compact=False)
-    storage_of(store).append("spans", [{"trace_id": "t", "span_id": "s", "user_id": "u7"}])
-    users = "SELECT user_id, count(*) FROM _spans_written GROUP BY ALL ORDER BY 2"
+    storage_of(store).append("spans", [{"trace_id": "t", "span_id": "s", "region": "eu"}])
+    regions = "SELECT region, count(*) FROM _spans_written GROUP BY ALL ORDER BY 2"
 
     with duckdb.connect(store.path, read_only=True) as plain:
-        assert store.query(users).rows == plain.execute(users).fetchall() == [("u7", 1), (None, 22)]
+        assert (
+            store.query(regions).rows
+            == plain.execute(regions).fetchall()
+            == [("eu", 1), (None, 22)]
+        )
     assert write_parquet(store, tmp_path / "spans.parquet", "spans") == 23
     assert store.prune(app="app 1") == 1
-    storage_of(store).append("spans", [{"trace_id": "t", "span_id": "z", "user_id": "u7"}])
+    storage_of(store).append("spans", [{"trace_id": "t", "span_id": "z", "region": "eu"}])
     store.compact()
 
     assert len(segments.live(Layout(store.path), wider)) == 1
-    assert store.query(users).rows == [("u7", 2), (None, 20)]
+    assert store.query(regions).rows == [("eu", 2), (None, 20)]
     assert len(storage_of(store).reader().snapshot("always")["summaries"]) == 1
     assert len(store.sql("FROM records")) == 10
 
