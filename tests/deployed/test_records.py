@@ -187,7 +187,8 @@ def test_a_run_that_is_resumed_in_the_same_request_speaks_for_it(traced):
         return interrupt("Sure?")
 
     def request():
-        graph = agent(SEARCH, SEARCH, calls(("confirm", {})), BIKES, tools=[search(BIKES), confirm])
+        again, ask = calls(("search", {"query": "bikes"})), calls(("confirm", {}))
+        graph = agent(SEARCH, again, ask, BIKES, tools=[search(BIKES), confirm])
         with probe("POST /chat"):
             talk(graph, QUESTION, Command(resume="yes"))
 

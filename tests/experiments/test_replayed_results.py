@@ -18,7 +18,7 @@ from langchain_core.tools import (
     tool,
 )
 from langgraph.types import Command
-from pydantic import BaseModel
+from pydantic import VERSION, BaseModel
 
 import otel_agent_eval as oae
 from tests.experiments.agents import saying
@@ -75,6 +75,7 @@ def test_a_result_that_json_cannot_hold_fails_the_run(value, kind):
     assert f"the type {kind}, which cannot be rebuilt" in replayed(doing(connect), trace).error
 
 
+@pytest.mark.skipif(VERSION.startswith("2.10."), reason="this Pydantic cannot take a ToolRuntime")
 def test_a_commands_update_and_a_retrievers_metadata_keep_their_types():
     class State(AgentState):
         line: Line

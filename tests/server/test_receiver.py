@@ -40,6 +40,7 @@ from tests.support.stored_spans import EPOCH_NS, trace_id
 _OLD = "" if find_spec("opentelemetry.sdk.logs") else "_"
 grpc_logs = import_module(f"opentelemetry.exporter.otlp.proto.grpc.{_OLD}log_exporter")
 http_logs = import_module(f"opentelemetry.exporter.otlp.proto.http.{_OLD}log_exporter")
+api_logs = import_module(f"opentelemetry.{_OLD}logs")
 sdk_logs = import_module(f"opentelemetry.sdk.{_OLD}logs")
 logs_export = import_module(f"opentelemetry.sdk.{_OLD}logs.export")
 
@@ -84,7 +85,8 @@ def test_the_stock_exporters_deliver_spans_and_evaluations(server, protocol):
     verdict = {"gen_ai.evaluation.name": "tone", "gen_ai.evaluation.score.value": 0.5}
 
     with tracer.start_as_current_span("request"), tracer.start_as_current_span("chat"):
-        logs.get_logger("judge").emit(event_name="gen_ai.evaluation.result", attributes=verdict)
+        event = api_logs.LogRecord(event_name="gen_ai.evaluation.result", attributes=verdict)
+        logs.get_logger("judge").emit(event)
     spans.shutdown()
     logs.shutdown()
 

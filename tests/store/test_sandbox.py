@@ -73,6 +73,7 @@ def test_a_pivot_and_a_plan_are_given(store, query, found):
 )
 def test_no_statement_that_writes_hides_in_one_that_reads(store, tmp_path, query):
     target = tmp_path / "traces.duckdb.files" / "out.csv"
-    with pytest.raises(InputError, match="only one SELECT"):
+    # DuckDB 1.4 cannot parse a COPY in a CTE, and says so itself.
+    with pytest.raises(InputError, match=r"only one SELECT|A CTE needs a SELECT"):
         confined(store, query.format(target=target))
     assert not target.exists()

@@ -176,6 +176,8 @@ def test_sql_only_reads_the_store_and_says_when_it_stops_short(server, tmp_path)
 
 
 def test_spans_are_received_while_a_slow_query_runs(server):
+    if not server.store.sql("FROM duckdb_functions() WHERE function_name = 'sleep_ms'"):
+        pytest.skip("this DuckDB has no sleep_ms")
     with ThreadPoolExecutor() as pool:
         slow = pool.submit(get, server, "/sql", q="SELECT sleep_ms(4000)")
         assert get(server, "/records").status == 200
