@@ -8,6 +8,7 @@ import logging
 import os
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -67,7 +68,8 @@ class OnlineScorer:
         # Workers of one agent share a store. They take turns, or each would pay for every record.
         job = fingerprint(app, sorted((each.name, each.judge or "") for each in self._feedbacks))
         self._lock_file = Layout(self._store.path).root / f"scoring-{job[:12]}.lock"
-        self._search_seconds = 0.0
+        # Rests go by the quicker of the last two searches, so that one slow search stalls nothing.
+        self._search_seconds = deque([0.0], maxlen=2)
         self._pending = 0
         self._problem: str | None = None
         self._closed = threading.Event()
@@ -104,10 +106,10 @@ class OnlineScorer:
         rest = 0.0
         while not self._closed.wait(rest) and not _is_exiting():
             try:
-                turn = max(_TURN_SECONDS, self._search_seconds * _REST_PER_SEARCH)
+                turn = max(_TURN_SECONDS, min(self._search_seconds) * _REST_PER_SEARCH)
                 began = time.monotonic()
                 self._take_turn(turn, wait=0, is_stopped=self._closed.is_set)
-                pause = max(_POLL_SECONDS, self._search_seconds * _REST_PER_SEARCH)
+                pause = max(_POLL_SECONDS, min(self._search_seconds) * _REST_PER_SEARCH)
                 rest, self._problem = max(pause - (time.monotonic() - began), 0), None
             except Exception as error:  # a judge's server, or the disk, may come back
                 if not _is_exiting():
@@ -134,7 +136,7 @@ class OnlineScorer:
         # An error that was tried again at each look would be paid for without end.
         found = batch.unscored(self._store, self._feedbacks, app=self._app, retry_errors=False)
         todo = {key: found[key] for key in found if is_sampled(key, self._sampling)}
-        self._search_seconds = time.monotonic() - began
+        self._search_seconds.append(time.monotonic() - began)
         return todo
 
     def _score(self, todo: batch.Unscored) -> None:

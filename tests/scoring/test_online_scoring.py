@@ -56,6 +56,23 @@ def test_records_from_before_the_start_and_after_it_are_scored(store):
     assert scored(store) == dict.fromkeys(before + after, 8)
 
 
+def test_one_slow_search_does_not_stall_scoring(store, monkeypatch):
+    search, delays = online.batch.unscored, [2]
+
+    def slow_at_first(*arguments, **options):
+        time.sleep(delays.pop() if delays else 0)
+        return search(*arguments, **options)
+
+    monkeypatch.setattr(online.batch, "unscored", slow_at_first)
+    monkeypatch.setattr(online, "_REST_PER_SEARCH", 40)  # 80 s, which is longer than `until` waits
+    before = add(store, 1)
+    with closing(OnlineScorer(store.path, [length]).start()):
+        until(lambda: scored(store))
+        after = add(store, 1)
+        until(lambda: len(scored(store)) == 2)
+    assert scored(store) == dict.fromkeys(before + after, 8)
+
+
 def test_a_stuck_judge_holds_up_no_write(store):
     entered, released = threading.Event(), threading.Event()
 
