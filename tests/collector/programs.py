@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import time
@@ -89,8 +90,9 @@ class OtelTui:
 def running_otel_tui(folder):
     """In a tmux server of its own, since it needs a terminal."""
     tui = OtelTui([program("tmux"), "-f", os.devnull, "-S", str(folder / "tmux")])
-    tui.tmux(
-        *("new-session", "-d", "-x", 250, "-y", 200, program("otel-tui")),
+    process_id = tui.tmux(
+        *("new-session", "-d", "-P", "-F", "#{pane_pid}", "-x", 250, "-y", 200),
+        program("otel-tui"),
         *("--host", "127.0.0.1", "--http", tui.port, "--grpc", tui.grpc_port),
         "--disable-internal-metrics",
     )
@@ -98,4 +100,4 @@ def running_otel_tui(folder):
         eventually(lambda: is_listening(tui.port) and is_listening(tui.grpc_port))
         yield tui
     finally:
-        tui.tmux("kill-server")
+        os.kill(int(process_id), signal.SIGKILL)  # it would outlive tmux, which ends with it
