@@ -15,12 +15,12 @@ from otel_agent_eval.otlp.requests import LOGS, TRACES, Rejections
 from otel_agent_eval.server.ingest import IngestBuffer
 from otel_agent_eval.store import Store, catalog
 from tests.support.otlp_requests import (
+    comparable,
     evaluation_log,
     everything,
     raw,
     receive,
     recorded_spans,
-    rounded,
 )
 from tests.support.stored_spans import trace_id
 
@@ -75,6 +75,11 @@ def test_a_pb_or_json_file_is_one_request_of_the_chosen_records(cli, full, tmp_p
     assert len({r["scopeSpans"][0]["spans"][0]["traceId"] for r in resources}) == 2
 
 
+def rows_of(relation, view):
+    rows = relation.order("ALL").fetchall()
+    return comparable(view, [dict(zip(relation.columns, row, strict=True)) for row in rows])
+
+
 def test_a_duckdb_file_needs_nothing_beside_it(cli, full, tmp_path):
     views = catalog.public_views()
     before = everything(full, views)
@@ -86,16 +91,15 @@ def test_a_duckdb_file_needs_nothing_beside_it(cli, full, tmp_path):
     assert {path.name for path in tmp_path.iterdir()} == {target.name, "traces.duckdb"}
     with duckdb.connect(target, read_only=True) as connection:
         for view in views:
-            rows = connection.execute(f"FROM {view} ORDER BY ALL").fetchall()
-            assert list(map(rounded, rows)) == before[view]
+            assert rows_of(connection.table(view), view) == before[view]
 
 
 @pytest.mark.parametrize(("options", "view"), [((), "spans"), (("--view", "records"), "records")])
 def test_a_parquet_file_holds_a_view(cli, full, tmp_path, options, view):
     cli("export", tmp_path / "rows.parquet", *options)
 
-    rows = duckdb.read_parquet(str(tmp_path / "rows.parquet")).order("ALL").fetchall()
-    assert list(map(rounded, rows)) == everything(full, [view])[view]
+    rows = rows_of(duckdb.read_parquet(str(tmp_path / "rows.parquet")), view)
+    assert rows == everything(full, [view])[view]
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import duckdb
 import pytest
 
 from otel_agent_eval.model import InputError
@@ -74,6 +75,9 @@ def test_a_pivot_and_a_plan_are_given(store, query, found):
 def test_no_statement_that_writes_hides_in_one_that_reads(store, tmp_path, query):
     target = tmp_path / "traces.duckdb.files" / "out.csv"
     # DuckDB 1.4 cannot parse a COPY in a CTE, and says so itself.
-    with pytest.raises(InputError, match=r"only one SELECT|A CTE needs a SELECT"):
+    is_unparsed = duckdb.__version__.startswith("1.4.") and query.startswith("WITH w AS")
+    with pytest.raises(
+        InputError, match="A CTE needs a SELECT" if is_unparsed else "only one SELECT"
+    ):
         confined(store, query.format(target=target))
     assert not target.exists()

@@ -89,11 +89,15 @@ def import_files(store, *paths):
     return store
 
 
-def rounded(row):
-    """A sum's last bit depends on the order of its terms, which SQL leaves open."""
-    return [float(f"{value:.12g}") if isinstance(value, float) else value for value in row]
+def comparable(view, rows):
+    """Rounds summed costs, whose last bit depends on an order of terms that SQL leaves open."""
+    return [
+        row | {"cost_usd": round(row["cost_usd"], 12)}
+        if view != "spans" and row.get("cost_usd")
+        else row
+        for row in rows
+    ]
 
 
 def everything(store, views=("spans", "records", "scores")):
-    results = {view: store.query(f"FROM {view} ORDER BY ALL") for view in views}
-    return {view: list(map(rounded, result.rows)) for view, result in results.items()}
+    return {view: comparable(view, store.sql(f"FROM {view} ORDER BY ALL")) for view in views}
