@@ -1,8 +1,10 @@
 """Feedbacks turn a trace into a score."""
 
+from otel_agent_eval.feedback.conduct import conduct
 from otel_agent_eval.feedback.correctness import correctness
 from otel_agent_eval.feedback.criteria import criteria
 from otel_agent_eval.feedback.decisions import route_match, tool_call_match
+from otel_agent_eval.feedback.defaults import defaults
 from otel_agent_eval.feedback.definition import Feedback
 from otel_agent_eval.feedback.groundedness import groundedness
 from otel_agent_eval.feedback.relevance import answer_relevance, context_relevance
@@ -19,9 +21,11 @@ __all__ = [
     "Feedback",
     "Select",
     "answer_relevance",
+    "conduct",
     "context_relevance",
     "correctness",
     "criteria",
+    "defaults",
     "extra_steps",
     "goal_met",
     "groundedness",

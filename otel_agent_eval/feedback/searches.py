@@ -34,7 +34,7 @@ def query_in(arguments: Mapping[str, Any] | None, *, any_name: bool = False) -> 
 
 def unused_searches(trace: Trace, model_calls: Iterable[Span]) -> list[str]:
     """The names of the search tools that these calls were offered, if the run made no search."""
-    offered = (tool for span in model_calls for tool in _definitions(span))
+    offered = (tool for span in model_calls for tool in tool_definitions(span))
     names = list(dict.fromkeys(str(tool.get("name")) for tool in offered if _is_search(tool)))
     has_searched = any(
         span.span_type == "retrieval"
@@ -45,7 +45,7 @@ def unused_searches(trace: Trace, model_calls: Iterable[Span]) -> list[str]:
     return [] if has_searched else names
 
 
-def _definitions(span: Span) -> Iterator[Mapping[str, Any]]:
+def tool_definitions(span: Span) -> Iterator[Mapping[str, Any]]:
     listed = parsed(span.attributes.get(keys.TOOL_DEFINITIONS)) or [
         parsed(tool.get("tool.json_schema")) for tool in numbered(span.attributes, "llm.tools")
     ]

@@ -1,0 +1,70 @@
+"""Reads a trace as one turn of a conversation: the prompt, the earlier turns and the calls."""
+
+from collections.abc import Iterator
+
+from otel_agent_eval.conventions.tool_errors import reported_error
+from otel_agent_eval.feedback.authorship import Authorship, ModelCall
+from otel_agent_eval.feedback.evidence import gather, is_partly_traced
+from otel_agent_eval.feedback.exchange import conversation_before, state_fields
+from otel_agent_eval.feedback.searches import tool_definitions
+from otel_agent_eval.feedback.trajectories.tool_requests import requests_in
+from otel_agent_eval.judges.conduct import Run, Step
+from otel_agent_eval.model import Span, Trace
+from otel_agent_eval.model.conversation import position_of
+from otel_agent_eval.model.messages import without_reasoning
+
+
+def run_of(trace: Trace, authorship: Authorship) -> Run:
+    has_answer = not (trace.paused or state_fields(trace))
+    answer = without_reasoning(trace.output or "", keep_offsets=True) if has_answer else ""
+    writers = authorship.sources_of(answer)
+    sources = gather(trace, authorship, writers, tools=True)
+    tools = (tool for call in authorship.calls for tool in tool_definitions(call.span))
+    return Run(
+        system=system_prompt(writers),
+        tools=list({str(tool.get("name")): tool for tool in tools}.values()),
+        earlier=_earlier(trace, writers),
+        question=trace.input or "",
+        calls=[_call(span) for span in trace.run_spans if _is_call(span)],
+        answer=answer,
+        evidence=[source.evidence for source in sources],
+        is_partial=is_partly_traced(trace, writers) or any(source.is_cut for source in sources),
+    )
+
+
+def system_prompt(calls: list[ModelCall]) -> str:
+    texts = (m.text for call in calls for m in call.prompt if m.role == "system" and m.text)
+    return "\n\n".join(dict.fromkeys(texts))
+
+
+def _is_call(span: Span) -> bool:
+    return span.tool_name is not None or span.span_type in ("tool", "retrieval")
+
+
+def _call(span: Span) -> Step:
+    failed = span.status == "error"
+    result = span.output or "\n\n".join(span.retrieved_context or ()) or span.status_message or ""
+    arguments = span.tool_args or ({"query": span.query_text} if span.query_text else None)
+    return Step("tool", result, span.tool_name or span.name, arguments, failed, span.span_id)
+
+
+def _earlier(trace: Trace, writers: list[ModelCall]) -> list[Step]:
+    for call in reversed(writers):
+        if steps := list(_steps_before(trace.input, call)):
+            return steps
+    turns = conversation_before(trace)
+    return [Step("user" if t["role"] == "user" else "assistant", t["content"]) for t in turns]
+
+
+def _steps_before(question: str | None, call: ModelCall) -> Iterator[Step]:
+    requests = requests_in(call.span.input)
+    for message in call.prompt[: position_of(question, call.prompt) or 0]:
+        if message.role == "tool":
+            # Some models use the same ids in each turn, so a request serves one result.
+            request = next((each for each in requests if each.call_id == message.call_id), None)
+            if request:
+                requests.remove(request)
+            name, arguments = (request.name, request.args) if request else (None, None)
+            yield Step("tool", message.text, name, arguments, bool(reported_error(message.text)))
+        elif message.role != "system" and message.text:
+            yield Step("user" if message.role == "user" else "assistant", message.text)
