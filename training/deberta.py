@@ -1,7 +1,11 @@
-"""DeBERTa-v3 with low-rank updates to its upper layers, written to train fast on one CPU core."""
+"""DeBERTa-v3 with low-rank updates to its upper layers, written to train fast on a CPU.
+
+Products are in bfloat16, which recent processors compute at several times the speed.
+"""
 
 import json
 import math
+from functools import lru_cache
 from pathlib import Path
 
 import torch
@@ -11,6 +15,7 @@ from torch.nn import functional
 
 RANK = 24
 FIRST_TRAINED_LAYER = 4
+_FAST = torch.bfloat16
 _PROJECTIONS = (
     *(f"attention.self.{part}_proj" for part in ("query", "key", "value")),
     *("attention.output.dense", "intermediate.dense", "output.dense"),
@@ -18,87 +23,103 @@ _PROJECTIONS = (
 
 
 class _LowRankLinear(torch.autograd.Function):
-    """Merges the update for the pass, and never computes the full weight's gradient."""
+    """Runs on the merged weight, and never computes the full weight's gradient."""
 
     @staticmethod
-    def forward(ctx, x: Tensor, weight: Tensor, bias: Tensor, up: Tensor, down: Tensor) -> Tensor:
-        merged = torch.addmm(weight, up, down)
-        ctx.save_for_backward(x, merged, up, down)
-        return torch.addmm(bias, x, merged.T)
+    def forward(ctx, x: Tensor, merged: Tensor, bias: Tensor, up: Tensor, down: Tensor) -> Tensor:
+        ctx.save_for_backward(x, merged, up.to(_FAST), down.to(_FAST))
+        return torch.addmm(bias.to(_FAST), x, merged.T)
 
     @staticmethod
     def backward(ctx, gradient: Tensor) -> tuple[Tensor | None, ...]:
         x, merged, up, down = ctx.saved_tensors
         to_x = gradient @ merged if ctx.needs_input_grad[0] else None
-        return to_x, None, gradient.sum(0), gradient.T @ (x @ down.T), (gradient @ up).T @ x
+        to_up, to_down = ((x @ down.T).T @ gradient).T, (gradient @ up).T @ x
+        return to_x, None, gradient.sum(0).float(), to_up.float(), to_down.float()
 
 
 class Classifier(nn.Module):
-    def __init__(self, folder: Path, tags: int, labels: int) -> None:
+    """`good` says of each label whether it starts as the publisher's "entailment"."""
+
+    def __init__(self, folder: Path, tags: int, good: list[bool]) -> None:
         super().__init__()
         self.config = json.loads((folder / "config.json").read_bytes())
         self.base = load_file(folder / "model.safetensors")
+        self.words = self.base.pop("deberta.embeddings.word_embeddings.weight")
+        self.base = {name: value.float() for name, value in self.base.items()}
         width, self.depth = self.config["hidden_size"], self.config["num_hidden_layers"]
+        self.heads = self.config["num_attention_heads"]
+        self.scale = 1 / math.sqrt(3 * width / self.heads)
         trained = {"tags": torch.zeros(tags, width)}
         layers = range(FIRST_TRAINED_LAYER, self.depth)
         modules = [f"deberta.encoder.layer.{n}.{part}" for n in layers for part in _PROJECTIONS]
-        for module in [*modules, "pooler.dense"]:
+        self.adapted = [*modules, "pooler.dense"]
+        for module in self.adapted:
             outputs, inputs = self.base[f"{module}.weight"].shape
             trained[f"{module}.up"] = torch.zeros(outputs, RANK)
             trained[f"{module}.down"] = torch.randn(RANK, inputs) / math.sqrt(inputs)
             trained[f"{module}.bias"] = self.base[f"{module}.bias"].clone()
-        for name in ("classifier.weight", "classifier.bias"):  # the first three start as NLI's
+        entails = self.config["label2id"]["entailment"]
+        for name in ("classifier.weight", "classifier.bias"):
             old = self.base[name]
-            trained[name] = torch.cat([old, old.new_zeros(labels - 3, *old.shape[1:])])
-        trained["classifier.bias"][3] = -3
+            others = (old.sum(0) - old[entails]) / (len(old) - 1)
+            trained[name] = torch.stack([old[entails] if each else others for each in good]) / 2
         self.trained = {name: nn.Parameter(value) for name, value in trained.items()}
         self.registered = nn.ParameterList(self.trained.values())
-        self.positions = self._norm(
-            self.base["deberta.encoder.rel_embeddings.weight"], "deberta.encoder.LayerNorm"
-        )
+        self.fast = {name: value.to(_FAST) for name, value in self.base.items()}
+        self.positions = [self._positions(n) for n in range(self.depth)]
+
+    @torch.no_grad()
+    def merge(self) -> None:
+        """Call it after each change to the updates."""
+        for module in self.adapted:
+            up, down = self.trained[f"{module}.up"], self.trained[f"{module}.down"]
+            self.fast[f"{module}.weight"].copy_(self.base[f"{module}.weight"].addmm(up, down))
 
     def forward(self, ids: Tensor, tags: Tensor) -> Tensor:
         """Logits for a batch that is padded with id 0."""
-        mask = torch.where(ids == 0, -1e4, 0.0)[:, None, None, :]
-        buckets = self._buckets(ids.shape[1])
-        x = self.base["deberta.embeddings.word_embeddings.weight"][ids]
-        x = self._norm(x, "deberta.embeddings.LayerNorm")
+        mask = torch.where(ids == 0, -1e4, 0.0).to(_FAST)[None, :, None, :]
+        x = self._norm(self.words[ids].float(), "deberta.embeddings.LayerNorm")
         for n in range(self.depth):
             if n == FIRST_TRAINED_LAYER:
-                x = x + self.trained["tags"][tags]
-            x = self._layer(f"deberta.encoder.layer.{n}", x, mask, buckets, n == self.depth - 1)
-        pooled = functional.gelu(self._linear(x[:, 0], "pooler.dense"))
+                x = x + functional.embedding(tags, self.trained["tags"])
+            x = self._layer(n, x, mask)
+        pooled = functional.gelu(self._linear(x[:, 0].to(_FAST), "pooler.dense")).float()
         return functional.linear(
             pooled, self.trained["classifier.weight"], self.trained["classifier.bias"]
         )
 
-    def _layer(self, at: str, x: Tensor, mask: Tensor, buckets: Tensor, last: bool) -> Tensor:
-        heads = self.config["num_attention_heads"]
+    def _layer(self, n: int, x: Tensor, mask: Tensor) -> Tensor:
+        at, length, given = f"deberta.encoder.layer.{n}", x.shape[1], x.to(_FAST)
 
-        def project(rows: Tensor, part: str) -> Tensor:
+        def project(rows: Tensor, part: str) -> Tensor:  # to [heads, batch, tokens, width]
             projected = self._linear(rows, f"{at}.attention.self.{part}_proj")
-            return projected.unflatten(-1, (heads, -1)).transpose(-2, -3)
+            return projected.unflatten(-1, (self.heads, -1)).permute(2, 0, 1, 3).contiguous()
 
-        kept = x[:, :1] if last else x  # the classifier reads the first token alone
-        scale = 1 / math.sqrt(3 * x.shape[-1] / heads)
-        query, key, value = project(kept, "query") * scale, project(x, "key"), project(x, "value")
-        low, high = int(buckets.min()), int(buckets.max()) + 1
-        near, index = self.positions[low:high], (buckets - low)[: kept.shape[1]]
-        by_query = query @ project(near, "key").mT
-        by_key = key @ (project(near, "query") * scale).mT
+        def by_distance(rows: Tensor, table: Tensor, buckets: Tensor) -> Tensor:
+            """Each row against every distance, then shifted so that columns are tokens."""
+            wide = rows.flatten(1, 2) @ table[:, buckets].mT
+            flat = wide.view(*rows.shape[:2], -1)[..., length - 1 :]
+            flat = flat[..., : rows.shape[2] * (2 * length - 1)]
+            return flat.unflatten(-1, (rows.shape[2], -1))[..., :length]
+
+        kept = 1 if n == self.depth - 1 else length  # the classifier reads the first token alone
+        query = project(given[:, :kept], "query") * self.scale
+        key, value = project(given, "key"), project(given, "value")
+        position_query, position_key = self.positions[n]
         scores = query @ key.mT + mask
-        scores += by_query.gather(-1, index.expand(*query.shape[:2], -1, -1))
-        scores += by_key.gather(-1, index.T.contiguous().expand(*key.shape[:2], -1, -1)).mT
-        attended = (scores.softmax(-1) @ value).transpose(1, 2).flatten(2)
+        scores += by_distance(query, position_key, self._buckets(length, -1))
+        scores += by_distance(key, position_query, self._buckets(length, 1))[..., :kept].mT
+        attended = (scores.softmax(-1) @ value).permute(1, 2, 0, 3).flatten(2)
         attended = self._linear(attended, f"{at}.attention.output.dense")
-        y = self._norm(attended + kept, f"{at}.attention.output.LayerNorm")
-        wide = functional.gelu(self._linear(y, f"{at}.intermediate.dense"))
+        y = self._norm(attended + x[:, :kept], f"{at}.attention.output.LayerNorm")
+        wide = functional.gelu(self._linear(y.to(_FAST), f"{at}.intermediate.dense"))
         return self._norm(self._linear(wide, f"{at}.output.dense") + y, f"{at}.output.LayerNorm")
 
     def _linear(self, x: Tensor, module: str) -> Tensor:
-        weight = self.base[f"{module}.weight"]
+        weight = self.fast[f"{module}.weight"]
         if f"{module}.up" not in self.trained:
-            return functional.linear(x, weight, self.base[f"{module}.bias"])
+            return functional.linear(x, weight, self.fast[f"{module}.bias"])
         update = (self.trained[f"{module}.{part}"] for part in ("bias", "up", "down"))
         return _LowRankLinear.apply(x.flatten(0, -2), weight, *update).unflatten(0, x.shape[:-1])
 
@@ -106,10 +127,21 @@ class Classifier(nn.Module):
         weight, bias = self.base[f"{module}.weight"], self.base[f"{module}.bias"]
         return functional.layer_norm(x, x.shape[-1:], weight, bias, self.config["layer_norm_eps"])
 
-    def _buckets(self, length: int) -> Tensor:
+    def _positions(self, n: int) -> list[Tensor]:
+        """The position embeddings through the publisher's projections, which are not updated."""
+        table = self.base["deberta.encoder.rel_embeddings.weight"]
+        table, found = self._norm(table, "deberta.encoder.LayerNorm"), []
+        for part, scale in (("query", self.scale), ("key", 1)):
+            at = f"deberta.encoder.layer.{n}.attention.self.{part}_proj"
+            rows = functional.linear(table, self.base[f"{at}.weight"], self.base[f"{at}.bias"])
+            found.append((rows * scale).unflatten(-1, (self.heads, -1)).transpose(0, 1).to(_FAST))
+        return [each.contiguous() for each in found]
+
+    @lru_cache(maxsize=2048)  # noqa: B019, as there is one model in a process
+    def _buckets(self, length: int, sign: int) -> Tensor:
         buckets = self.config["position_buckets"]
         near, farthest = buckets // 2, self.config["max_position_embeddings"] - 1
-        distance = torch.arange(length)[:, None] - torch.arange(length)
+        distance = sign * torch.arange(1 - length, length + 1).clamp(max=length - 1)
         size = distance.abs().clamp(min=near)
         far = torch.ceil(torch.log(size / near) / math.log(farthest / near) * (near - 1)) + near
         return torch.where(size > near, far * distance.sign(), distance).long() + buckets

@@ -21,7 +21,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import adjusted_rand_score
 
 from otel_agent_eval import Store
-from otel_agent_eval.judges.local.sentences import embeddings
+from otel_agent_eval.judges.local.models import embeddings
 from otel_agent_eval.monitoring.topics import clustering, updating
 
 VECTORISERS = {

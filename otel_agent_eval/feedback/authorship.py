@@ -11,6 +11,7 @@ from otel_agent_eval.model import Span, Trace
 from otel_agent_eval.model.conversation import Message, messages_in, parsed_json
 from otel_agent_eval.model.messages import text_of, without_reasoning
 
+_MEDIA = re.compile(r'"type": ?"(?:blob|uri|(?:input_)?(?:image|audio|video|file)(?:_url)?)"')
 _SHORTEST_TEXT = 3  # words; "yes" or "billing" could have come from anywhere
 _SHARED_WORDS = 0.6  # of a sentence that was reworded after the model wrote it
 
@@ -28,6 +29,11 @@ class ModelCall:
         if system := self.span.attributes.get(keys.SYSTEM_INSTRUCTIONS):
             messages.insert(0, Message("system", text_of(("system", _parts(str(system))))))
         return messages
+
+    @property
+    def has_media(self) -> bool:
+        """Whether its prompt held an image, a sound or a file, which no text shows."""
+        return bool(_MEDIA.search(self.span.input or ""))
 
     @cached_property
     def texts(self) -> list[str]:

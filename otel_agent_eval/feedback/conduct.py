@@ -1,8 +1,10 @@
 """What the agent did, beside what it said."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from otel_agent_eval.feedback.arguments import invented_arguments
 from otel_agent_eval.feedback.authorship import Authorship
 from otel_agent_eval.feedback.definition import Feedback
 from otel_agent_eval.feedback.judged import judged
@@ -13,6 +15,7 @@ from otel_agent_eval.judges.factory import JudgeLike, as_judge
 from otel_agent_eval.judges.verdicts import Judge
 from otel_agent_eval.model import Score, Trace
 
+_OTHERS = 'use "local" or "openai:MODEL"'
 _INFO = ("user_correction",)
 
 
@@ -46,10 +49,11 @@ def _score(judge: Judge, trace: Trace) -> Score:
     run = run_of(trace, authorship)
     if not (run.answer.strip() or run.calls):
         return Score(status="skipped", reason="the run has no answer and no tool call")
+    run = replace(run, suspected=[*invented_arguments(authorship)])
     if isinstance(judge, ReviewsRuns):
         review = judge.conduct(run)
     else:
-        review = Review(skipped=f'{judge.name} cannot review a run; use "local" or "openai:MODEL"')
+        review = Review(run.suspected, skipped=f"{judge.name} cannot review a run; {_OTHERS}")
     if review.skipped and not review.accusations:
         return Score(status="skipped", reason=review.skipped)
     rows = [_row(each, run.answer, authorship) for each in review.accusations]

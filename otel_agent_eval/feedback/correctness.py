@@ -8,6 +8,7 @@ from otel_agent_eval.feedback.definition import Feedback
 from otel_agent_eval.feedback.exchange import answer_of, state_fields
 from otel_agent_eval.feedback.judged import judged, verdict_score
 from otel_agent_eval.feedback.selectors import Select
+from otel_agent_eval.feedback.structured_answers import compared, data_in
 from otel_agent_eval.judges.factory import JudgeLike, as_judge
 from otel_agent_eval.judges.verdicts import ComparesAnswers
 from otel_agent_eval.model import InputError, Score, Trace
@@ -18,6 +19,7 @@ def correctness(*, judge: JudgeLike = "local", name: str = "correctness") -> Fee
     """Scores whether the answer agrees with the expected answer.
 
     Extra detail is fine. Leaving out what the expected answer says, or contradicting it, is not.
+    Two answers in JSON are compared field by field.
 
     Args:
         judge: `"local"`, `"openai:MODEL"`, `"local+openai:MODEL"`, `"trulens:MODEL"`, a LangChain
@@ -47,4 +49,7 @@ def _score(judge: ComparesAnswers, output: str, expected: Any, trace: Trace) -> 
     is_comparable = isinstance(parsed_json(reference), dict) or len(state_fields(trace)) == 1
     if not (answer := answer_of(trace, may_be_state=is_comparable).strip()):
         return Score(value=0.0, reason="the answer is empty")
-    return verdict_score(judge.correctness(trace.input, answer, reference))
+    compare = partial(judge.correctness, trace.input)
+    if (wanted := data_in(reference)) and type(given := data_in(answer)) is type(wanted):
+        return verdict_score(compared(given, wanted, compare))
+    return verdict_score(compare(answer, reference))

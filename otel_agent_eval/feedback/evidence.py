@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Any
 
 from otel_agent_eval.conventions import keys
 from otel_agent_eval.conventions.record_text import documents_in, texts_of
+from otel_agent_eval.conventions.tool_errors import reported_error
 from otel_agent_eval.feedback.authorship import Authorship, ModelCall, plain_words
 from otel_agent_eval.feedback.exchange import conversation_before
 from otel_agent_eval.feedback.provenance import (
@@ -18,15 +19,12 @@ from otel_agent_eval.feedback.provenance import (
     without_echo,
     without_pasted_answers,
 )
-from otel_agent_eval.feedback.searches import query_in, query_of, retrievals
+from otel_agent_eval.feedback.searches import query_in, query_of, retrievals, tool_definitions
 from otel_agent_eval.feedback.trajectories.tool_requests import ToolRequest, requests_in
-from otel_agent_eval.judges.verdicts import Evidence
+from otel_agent_eval.judges.verdicts import Evidence, Origin
 from otel_agent_eval.model import Span, Trace
 from otel_agent_eval.model.conversation import Message, messages_in, parsed_json, position_of
 from otel_agent_eval.model.messages import is_handoff_tool
-
-# The last is not evidence: it is a model's text whose sources are in an earlier record.
-Origin = Literal["retrieval", "tool", "earlier_turn", "prompt", "user", "earlier_model"]
 
 _SUMMARY = re.compile(r"\bsummary of (?:\w+ ){0,2}conversation\b.*", re.IGNORECASE | re.DOTALL)
 _CONTEXT_KEY = re.compile(r"(?:^|_)(?:context|doc|document|passage|chunk)s?$")
@@ -50,12 +48,28 @@ def gather(
     run = _Run(trace, authorship, calls)
     found = [*run.chunks(), *run.tool_results()]
     found += run.prompt_texts([source.evidence.text for source in found])
-    distinct: dict[str, EvidenceSource] = {}
+    distinct: dict[object, EvidenceSource] = {}
     for source in found:
+        item = replace(source.evidence, origin=source.origin)
         is_left_out = not tools and source.origin in ("tool", "earlier_turn")
-        if source.evidence.text.strip() and not is_left_out:
-            distinct.setdefault(source.evidence.text, source)
+        # A call with no result, or with the same "OK" as another, still shows what was done.
+        if (item.text.strip() or item.tool) and not is_left_out:
+            key = (item.text, item.tool, item.query) if item.tool else item.text
+            is_lookup = source.is_lookup and bool(item.text.strip())
+            distinct.setdefault(key, replace(source, evidence=item, is_lookup=is_lookup))
     return list(distinct.values())
+
+
+def shows_actions(trace: Trace, calls: list[ModelCall], sources: list[EvidenceSource]) -> bool:
+    """Whether the agent acts through tools, and the trace holds all their calls.
+
+    A plain node may also send a mail or book a seat, and leave no sign of it.
+    """
+    has_tools = any(each.evidence.tool for each in sources) or any(
+        any(tool_definitions(call.span)) for call in calls
+    )
+    is_hidden = any(each.is_cut or each.origin == "earlier_model" for each in sources)
+    return has_tools and not (is_hidden or is_partly_traced(trace, calls))
 
 
 def is_partly_traced(trace: Trace, calls: list[ModelCall]) -> bool:
@@ -121,8 +135,8 @@ class _Run:
             # An error can only support a claim such as "the order was not found".
             has_failed = span.status == "error"
             text = (span.status_message or "") if has_failed else self._own_output(span)
-            evidence = self._result(text, span.tool_name, span.tool_args, span.start_ns)
-            evidence = replace(evidence, query=span.query_text or evidence.query)
+            evidence = self._result(text, span.tool_name or span.name, span.tool_args, span.start_ns)
+            evidence = replace(evidence, query=span.query_text or evidence.query, failed=has_failed)
             is_lookup = not (has_failed or _is_handoff(span.tool_name, span.tool_args))
             yield EvidenceSource(evidence, "tool", span, is_lookup, "output" in span.truncated)
 
@@ -142,7 +156,8 @@ class _Run:
     ) -> Evidence:
         prose = own_words(arguments, text, lambda words: self._was_given(words, at_ns, text))
         call = without(call_text(tool, arguments) or "", prose)
-        return Evidence(without_echo(text, arguments, prose), call or None)
+        failed = reported_error(text) is not None
+        return Evidence(without_echo(text, arguments, prose), call or None, "tool", tool, failed)
 
     def _was_given(self, words: str, at_ns: int, echo: str) -> bool:
         return any(words in text for text in self._given_by(at_ns) if text != echo)
@@ -176,6 +191,8 @@ class _Run:
                     )
         for text in self.said:
             yield EvidenceSource(Evidence(statements(text)), "user", entry, is_lookup=False)
+            if len(statements(text)) < 0.9 * len(text):
+                yield EvidenceSource(Evidence(text), "asked", entry, is_lookup=False)
 
     def _answers_in(self, text: str) -> list[str]:
         """The earlier answers in an unlabelled transcript, which has their questions too."""

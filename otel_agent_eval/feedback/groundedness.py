@@ -12,10 +12,10 @@ from otel_agent_eval.feedback.definition import Feedback
 from otel_agent_eval.feedback.escalation import escalated
 from otel_agent_eval.feedback.evidence import (
     EvidenceSource,
-    Origin,
     call_text,
     gather,
     is_partly_traced,
+    shows_actions,
 )
 from otel_agent_eval.feedback.exchange import answer_of
 from otel_agent_eval.feedback.judged import check_aggregate, excerpt, judged, one_each
@@ -25,7 +25,7 @@ from otel_agent_eval.feedback.selection import Selected
 from otel_agent_eval.feedback.selectors import Select, Selector
 from otel_agent_eval.judges.claims import Claim, split_claims
 from otel_agent_eval.judges.factory import JudgeLike, as_judge
-from otel_agent_eval.judges.verdicts import ClaimDoubt, Evidence, Judge, Verdict
+from otel_agent_eval.judges.verdicts import ON_TOPIC, ClaimDoubt, Evidence, Judge, Origin, Verdict
 from otel_agent_eval.model import InputError, Score, Trace
 from otel_agent_eval.tabular.writing import counted
 
@@ -98,22 +98,26 @@ def _score(
 ) -> Score:
     answer, authorship = answer_of(trace), Authorship(trace)
     calls = authorship.sources_of(answer)
-    sources = [*gather(trace, authorship, calls, tools), *filter(None, map(_selected, more))]
+    given = [*gather(trace, authorship, calls, tools), *filter(None, map(_selected, more))]
+    sources = [each for each in given if each.origin != "asked" and each.evidence.text.strip()]
+    may_act = tools and shows_actions(trace, calls, given)
     unused = unused_searches(trace, (call.span for call in calls))
     # An answer after a search that found nothing is ungrounded. With no search, it is skipped.
     has_looked = any(source.is_lookup for source in sources) or bool(retrievals(trace))
     has_pasted = any(s.origin == "user" and len(s.evidence.text) > _PASTED for s in sources)
-    if not (has_looked or unused or has_pasted or any(s.origin != "user" for s in sources)):
+    has_prompt = any(source.origin != "user" for source in sources)
+    if not (has_looked or unused or has_pasted or has_prompt or may_act):
         return Score(status="skipped", reason=_NO_EVIDENCE)
 
     claims = split_claims(answer)
-    findings = _judge_claims(judge, claims, sources, trace.input, has_looked) if claims else []
+    pool = given if getattr(judge, "reads_origins", False) else sources
+    findings = _judge_claims(judge, claims, pool, trace.input, has_looked) if claims else []
     labelled = tuple(map(_labelled, sources))
     doubts = [ClaimDoubt(claim, labelled, trace.input) for claim in claims]
     for n, verdict in escalated(judge, trace, doubts, [each for each, _ in findings]).items():
-        findings[n] = _finding(verdict, sources)
+        findings[n] = _finding(replace(verdict, action=findings[n][0].action), sources)
     is_partial = is_partly_traced(trace, calls) or any(source.is_cut for source in sources)
-    findings = [_qualified(*finding, is_partial) for finding in findings]
+    findings = [_qualified(*finding, is_partial, may_act) for finding in findings]
     rows = [
         _row(claim, *finding, authorship)
         for claim, finding in zip(claims, findings, strict=True)
@@ -130,7 +134,8 @@ def _score(
     is_doubted = any(row["verdict"] == "unsupported" for row in rows)
     if unused and is_doubted and not (bears("earlier_turn") or bears("tool")):  # or it had no need
         details["unused_searches"] = unused
-    if not (has_looked or bears("prompt") or (has_pasted and bears("user"))):
+    has_acted = may_act and any(row.get("action") for row in rows)
+    if not (has_looked or has_acted or bears("prompt") or (has_pasted and bears("user"))):
         if "unused_searches" not in details:
             return Score(status="skipped", reason=_NO_EVIDENCE)
         reason = f"no evidence: the model was offered {', '.join(unused)}, and did not search"
@@ -150,7 +155,7 @@ def _selected(item: Selected) -> EvidenceSource | None:
     if not text.strip():
         return None
     origin: Origin = "tool" if span and span.tool_name else "retrieval"
-    return EvidenceSource(Evidence(text, query), origin, span, is_lookup=True)
+    return EvidenceSource(Evidence(text, query, origin), origin, span, is_lookup=True)
 
 
 def _judge_claims(
@@ -160,7 +165,10 @@ def _judge_claims(
     question: str | None,
     has_looked: bool,
 ) -> list[Finding]:
-    """Checks retrieved text and tool results first, so that the prompt cannot outrank them."""
+    """Checks retrieved text and tool results first, so that the prompt cannot outrank them.
+
+    A judge that reads each text's origin sees to that itself, and is given all at once.
+    """
 
     def ask(pool: list[EvidenceSource], needed: list[int]) -> list[Finding]:
         # A claim is read in the light of those before it.
@@ -171,15 +179,17 @@ def _judge_claims(
 
     lookups = [source for source in sources if source.is_lookup]
     stated = [source for source in sources if not source.is_lookup]
-    findings = ask(lookups if has_looked else stated, [len(claims) - 1])
+    is_staged = has_looked and not getattr(judge, "reads_origins", False)
+    findings = ask(lookups if is_staged else sources, [len(claims) - 1])
     doubted = [n for n, (v, _) in enumerate(findings) if v.verdict in ("unsure", "unsupported")]
     if has_looked and stated:
-        if silent := [n for n in doubted if not findings[n][0].contradicted]:
+        silent = [n for n in doubted if not findings[n][0].contradicted]
+        if silent and is_staged:
             again = ask(sources, silent)
             for n in silent:
                 if again[n][0].verdict in ("supported", "unsure") or again[n][0].contradicted:
                     findings[n] = again[n]
-        if denied := [n for n in doubted if n not in silent]:
+        if denied := [n for n in doubted if n not in silent and not findings[n][0].action]:
             again = ask(stated, denied)
             for n in denied:
                 findings[n] = _overruled(findings[n], again[n])
@@ -205,13 +215,16 @@ def _overruled(denial: Finding, support: Finding) -> Finding:
     return replace(verdict, reason=reason), source
 
 
-def _qualified(verdict: Verdict, source: EvidenceSource | None, is_partial: bool) -> Finding:
+def _qualified(
+    verdict: Verdict, source: EvidenceSource | None, is_partial: bool, may_act: bool
+) -> Finding:
     """The verdict, given that some of the evidence is not in the trace."""
     if source and source.origin == "earlier_model":
         if verdict.value is None or verdict.value < 0.5:
             return verdict, None
         return Verdict(None, _REPEATED), None
-    if is_partial and verdict.verdict == "unsupported" and not verdict.contradicted:
+    is_unknown = not may_act if verdict.action else is_partial
+    if is_unknown and verdict.verdict == "unsupported" and not verdict.contradicted:
         return replace(verdict, unsure=True), source
     return verdict, source
 
@@ -229,7 +242,7 @@ def _bears(
         if is_decided and source and source.origin == origin:
             return True
     pairs = [(question, s.evidence.text) for s in sources if question and s.origin == origin]
-    return bool(pairs) and any(v.verdict == "supported" for v in judge.context_relevance(pairs))
+    return any((v.value or 0) >= ON_TOPIC for pair in pairs for v in judge.context_relevance([pair]))
 
 
 def _row(
@@ -248,7 +261,8 @@ def _row(
         "span_id": source.span.span_id if source and source.span else None,
         "written_by": writer and writer.span_id,
     }
-    return row | ({"reason": verdict.reason} if verdict.reason else {})
+    optional = {"reason": verdict.reason, "action": verdict.action}
+    return row | {key: value for key, value in optional.items() if value}
 
 
 def _shown(chunk: str, quote: str | None) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from otel_agent_eval.conventions.tool_errors import reported_error
 from otel_agent_eval.feedback.authorship import Authorship, ModelCall
-from otel_agent_eval.feedback.evidence import gather, is_partly_traced
+from otel_agent_eval.feedback.evidence import gather, is_partly_traced, shows_actions
 from otel_agent_eval.feedback.exchange import conversation_before, state_fields
 from otel_agent_eval.feedback.searches import tool_definitions
 from otel_agent_eval.feedback.trajectories.tool_requests import requests_in
@@ -29,6 +29,7 @@ def run_of(trace: Trace, authorship: Authorship) -> Run:
         answer=answer,
         evidence=[source.evidence for source in sources],
         is_partial=is_partly_traced(trace, writers) or any(source.is_cut for source in sources),
+        shows_actions=shows_actions(trace, writers, sources),
     )
 
 

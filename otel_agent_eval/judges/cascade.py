@@ -26,6 +26,8 @@ class CascadeJudge:
     version: str
     llm: LLMJudge = field(compare=False)
 
+    reads_origins = True
+
     @classmethod
     def over(cls, llm: LLMJudge) -> "CascadeJudge":
         local = LocalJudge()

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
 from sentencex import get_sentence_boundaries
 
 from otel_agent_eval.judges.local.languages import ENGLISH, language
@@ -11,10 +13,12 @@ from otel_agent_eval.judges.local.languages import ENGLISH, language
 LONGEST_STATEMENT = 600  # characters; leaves room for evidence in a 512-token window
 _FEW_CHARACTERS = 80
 
-TABLE_RULE = re.compile(r"[\s|:+]*-{2,}[\s|:+-]*")
-_MARKER = re.compile(
-    r"[ \t>]*(?:(?P<heading>#{1,6})\s+|(?P<item>[-*+]\s+|•\s*|\d{1,3}[.)]\s+|\[\^?\d+\]:?\s+))?"
-)
+# An indented line in a model's reply is prose, and "[1]: Title" is a source and not a link.
+_MARKDOWN = MarkdownIt("js-default").disable(["code", "reference", "inline"])
+_LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|$)")
+_BULLET = re.compile(r"\s*(?:[•◦▪]\s*|[-*+]\s+|\d{1,3}[.)]\s+|\[\^?\d+\]:?\s+)")  # not Markdown's
+_BOLD_LINE = re.compile(r"\s*\*\*[^*]+?(?<![.!?])\*\*:?\s*")
+_PROSE_FENCES = ("", "text", "txt", "plaintext", "json", "yaml", "csv", "markdown", "md")
 _INLINE_ITEM = re.compile(r"(?:(?<=[.:!?]\s)|(?<=[.:!?]\s\s))\d{1,2}[.)]\s+(?=[A-Z*])")
 _ORDINAL = re.compile(r"(?<![\d.,:])(\d{1,2})\.(?= \w)")  # "am 30. Juni"
 _LINK = re.compile(r"!?\[([^\[\]]*)\]\([^()\s]*\)")
@@ -38,37 +42,73 @@ class Claim:
     text: str  # without markup, so not always answer[start:end]
     start: int
     end: int
-    lead: str = ""  # for a list item, the line or heading that introduces the list
+    lead: str = ""  # the heading, line or outer item that introduces it
     is_heading: bool = False
 
 
 def split_claims(answer: str) -> list[Claim]:
     """Sentences, list items and table rows, in order. The judge says which assert nothing."""
-    claims: list[Claim] = []
-    lines = list(_lines(answer))
-    header: list[str] = []
-    lead = ""
-    for number, (offset, line) in enumerate(lines):
-        following = lines[number + 1][1] if number + 1 < len(lines) else ""
-        if TABLE_RULE.fullmatch(line) or line.lstrip().startswith(("```", "~~~")):
-            continue
-        if "|" in line and TABLE_RULE.fullmatch(following) and not header:
-            header = table_cells(line)
-        elif "|" in line and header:
-            row = labelled_row(header, table_cells(line))
-            claims.append(Claim(_plain(row), offset, offset + len(line.rstrip())))
-        else:
-            header = []
-            marker = _MARKER.match(line)
-            assert marker  # every part of the pattern is optional
-            heading = bool(marker["heading"] or re.fullmatch(r"\s*\*\*[^*\d.]+\*\*:?\s*", line))
-            for start, end in sentence_spans(line, marker.end()):
-                if any(map(str.isalnum, text := _plain(line[start:end]))):
-                    item_of = lead if marker["item"] else ""
-                    claims.append(Claim(text, offset + start, offset + end, item_of, heading))
-            if claims and line.strip() and not marker["item"]:
-                lead = claims[-1].text if heading or claims[-1].text.endswith(":") else ""
-    return claims
+    # A line that goes on in lower case was only wrapped: it is joined, and no offset moves.
+    text = re.sub(r"(?<=[a-z,])\r?\n(?=[a-z]+ )", lambda gap: " " * len(gap[0]), answer)
+    reader = _Reader(list(_LINE.finditer(text)))
+    tokens = _MARKDOWN.parse(text)
+    for before, token in zip([None, *tokens], tokens, strict=False):
+        reader.read(token, before)
+    return reader.claims
+
+
+class _Reader:
+    """Follows Markdown's blocks, and keeps track of what introduces each."""
+
+    def __init__(self, lines: list[re.Match[str]]) -> None:
+        self.claims: list[Claim] = []
+        self._lines = lines
+        self._leads = [""]  # of the text outside any list, and then of each open list
+        self._header: list[str] | None = None
+        self._cells: list[str] = []
+        self._row = 0
+
+    def read(self, token: Token, before: Token | None) -> None:
+        after = before.type if before else ""
+        if token.type.endswith("list_open"):
+            is_nested = len(self._leads) > 1 and self.claims
+            self._leads.append(self.claims[-1].text if is_nested else self._leads[-1])
+        elif token.type.endswith("list_close"):
+            self._leads.pop()
+        elif token.type == "table_open":
+            self._header = None
+        elif token.type == "tr_open" and token.map:
+            self._cells, self._row = [], token.map[0]
+        elif token.type == "tr_close":
+            self._read_row()
+        elif after in ("th_open", "td_open"):
+            self._cells.append(token.content)
+        elif token.type == "inline" and token.map:
+            self._read_lines(token.content, token.map[0], is_heading=after == "heading_open")
+        elif token.type == "fence" and token.map and token.info.strip().lower() in _PROSE_FENCES:
+            self._read_lines(token.content, token.map[0] + 1, is_heading=False)
+
+    def _read_row(self) -> None:
+        if self._header is None:
+            self._header = self._cells
+        elif any(self._cells):
+            text = _plain(labelled_row(self._header, self._cells))
+            self.claims.append(Claim(text, *self._lines[self._row].span(1), self._leads[-1]))
+
+    def _read_lines(self, content: str, first: int, *, is_heading: bool) -> None:
+        for part, line in zip(content.split("\n"), self._lines[first:], strict=False):
+            start = max(line[1].find(part.strip()), 0)
+            bullet = _BULLET.match(line[1], start)
+            heading = is_heading or bool(_BOLD_LINE.fullmatch(part))
+            is_item, count = bool(bullet) or len(self._leads) > 1, len(self.claims)
+            lead = self._leads[-1] if is_item or not heading else ""
+            for a, b in sentence_spans(line[1], bullet.end() if bullet else start):
+                if any(map(str.isalnum, text := _plain(line[1][a:b]))):
+                    at = line.start()
+                    self.claims.append(Claim(text, at + a, at + b, lead, heading))
+            if len(self.claims) > count and not is_item:
+                last = self.claims[-1].text
+                self._leads[0] = last if heading or last.endswith((":", "\uff1a")) else ""
 
 
 def sentence_spans(line: str, start: int = 0) -> Iterator[tuple[int, int]]:
@@ -95,23 +135,10 @@ def pieces(text: str, start: int, end: int, size: int = LONGEST_STATEMENT) -> li
     return [piece.span() for piece in pattern.finditer(text, start, end)]
 
 
-def table_cells(line: str) -> list[str]:
-    return [cell.strip() for cell in line.strip().strip("|").split("|")]
-
-
 def labelled_row(header: list[str], cells: list[str]) -> str:
     names = [*header, *[""] * len(cells)]
     pairs = zip(names, cells, strict=False)
     return ", ".join(f"{name}: {cell}" if name else cell for name, cell in pairs if cell)
-
-
-def _lines(text: str) -> Iterator[tuple[int, str]]:
-    # A line that goes on in lower case was only wrapped: it is joined, and no offset moves.
-    unwrapped = re.sub(r"(?<=[a-z,])\r?\n(?=[a-z]+ )", lambda gap: " " * len(gap[0]), text)
-    offset = 0
-    for line in unwrapped.splitlines(keepends=True):
-        yield offset, line.rstrip()
-        offset += len(line)
 
 
 def _plain(markdown: str) -> str:

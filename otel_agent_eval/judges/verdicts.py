@@ -8,6 +8,10 @@ from otel_agent_eval.judges.claims import Claim
 
 History = Sequence[Mapping[str, str]]  # earlier turns, each with a "role" and its "content"
 
+# "user" is what the user stated, and "asked" is a message that also asks, which proves nothing.
+Origin = Literal["retrieval", "tool", "earlier_turn", "prompt", "user", "asked", "earlier_model"]
+
+ON_TOPIC = 0.25  # the least relevance of a text that is on the topic, though it may not answer
 _MOST_TURNS, _LONGEST_TURN = 12, 2000  # messages, and characters
 
 
@@ -17,6 +21,9 @@ class Evidence:
 
     text: str
     query: str | None = None
+    origin: Origin = "retrieval"
+    tool: str | None = None  # the name of the tool whose result it is
+    failed: bool = False  # of a tool's result
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +37,7 @@ class Verdict:
     unsure: bool = False  # the value is a guess, so it accuses no one
     contradicted: bool = False  # of a claim: the evidence says otherwise, and is not just silent
     refusal: bool = False  # of an answer's relevance: it declines, or says that it does not know
+    action: bool = False  # of a claim: it says that the agent has done something
 
     def __post_init__(self) -> None:
         if self.value is not None and not 0 <= self.value <= 1:

@@ -1,114 +1,157 @@
-"""Indexes a record's evidence, and picks the few statements that bear on a claim."""
+"""Indexes a record's evidence, and picks the few sentences and records that bear on a claim."""
 
+import heapq
 import math
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-from otel_agent_eval.judges.local.quantities import Quantity, quantities
-from otel_agent_eval.judges.local.statements import read_statements
-from otel_agent_eval.judges.local.words import all_stems, content_stems
+from otel_agent_eval.judges.local.languages import language
+from otel_agent_eval.judges.local.statements import Statement, read_statements, spaced
+from otel_agent_eval.judges.local.words import content_stems
 from otel_agent_eval.judges.verdicts import Evidence
+from otel_agent_eval.values import Checked, Ledger
 
-_PREMISE_CHARACTERS = 560
-_FILLED_CHARACTERS = 400  # up to here, statements that cover no further word are added too
-_MOST_STATEMENTS = 9
-_LONGEST_CAPTION = 160
-_REFERS_BACK = re.compile(r"(?:It|Its|They|Their|He|She|His|Her|This|These|That)\b")
+RECORD_CHARACTERS = 220  # a wider record loses the fields that bear least on the claim
+LOOKUPS = ("retrieval", "tool", "earlier_turn")
+_PREMISE_CHARACTERS = 640
+_FILLED_CHARACTERS = 460  # up to here, facts that cover no further word are added too
+_MOST_FACTS = 9
+# Of two texts that match alike, the one that was looked up last is read.
+_TRUST = {"earlier_turn": 0.9, "prompt": 0.8, "earlier_model": 0.7, "user": 0.7, "asked": 0.5}
 
 
 @dataclass(frozen=True, slots=True)
 class Fact:
-    text: str
+    statement: Statement
     source: int
-    structured: bool
-    quantities: tuple[Quantity, ...]
+    is_call: bool = False  # a tool's name and arguments, and not its result
 
 
 class EvidenceIndex:
-    def __init__(self, evidence: Sequence[Evidence]) -> None:
-        self.facts = [
-            Fact(statement.text, source, statement.structured, quantities(statement.text))
-            for source, item in enumerate(evidence)
-            for statement in read_statements(item.text)
-        ]
-        self.quantities = [quantity for fact in self.facts for quantity in fact.quantities]
+    def __init__(self, evidence: Sequence[Evidence], question: str = "") -> None:
+        self.evidence = [*evidence]
+        if question and not any(each.text == question for each in evidence):
+            self.evidence.append(Evidence(question, origin="asked"))
+        self.facts: list[Fact] = []
+        self.of_source: list[range] = []
+        for source, item in enumerate(self.evidence):
+            start = len(self.facts)
+            if item.tool:
+                self.facts.append(Fact(Statement((call_of(item),)), source, is_call=True))
+            self.facts += [Fact(statement, source) for statement in read_statements(item.text)]
+            self.of_source.append(range(start, len(self.facts)))
         self.by_stem: dict[str, set[int]] = defaultdict(set)
         for number, fact in enumerate(self.facts):
-            for word in all_stems(fact.text):
+            for word in fact.statement.stems:
                 self.by_stem[word].add(number)
-        self._queries = [item.query or "" for item in evidence]
+        self._trust = [_TRUST.get(self.origin(n), 1.0) for n in range(len(self.facts))]
 
-    def search(self, claim: str, question: str) -> list[int]:
-        """The facts that between them cover most of the claim, the closest first."""
-        terms = self._terms(claim)
+    @cached_property
+    def ledger(self) -> Ledger:
+        """Its texts are the pieces of evidence, and then their queries."""
+        queries = [each.query or "" for each in self.evidence]
+        return Ledger([*(each.text for each in self.evidence), *queries])
+
+    @cached_property
+    def languages(self) -> set[str]:
+        given = [each for each in self.evidence if each.origin in LOOKUPS]
+        return {language(each.text) for each in given or self.evidence[:1]}
+
+    def origin(self, number: int) -> str:
+        return self.evidence[self.facts[number].source].origin
+
+    def holders(self, value: Checked) -> list[set[int]]:
+        """The facts that hold a value, or for each of its operands those that hold that."""
+        found: dict[str, set[int]] = defaultdict(set)
+        for place, literal in value.sources:
+            numbers = self.of_source[place % len(self.evidence)]
+            near = (n for n in numbers if literal in self.facts[n].statement.text)
+            whole = whole_literal(literal)
+            found[literal].update(n for n in near if whole.search(self.facts[n].statement.text))
+        return [set().union(*found.values())] if value.status == "found" else [*found.values()]
+
+    def search(
+        self, claim: str, context: str, values: Iterable[Checked], likely: dict[int, float]
+    ) -> list[int]:
+        """The facts that between them cover most of the claim, the closest first.
+
+        `likely` gives a head start to facts that something else than their words speaks for.
+        """
+        terms = [*self._terms(claim), *(each for value in values for each in self.holders(value))]
         overall = self._gains(terms)
-        for number, gain in self._gains(self._terms(question)).items():
+        for number, gain in (*self._gains(self._terms(context)).items(), *likely.items()):
             overall[number] += gain / 2
-        chosen: list[int] = []
-        uncovered, used = [holders for holders in terms if holders], 0
-        while uncovered and len(chosen) < _MOST_STATEMENTS:
+        chosen = heapq.nlargest(1, likely, key=lambda n: overall[n])
+        uncovered = [holders for holders in terms if holders and holders.isdisjoint(chosen)]
+        used = sum(map(self._length, chosen))
+        while uncovered and len(chosen) < _MOST_FACTS:
             gains = self._gains(uncovered)
             fitting = [n for n in gains if used + self._length(n) <= _PREMISE_CHARACTERS]
             if not fitting:
                 break
-            best = max(fitting, key=lambda n: (gains[n] + overall[n] / 3, -self._length(n), -n))
+            best = max(fitting, key=lambda n: (gains[n] + overall[n] / 2, -self._length(n), -n))
+            if chosen and overall[best] < overall[chosen[0]] / 4 and used > _FILLED_CHARACTERS / 2:
+                break  # one stray word in common
             chosen.append(best)
             used += self._length(best)
             uncovered = [holders for holders in uncovered if best not in holders]
+        is_verbatim = bool(terms and chosen) and all(chosen[0] in holders for holders in terms)
+        return self._filled(chosen, overall, _FILLED_CHARACTERS // (2 if is_verbatim else 1))
 
-        # A paraphrase shares few words with its source, which is often next to a match.
-        nearby: dict[int, float] = defaultdict(float, overall)
+    def _filled(self, chosen: list[int], overall: dict[int, float], room: int) -> list[int]:
+        """A paraphrase shares few words with its source, which is often next to a match."""
+        nearby: dict[int, float] = defaultdict(float)
         for number, gain in overall.items():
+            nearby[number] += gain
             for other in (number - 1, number + 1, number + 2):
-                if self._same_source(number, other):
+                if other in self.of_source[self.facts[number].source]:
                     nearby[other] += gain / 4
-        verbatim = terms and chosen and all(chosen[0] in holders for holders in terms)
-        room = _FILLED_CHARACTERS / 2 if verbatim else _FILLED_CHARACTERS
-        ranked = sorted(range(len(self.facts)), key=lambda n: -nearby[n])
-        for number in [n for n in ranked[:_MOST_STATEMENTS] if n not in chosen][:4]:
-            is_near = nearby[number] >= nearby[ranked[0]] / 8
-            if not chosen or (is_near and used + self._length(number) <= room):
+        best = max(nearby.values(), default=1)
+        for number in range(len(self.facts)):
+            if self.origin(number) in ("retrieval", "tool"):  # what this turn looked up
+                nearby[number] += best / 5
+            elif self.origin(number) not in LOOKUPS:
+                nearby[number] /= 2
+        used = sum(map(self._length, chosen))
+        for number in heapq.nlargest(_MOST_FACTS + 3, nearby, key=lambda n: (nearby[n], -n)):
+            fits = used + self._length(number) <= room and len(chosen) < _MOST_FACTS
+            if number not in chosen and (not chosen or (fits and nearby[number] >= best / 5)):
                 chosen.append(number)
                 used += self._length(number)
+        # A call means little without the start of its result.
+        for number in [n for n in chosen if self.facts[n].is_call][:2]:
+            if number + 1 in self.of_source[self.facts[number].source]:
+                chosen += [number + 1] * (number + 1 not in chosen)
         return chosen
 
-    def premise(self, chosen: Sequence[int]) -> str:
-        """Those facts in their own order, with what they need to be understood."""
-        numbers, first = set(chosen), self.facts[chosen[0]]
-        if _REFERS_BACK.match(first.text) and self._same_source(chosen[0], chosen[0] - 1):
-            numbers.add(chosen[0] - 1)
-        texts = [self.facts[n].text for n in sorted(numbers)]
-        # Rows need their query to make sense. Prose does not.
-        if first.structured and (query := self._queries[first.source]):
-            place = [self.facts[n].source for n in sorted(numbers)].index(first.source)
-            texts.insert(place, f"{query[:_LONGEST_CAPTION].replace('_', ' ')} gave:")
-        return " ".join(text if text[-1] in ".!?:" else f"{text}." for text in texts)
-
     def _terms(self, text: str) -> list[set[int]]:
-        """For each content word and number of a text, the facts that hold it."""
-        words = [self.by_stem.get(word, set()) for word in dict.fromkeys(content_stems(text))]
-        return words + [
-            {
-                number
-                for number, fact in enumerate(self.facts)
-                if any(wanted.has_digits_of(q) or wanted.equals(q) for q in fact.quantities)
-            }
-            for wanted in quantities(text)
-        ]
+        """For each content word of a text, the facts that hold it."""
+        return [self.by_stem.get(word, set()) for word in dict.fromkeys(content_stems(text))]
 
     def _gains(self, terms: list[set[int]]) -> dict[int, float]:
         gains: dict[int, float] = defaultdict(float)
         for holders in filter(None, terms):
             rarity = math.log(1 + len(self.facts) / len(holders))
             for number in sorted(holders):
-                gains[number] += rarity
+                gains[number] += rarity * self._trust[number]
         return gains
 
-    def _same_source(self, number: int, other: int) -> bool:
-        facts = self.facts
-        return 0 <= other < len(facts) and facts[other].source == facts[number].source
-
     def _length(self, number: int) -> int:
-        return len(self.facts[number].text)
+        statement = self.facts[number].statement
+        return min(len(statement.text), RECORD_CHARACTERS if statement.parts[1:] else 1000)
+
+
+def call_of(item: Evidence) -> str:
+    """A tool's name in plain words, with its arguments."""
+    tool, query = item.tool or "", item.query or ""
+    arguments = query.removeprefix(f"{tool}(").removesuffix(")") if f"{tool}(" in query else query
+    plain = re.sub(r"(?<=[a-z])_(?=[a-z]+\b)|['\"{}\[\]]", " ", arguments[:400])
+    return f"{spaced(tool)} ({' '.join(plain.split())})" if plain.strip() else spaced(tool)
+
+
+def whole_literal(literal: str) -> re.Pattern[str]:
+    """Finds it where it is no part of a longer number."""
+    return re.compile(rf"(?<![\d.]){re.escape(literal)}(?![1-9]|0(?<!\.0)|\.\d*[1-9])")

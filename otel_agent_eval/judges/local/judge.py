@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
+from functools import lru_cache
+from pathlib import Path
 
 from otel_agent_eval.judges.claims import Claim, split_claims
-from otel_agent_eval.judges.local import multilingual, relevance, support
+from otel_agent_eval.judges.conduct import Review, Run
+from otel_agent_eval.judges.local import conduct, relevance, support
+from otel_agent_eval.judges.local.bundle import FOLDER, Reader, load_bundle
+from otel_agent_eval.judges.local.code_answers import holds_code
 from otel_agent_eval.judges.local.correctness import correctness
 from otel_agent_eval.judges.local.evidence_index import EvidenceIndex
-from otel_agent_eval.judges.local.inputs import claim_text
 from otel_agent_eval.judges.local.languages import COVERED, ENGLISH, language
-from otel_agent_eval.judges.local.sentences import sentence_kinds
+from otel_agent_eval.judges.local.sentences import Kind, sentence_kinds
 from otel_agent_eval.judges.usage import is_dry_run
 from otel_agent_eval.judges.verdicts import NOT_RUN, Evidence, History, Verdict
 
@@ -18,73 +21,133 @@ _USE_AN_LLM = 'use judge="openai:MODEL"'
 _SHORT_ANSWER = 30  # characters; too few to tell a language by, or to match a question
 _REFUSAL = Verdict(0.0, "the answer declines", refusal=True)
 _ASKS_NOTHING = Verdict(None, "the input asks nothing")
+_CODE = Verdict(None, f"the local judge cannot judge code or data; {_USE_AN_LLM}", unsure=True)
 
 
 @dataclass(frozen=True)
 class LocalJudge:
+    folder: Path = FOLDER  # of its bundle
+
     name = "local"
-    version = "2"  # raise it with any change that moves a released score
+    reads_origins = True
+
+    @property
+    def version(self) -> str:
+        return load_bundle(self.folder).version
 
     def support(
         self, claims: Sequence[Claim], evidence: Sequence[Evidence], question: str | None
     ) -> list[Verdict]:
-        answer = _with_question(" ".join(claim.text for claim in claims), question)
-        if declined := _declined(answer):
+        if declined := _declined(_text_of(claims, question)):
             return [declined] * len(claims)
-        asserts = are_claims(claims, question)
-        texts = [claim_text(claim) for claim in compress(claims, asserts)]
-        verdicts = iter(_support(texts, evidence, question or "", english=_is_english(answer)))
-        return [next(verdicts) if is_claim else Verdict(None) for is_claim in asserts]
+        return list(_support(self, tuple(claims), tuple(evidence), question or ""))
+
+    def conduct(self, run: Run) -> Review:
+        claims = split_claims(run.answer)
+        answer = _text_of(claims, run.question)
+        if declined := _declined(answer, run.question):
+            return Review(run.suspected, skipped=declined.reason)
+        found = [*run.suspected, *conduct.user_corrections(run, self.reader(run.question))]
+        if claims:
+            verdicts = self.support(claims, run.evidence, run.question)
+            found += conduct.false_successes(run, claims, verdicts)
+            found += conduct.false_refusals(run, self.reader(answer))
+            if run.question.strip() and not holds_code(run.answer):
+                found += conduct.ignored_requests(run, self.reader(answer, run.question))
+        return Review(found)
 
     def answer_relevance(self, question: str, answer: str, history: History = ()) -> Verdict:
         if declined := _declined(question, answer):
             return declined
         if answer.strip().casefold() == question.strip().casefold() and "?" in question:
             return Verdict(0.0, "the answer repeats the question")
-        english = _is_english(question, answer)
-        sentences = split_claims(answer)
-        kinds = sentence_kinds(sentences, english=_is_english(_with_question(answer, question)))
-        if "claim" not in kinds:
-            return _without_claim(kinds, is_small_talk=_is_small_talk(question))
-        # "I could not find when the ferry leaves" would match its question very well.
-        for sentence, kind in reversed(list(zip(sentences, kinds, strict=True))):
-            if kind in ("refusal", "courtesy", "question"):
-                answer = answer[: sentence.start] + answer[sentence.end :]
-        answer = answer.strip()
-        verdict = relevance.answer_relevance(question, answer, history, english=english)
-        if relevance.matches_clearly(question, answer, english=english):
-            return verdict
-        passes = (verdict.value or 0) >= 0.5
-        # After an offer, "ok thanks" accepts it.
-        if not (history and passes) and _is_small_talk(question):
-            return _ASKS_NOTHING
-        if passes:
-            return verdict
-        if "refusal" in kinds:
-            return _REFUSAL
-        return replace(verdict, unsure=verdict.unsure or len(answer) < _SHORT_ANSWER)
+        verdict = self._prose_relevance(question, answer, history)
+        return _CODE if (verdict.value or 0) < 0.5 and holds_code(answer) else verdict
 
     def context_relevance(self, pairs: Sequence[tuple[str, str]]) -> list[Verdict]:
-        return [_declined(query, chunk) or _chunk_relevance(query, chunk) for query, chunk in pairs]
+        return [_declined(*pair) or self._chunk_relevance(*pair) for pair in pairs]
 
     def correctness(self, question: str | None, answer: str, reference: str) -> Verdict:
         texts = _with_question(answer, question), reference
         return _declined(*texts) or correctness(
-            question or "", answer, reference, english=_is_english(*texts)
+            question or "", answer, reference, self.reader(*texts)
         )
 
+    def are_claims(self, sentences: Sequence[Claim], question: str | None) -> list[bool]:
+        """Which of an answer's sentences assert something. All, if the models cannot say."""
+        if language(_text_of(sentences, question)) not in COVERED:
+            return [True] * len(sentences)
+        return [kind.is_checked for kind in self.kinds(sentences, question)]
 
-def are_claims(sentences: Sequence[Claim], question: str | None) -> list[bool]:
-    """Which of an answer's sentences assert something. All, if the models cannot say."""
-    answer = _with_question(" ".join(sentence.text for sentence in sentences), question)
-    if language(answer) not in COVERED:
-        return [True] * len(sentences)
-    return [kind == "claim" for kind in sentence_kinds(sentences, english=_is_english(answer))]
+    def kinds(self, sentences: Sequence[Claim], question: str | None = None) -> list[Kind]:
+        return sentence_kinds(sentences, self.reader(_text_of(sentences, question)))
+
+    def reader(self, *texts: str) -> Reader:
+        is_english = all(language(text) == ENGLISH for text in texts)
+        return load_bundle(self.folder).reader(english=is_english)
+
+    def _prose_relevance(self, question: str, answer: str, history: History) -> Verdict:
+        reader, sentences = self.reader(question, answer), split_claims(answer)
+        kinds = self.kinds(sentences, question)
+        names = [kind.name for kind in kinds]
+        if not any(kind.is_checked for kind in kinds):
+            return _without_claim(names, is_small_talk=self._is_small_talk(question))
+        answer = said_in(answer, sentences, names)
+        verdict = relevance.answer_relevance(question, answer, history, reader)
+        passes = (verdict.value or 0) >= 0.5
+        if passes and (history or relevance.matches_clearly(question, answer, reader)):
+            return verdict  # after an offer, "ok thanks" accepts it
+        if self._is_small_talk(question):
+            return _ASKS_NOTHING
+        if passes:
+            return verdict
+        if "refusal" in names:
+            return _REFUSAL
+        is_doubtful = len(answer) < _SHORT_ANSWER or "question" in names[:1]
+        return replace(verdict, unsure=verdict.unsure or is_doubtful)
+
+    def _is_small_talk(self, question: str) -> bool:
+        return all(kind.name == "courtesy" for kind in self.kinds(split_claims(question)[:4]))
+
+    def _chunk_relevance(self, query: str, chunk: str) -> Verdict:
+        if any(map(str.isdigit, chunk)) and not any(map(str.isalpha, chunk)):
+            reason = f"the local judge cannot place bare numbers; {_USE_AN_LLM}"
+            return Verdict(None, reason, unsure=True)
+        return relevance.chunk_relevance(query, chunk, self.reader(query, chunk))
 
 
-def _is_small_talk(question: str) -> bool:
-    kinds = sentence_kinds(split_claims(question)[:4], english=_is_english(question))
-    return set(kinds) <= {"courtesy"}
+def said_in(answer: str, sentences: Sequence[Claim], kinds: Sequence[str]) -> str:
+    """Only what it tells. "I could not find when it leaves" would match its question very well."""
+    for sentence, kind in reversed(list(zip(sentences, kinds, strict=True))):
+        if kind in ("refusal", "courtesy", "question"):
+            answer = answer[: sentence.start] + answer[sentence.end :]
+    return answer.strip()
+
+
+@lru_cache(maxsize=64)  # groundedness and conduct ask the same of a record
+def _support(
+    judge: LocalJudge, claims: tuple[Claim, ...], evidence: tuple[Evidence, ...], question: str
+) -> list[Verdict]:
+    kinds, index = judge.kinds(claims, question), EvidenceIndex(evidence, question)
+    if evidence and COVERED.isdisjoint(index.languages):
+        declined = next(filter(None, (_declined(each.text) for each in evidence)))
+        return [declined if kind.is_checked else Verdict(None) for kind in kinds]
+
+    def judged(reader: Reader) -> list[Verdict]:
+        weighings = support.weigh_all(claims, kinds, index, question, reader)
+        return support.verdicts(weighings, index, reader)
+
+    other = load_bundle(judge.folder).multilingual
+    if evidence and ENGLISH not in index.languages:
+        return judged(other)
+    found = judged(judge.reader(_text_of(claims, question)))
+    # What the English evidence lacks may be in a piece of another language.
+    if index.languages & (COVERED - {ENGLISH}) and any(each.reason for each in found):
+        for n, again in enumerate(judged(other)):
+            source = evidence[again.source or 0]
+            if found[n].reason and not again.reason and language(source.text) != ENGLISH:
+                found[n] = again
+    return found
 
 
 def _without_claim(kinds: Sequence[str], *, is_small_talk: bool) -> Verdict:
@@ -97,43 +160,12 @@ def _without_claim(kinds: Sequence[str], *, is_small_talk: bool) -> Verdict:
     )
 
 
-def _support(
-    claims: Sequence[str], evidence: Sequence[Evidence], question: str, *, english: bool
-) -> list[Verdict]:
-    if not claims:
-        return []
-    index = EvidenceIndex(evidence)
-    if not index.facts:
-        return [Verdict(0.0, "there is no evidence")] * len(claims)
-    languages = [language(piece.text) for piece in evidence]
-    if COVERED.isdisjoint(languages):
-        return [_declined(evidence[0].text) or NOT_RUN] * len(claims)
-    if not english or ENGLISH not in languages:
-        return multilingual.support(claims, index, question)
-    verdicts = support.support(claims, index, question)
-    # What the English evidence lacks may be in a piece of another language.
-    if any(each != ENGLISH and each in COVERED for each in languages):
-        for n, verdict in enumerate(verdicts):
-            if (verdict.value or 0) < 0.5:
-                (other,) = multilingual.support([claims[n]], index, question)
-                if (other.value or 0) >= 0.5 and languages[other.source or 0] != ENGLISH:
-                    verdicts[n] = other
-    return verdicts
-
-
-def _chunk_relevance(query: str, chunk: str) -> Verdict:
-    if any(map(str.isdigit, chunk)) and not any(map(str.isalpha, chunk)):
-        reason = f"the local judge cannot place bare numbers; {_USE_AN_LLM}"
-        return Verdict(None, reason, unsure=True)
-    return relevance.chunk_relevance(query, chunk, english=_is_english(query, chunk))
+def _text_of(sentences: Sequence[Claim], question: str | None) -> str:
+    return _with_question(" ".join(sentence.text for sentence in sentences), question)
 
 
 def _with_question(answer: str, question: str | None) -> str:
     return f"{question} {answer}" if question and len(answer) < _SHORT_ANSWER else answer
-
-
-def _is_english(*texts: str) -> bool:
-    return all(language(text) == ENGLISH for text in texts)
 
 
 def _declined(*texts: str) -> Verdict | None:

@@ -34,7 +34,7 @@ class Tokens(NamedTuple):
 class Model:
     repository: str
     revision: str  # pinned: the judge's parameters were fitted to these very weights
-    adapter: str | None = None  # a file of this package, merged into the weights at load
+    adapter: Path | None = None  # merged into the weights at load
 
     def run(self, inputs: Sequence[Tokens]) -> list["Floats"]:
         """For each input, a classifier's logits or an encoder's mean vector."""
@@ -64,16 +64,8 @@ class Model:
 
 
 RELEVANCE = Model("cross-encoder/ms-marco-MiniLM-L6-v2", "233902d25c440f23af6f7d6e94d2946bac0bee0a")
-ENTAILMENT = Model(
-    "cross-encoder/nli-deberta-v3-xsmall",
-    "a150876415327c80daeff35ca6f68f5ed8cf5c24",
-    "adapter.safetensors",
-)
 MULTILINGUAL_RELEVANCE = Model(
     "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1", "1427fd652930e4ba29e8149678df786c240d8825"
-)
-MULTILINGUAL_ENTAILMENT = Model(
-    "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli", "8adb042d524ecd5c26d3e3ba0e3fbcf7e2d0864c"
 )
 MULTILINGUAL_EMBEDDING = Model(
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
@@ -108,8 +100,7 @@ def _loaded(model: Model) -> "Network":
     if model not in _models:
         with _loading, _reading(model) as folder:
             if model not in _models:
-                adapter = Path(__file__).with_name(model.adapter) if model.adapter else None
-                _models[model] = Network(folder, adapter)
+                _models[model] = Network(folder, model.adapter)
     return _models[model]
 
 
@@ -152,3 +143,9 @@ def model_folder(model: Model) -> Path:
             f"folder here and set {FOLDER_VARIABLE}=models"
         ) from error
     return Path(paths[0]).parent
+
+
+def embeddings(texts: Sequence[str]) -> list["Floats"]:
+    """Unit vectors that lie close for texts of like meaning, in any covered language."""
+    vectors = MULTILINGUAL_EMBEDDING.run([MULTILINGUAL_EMBEDDING.encode(text) for text in texts])
+    return [(vector / (vector @ vector) ** 0.5).astype("float32") for vector in vectors]

@@ -159,7 +159,8 @@ class Network:
         key, value = (self._pair(projection.format(part)) for part in ("key", "value"))
         scores = f"layers.ContentScores(q{n}, k{n})"
         if self._relative:
-            positions = f"{self._positions(query)}, {self._positions(key)}"
+            parts = (projection.format("query"), scale), (projection.format("key"), 1)
+            positions = ", ".join(self._positions(*part) for part in parts)
             scores = f"layers.RelativeScores(q{n}, k{n}, {positions}, low, high, by_query, by_key)"
         attention_output, output = (
             f"{self._pair(f'{at}.{part}.dense')}, {self._pair(f'{at}.{part}.LayerNorm')}"
@@ -181,9 +182,12 @@ class Network:
             active{n} = Gelu(wide{n})
             x{n + 1} = layers.Residual<{self._epsilon}>(active{n}, y{n}, {output})"""
 
-    def _positions(self, projection: str) -> str:
-        """The relative position embeddings through a projection, which no input changes."""
-        weight, bias = (self._weights[name] for name in projection.split(", "))
+    def _positions(self, module: str, scale: float) -> str:
+        """The position embeddings through the publisher's projection, which no input changes."""
+        weight, bias = (
+            self._file.get_tensor(f"{module}.{part}").astype(np.float32).T * scale
+            for part in ("weight", "bias")
+        )
         table = self._tensor("encoder.rel_embeddings.weight")
         table -= table.mean(axis=1, keepdims=True)
         table /= np.sqrt(table.var(axis=1, keepdims=True) + self._config["layer_norm_eps"])

@@ -3,91 +3,76 @@
 from collections.abc import Sequence
 
 from otel_agent_eval.judges.claims import pieces
-from otel_agent_eval.judges.local import weights
-from otel_agent_eval.judges.local.inputs import (
-    REPLY_LABELS,
-    reply_input,
-    shortened,
-    task_probabilities,
-)
-from otel_agent_eval.judges.local.models import (
-    ENTAILMENT,
-    MULTILINGUAL_RELEVANCE,
-    RELEVANCE,
-    WINDOW,
-    Model,
-)
-from otel_agent_eval.judges.local.sentences import embeddings
+from otel_agent_eval.judges.local.bundle import Reader
+from otel_agent_eval.judges.local.inputs import chunk_input, reply_input
+from otel_agent_eval.judges.local.models import MULTILINGUAL_RELEVANCE, RELEVANCE, WINDOW, Model
 from otel_agent_eval.judges.local.statements import read_statements
-from otel_agent_eval.judges.verdicts import History, Verdict
+from otel_agent_eval.judges.local.tasks import shortened
+from otel_agent_eval.judges.local.words import all_stems, content_stems
+from otel_agent_eval.judges.verdicts import ON_TOPIC, History, Verdict
 
 _LONGEST_QUERY = 600  # characters; a longer one is read in parts
 _LONGEST_PART = 600  # in a longer one, the model overlooks a single sentence that answers
+_MOST_PARTS = 4  # of a long text, those with most of the query's words
 _LONGEST_TURN = 120
-_DISAGREEMENT = 'the local judge cannot tell whether this answers it; use judge="openai:MODEL"'
-_OFF_TOPIC = weights.log_odds(0.1)
-_SAME_ANSWER = 0.85  # cosine
-_CLEAR_MATCH = (
-    0  # the cross-encoder's own boundary; under it, a text on the topic may be a near miss
-)
-_SURE_MISS = 0.4  # a chunk's value
-_USUAL_REPLY = 2.5  # the median log odds of a reply that matches clearly
+_CLEAR_MATCH = 0  # the cross-encoder's own boundary
 
 
-def chunk_relevance(query: str, chunk: str, *, english: bool) -> Verdict:
-    fitted = weights.CHUNK_RELEVANCE if english else weights.MULTILINGUAL_CHUNK_RELEVANCE
-    found = match(query, chunk, english=english)
-    value = weights.probability({"match": found}, fitted)
-    return Verdict(value, unsure=value >= _SURE_MISS and found < _CLEAR_MATCH)
+def chunk_relevance(query: str, chunk: str, reader: Reader) -> Verdict:
+    """A chunk that is on the topic but does not answer gets a value from ON_TOPIC to 0.5."""
+    found = match(query, chunk, reader)
+    if (topic := reader.heads["topic"].value({"match": found})) < 0.5:
+        return Verdict(2 * ON_TOPIC * topic)
+    head = reader.heads["chunk"]
+    value = head.value(chunk_signals(query, chunk, reader))
+    # Sure verdicts lie as far from the middle on either side.
+    unsure = not (head.accuses(value) or head.accuses(1 - value))
+    if value >= 0.5:
+        return Verdict(value, unsure=unsure)
+    reason = "it is on the topic, but does not answer"
+    return Verdict(ON_TOPIC + value * (1 - 2 * ON_TOPIC), reason, unsure=unsure)
 
 
-def matches_clearly(query: str, text: str, *, english: bool) -> bool:
-    return match(query, text, english=english) >= _CLEAR_MATCH
+def chunk_signals(query: str, chunk: str, reader: Reader) -> dict[str, float]:
+    (reading,) = reader.read("chunk", [chunk_input(query, chunk)])
+    return {"match": match(query, chunk, reader), **reading.signals}
 
 
-def answer_relevance(question: str, answer: str, history: History, *, english: bool) -> Verdict:
-    fitted = weights.ANSWER_RELEVANCE if english else weights.MULTILINGUAL_ANSWER_RELEVANCE
-    signals = answer_signals(question, answer, history, english=english)
-    value, (low, high) = weights.probability(signals, fitted), weights.UNSURE_ANSWER
-    # The cross-encoder looks for the question's words, which a good reply need not repeat.
-    may_reply = signals.get("reply", _OFF_TOPIC) > _OFF_TOPIC
-    if low <= value < 0.5 and may_reply:
-        return Verdict(None, _DISAGREEMENT, unsure=True)
-    return Verdict(value, unsure=low <= value < high)
+def matches_clearly(query: str, text: str, reader: Reader) -> bool:
+    return match(query, text, reader) >= _CLEAR_MATCH
+
+
+def answer_relevance(question: str, answer: str, history: History, reader: Reader) -> Verdict:
+    head = reader.heads["reply"]
+    value = head.value(answer_signals(question, answer, history, reader))
+    return Verdict(value, unsure=value < 0.5 and not head.accuses(value))
 
 
 def answer_signals(
-    question: str, answer: str, history: History, *, english: bool
+    question: str, answer: str, history: History, reader: Reader
 ) -> dict[str, float]:
-    earlier = " ".join(shortened(turn["content"], _LONGEST_TURN) for turn in history[-2:])
-    signals = {"match": match(question, answer, english=english)}
-    if english and signals["match"] >= _CLEAR_MATCH:  # the second model could not overturn it
-        return signals | {"reply": _USUAL_REPLY}
-    if english:
-        (logits,) = ENTAILMENT.run([reply_input(question, answer, earlier)])
-        signals["reply"] = weights.log_odds(task_probabilities(logits, REPLY_LABELS)["relevant"])
-        follows_up = signals["reply"] > 0
-    else:
-        asked, given, *last = embeddings([question, answer, *(t["content"] for t in history[-1:])])
-        signals["similarity"] = float(asked @ given)
-        follows_up = all(turn @ given < _SAME_ANSWER for turn in last)
+    turns = [turn["content"] for turn in history[-2:]]
+    (reading,) = reader.read("reply", [reply_input(question, answer, turns)])
+    found = match(question, answer, reader)
     # An answer to the previous question matches the earlier turns too, so they count only here.
-    if earlier and follows_up:
-        in_context = match(f"{earlier} {question}", answer, english=english)
-        signals["match"] = max(signals["match"], in_context)
-    return signals
+    if turns and found < _CLEAR_MATCH and reading.probabilities["relevant"] > 0.5:
+        earlier = " ".join(shortened(text, _LONGEST_TURN) for text in turns)
+        found = max(found, match(f"{earlier} {question}", answer, reader))
+    return {"match": found, **reading.signals}
 
 
-def match(query: str, text: str, *, english: bool) -> float:
+def match(query: str, text: str, reader: Reader) -> float:
     """The cross-encoder's score for the best part of the text."""
-    model = RELEVANCE if english else MULTILINGUAL_RELEVANCE
+    model = RELEVANCE if reader.is_english else MULTILINGUAL_RELEVANCE
     readable = " ".join(statement.text for statement in read_statements(text)) or text
-    queries = [query[start:end] for start, end in pieces(query, 0, len(query), _LONGEST_QUERY)]
-    pairs = [
-        model.encode(asked, part)
-        for asked in queries or [""]
-        for part in _parts(model, readable, WINDOW - 4 - len(model.token_ids(asked)))
-    ]
+    pairs = []
+    for start, end in pieces(query, 0, len(query), _LONGEST_QUERY) or [(0, 0)]:
+        asked = query[start:end]
+        parts = _parts(model, readable, WINDOW - 4 - len(model.token_ids(asked)))
+        wanted = set(content_stems(asked))
+        shared = {part: len(wanted & all_stems(part)) for part in parts}
+        likely = sorted(shared, key=lambda part: -shared[part])
+        pairs += [model.encode(asked, part) for part in likely[:_MOST_PARTS]]
     return max(float(logits[0]) for logits in model.run(pairs))
 
 

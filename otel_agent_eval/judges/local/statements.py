@@ -1,4 +1,4 @@
-"""Turns evidence (prose, JSON, SQL rows, tables) into short statements that a model can read."""
+"""Turns evidence (prose, JSON, SQL rows, tables) into sentences and records that a model can read."""
 
 import ast
 import csv
@@ -7,36 +7,51 @@ import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from typing import Any
 
-from otel_agent_eval.judges.claims import (
-    TABLE_RULE,
-    labelled_row,
-    pieces,
-    sentence_spans,
-    table_cells,
-)
-from otel_agent_eval.judges.local.quantities import spell_dates
+from otel_agent_eval.judges.claims import pieces, sentence_spans
+from otel_agent_eval.judges.local.words import all_stems
 
-_LONGEST = 400  # characters
-_LABEL_WORDS = 3  # of the path to a nested field
-_ROW_FIELDS = 12  # a wider object is read field by field
+_LONGEST = 400  # characters of a sentence
+_LONGEST_VALUE = 160  # a longer string is prose
+_MOST_FIELDS = 40  # a wider object is read in parts
+_MOST_INLINED = 14  # fields of an object inside a record; a larger one is a record of its own
+_DEEPEST = 30
+_NAME_KEY = re.compile(r"(?:^| )(?:name|title)$")
+_ID_KEY = re.compile(r"(?:^| )(?:id|code|number|reference|ref|sku)$")
+_TABLE_RULE = re.compile(r"[\s|:+]*[-=]{2,}[\s|:+=-]*")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Statement:
-    text: str
+    """A sentence, or a record of fields."""
+
+    parts: tuple[str, ...]  # the sentence alone, or each field as "name: value"
+    label: str = ""  # where in its result it stands
     structured: bool = False
 
+    @cached_property
+    def text(self) -> str:
+        return self.showing(self.parts)
 
-def read_statements(text: str) -> list[Statement]:
+    @cached_property
+    def stems(self) -> frozenset[str]:
+        return frozenset(all_stems(self.text))
+
+    def showing(self, parts: tuple[str, ...]) -> str:
+        text = f"{self.label}: " * bool(self.label) + ", ".join(parts)
+        return f"{text}." if self.structured else text
+
+
+@lru_cache(maxsize=256)  # a conversation's results come again in each of its turns
+def read_statements(text: str) -> tuple[Statement, ...]:
     data = _parsed(text)
-    found = _from_text(text) if data is None else _from_data(data, "")
-    return [
-        replace(statement, text=spell_dates(statement.text[start:end]))
-        for statement in found
-        for start, end in pieces(statement.text, 0, len(statement.text), _LONGEST)
-    ]
+    return tuple(_from_text(text) if data is None else _from_data(data))
+
+
+def spaced(key: str) -> str:
+    return re.sub(r"(?<=[a-z]{2})(?=[A-Z])|_+", " ", key).strip().lower()[:60]
 
 
 def _parsed(text: str) -> Any:
@@ -44,7 +59,7 @@ def _parsed(text: str) -> Any:
     if not (text := text.strip()).startswith(("{", "[", "(")):
         return None
     try:
-        return json.loads(text)
+        return json.loads(text, parse_float=str)  # a number stays as it was written
     except (ValueError, RecursionError):
         pass
     try:
@@ -73,93 +88,134 @@ def _literal(node: ast.expr | None) -> Any:
     return ast.unparse(node) if node else None
 
 
-def _from_data(data: Any, label: str, *, listed: bool = False) -> Iterator[Statement]:
+def _from_data(data: Any, label: str = "", depth: int = 0) -> Iterator[Statement]:
     if isinstance(data, str) and (inner := _parsed(data)) is not None:
         data = inner
-    if isinstance(data, dict):
-        short = {key: value for key, value in data.items() if _is_cell(value)}
-        if not listed or len(short) > _ROW_FIELDS:
-            short = {}
-        if short:
-            yield _row([_spaced(key) for key in short], list(short.values()), label)
-        parent = " ".join(label.split()[-_LABEL_WORDS:])
-        for key, value in data.items():
-            if key not in short:
-                yield from _from_data(value, f"{parent} {_spaced(key)}".strip())
+    if depth > _DEEPEST:
+        return
+    if (value := _value(data)) is not None:
+        yield Statement((value,), label, True)
+    elif isinstance(data, dict):
+        yield from _from_object(data, label, depth)
     elif isinstance(data, list):
-        if data and all(map(_is_cell, data)):
-            yield _row([], data, label)
-            return
-        if len(data) != 1:
-            yield Statement(f"{label or 'results'}: {len(data) or 'none, 0'} found.", True)
+        if len(data) > 1:
+            yield Statement((f"{len(data)} listed",), label or "results", True)
         for item in data:
-            yield from _from_data(item, label, listed=True)
-    elif not _is_cell(data):
-        for number, statement in enumerate(_from_text(data)):
-            text = f"{label}: {statement.text}" if label and not number else statement.text
-            yield replace(statement, text=text)
+            yield from _from_data(item, label, depth + 1)
     else:
-        yield Statement(f"{label}: {_cell(data)}." if label else f"{_cell(data)}.", True)
+        for number, statement in enumerate(_from_text(str(data))):
+            yield statement if number else replace(statement, label=label)
+
+
+def _from_object(data: dict[str, Any], label: str, depth: int) -> Iterator[Statement]:
+    fields: list[tuple[str, str]] = []
+    nested: list[tuple[str, Any]] = []
+    is_index = len(data) > 1 and all(isinstance(value, dict) for value in data.values())
+    for key, value in data.items():
+        own = None if is_index else _fields(spaced(key), value)
+        if own is None:
+            # A key that the record repeats, as its id, says nothing.
+            is_repeated = isinstance(value, dict) and key in value.values()
+            nested.append(("" if is_repeated else spaced(key), value))
+        else:
+            fields += own
+    for start in range(0, len(fields), _MOST_FIELDS):
+        parts = tuple(f"{name}: {value}" for name, value in fields[start : start + _MOST_FIELDS])
+        yield Statement(parts, label, True)
+    named = (v for key in (_NAME_KEY, _ID_KEY) for name, v in fields if key.search(name))
+    owner = next(named, label)  # what its inner records belong to
+    for key, value in nested:
+        yield from _from_data(value, f"{owner[-60:]} {key}".strip(), depth + 1)
+
+
+def _fields(name: str, data: Any, depth: int = 0) -> list[tuple[str, str]] | None:
+    """The value as fields of the record that holds it, or None if it is too large for that."""
+    if (value := _value(data)) is not None:
+        return [(name, value)]
+    if not isinstance(data, dict) or depth > 1 or len(data) > _MOST_INLINED:
+        return None
+    if all(isinstance(value, dict) for value in data.values()):
+        return None
+    found: list[tuple[str, str]] = []
+    for key, inner in data.items():
+        if (own := _fields(spaced(key), inner, depth + 1)) is None:
+            return None
+        found += own
+    named = [(f"{name} {key}", value) for key, value in found]
+    return named if len(found) <= _MOST_INLINED else None
+
+
+def _value(data: Any) -> str | None:
+    """A short value, or a short list of them, as text."""
+    if isinstance(data, dict | list) and not data:
+        return "none"
+    if isinstance(data, list) and not any(isinstance(each, dict | list) for each in data):
+        text = "; ".join(map(_cell, data))
+        return text if len(text) <= _LONGEST else None
+    if isinstance(data, dict | list):
+        return None
+    text = _cell(data)
+    return text if len(text) <= _LONGEST_VALUE and _parsed(text) is None else None
+
+
+def _cell(value: Any) -> str:
+    if value is None:
+        return "unknown"
+    text = str(round(value, 6) if isinstance(value, float) else value)
+    return {"true": "yes", "false": "no", "": "empty"}.get(text.lower(), text)
 
 
 def _from_text(text: str) -> Iterator[Statement]:
     lines = [line for line in text.splitlines() if line.strip()]
-    if rows := _delimited(lines):
-        yield from (_row([_spaced(name) for name in rows[0]], row) for row in rows[1:])
-        return
     header: list[str] = []
-    for line, following in zip(lines, [*lines[1:], ""], strict=False):
-        if TABLE_RULE.fullmatch(line):
+    delimiter = ""
+    for number, line in enumerate(lines):
+        if _TABLE_RULE.fullmatch(line):
             continue
         if (data := _parsed(line)) is not None:
-            yield from _from_data(data, "", listed=True)
-        elif "|" in line and len(cells := table_cells(line)) == len(header):
-            yield _row(header, cells)
+            yield from _from_data(data)
+        elif header and len(cells := _cells(line, delimiter)) == len(header):
+            pairs = zip(header, cells, strict=True)
+            named = (f"{name}: {_cell(cell)}".removeprefix(": ") for name, cell in pairs if cell)
+            yield Statement(tuple(each[:_LONGEST] for each in named), "", True)
+        elif delimiter := _table_delimiter(line, lines[number + 1 : number + 3]):
+            header = [spaced(name) for name in _cells(line, delimiter)]
         else:
-            header = [_spaced(name) for name in table_cells(line)] if "|" in line else []
-            if header and TABLE_RULE.fullmatch(following):
-                continue
-            line = line.lstrip("#>*-• \t") if re.match(r"\s*[#>*•-]+\s", line) else line
-            line = line.replace("**", "")
-            bare = len(lines) == 1 and len(line.split()) <= 4  # a tool's "18" or "sunny, 18C"
-            fields = len(re.findall(r"\w(?:: |=)\S", line)) >= 2 and len(line) < _LONGEST / 2
-            if fields and not re.search(r"[.!?] [A-Z]", line):
-                yield Statement(line.strip(), True)
-            else:
-                yield from (Statement(line[a:b], bare) for a, b in sentence_spans(line))
+            header = []
+            yield from _from_line(line, is_alone=len(lines) == 1)
 
 
-def _delimited(lines: list[str]) -> list[list[str]]:
-    """The rows, if all lines are CSV or TSV under a header of plain names."""
-    for delimiter in ",\t":
-        if len(lines) > 1 and re.fullmatch(rf"[\w\"()*]+(?:{delimiter}\w[\w ()*\"]*)+", lines[0]):
-            try:
-                rows = list(csv.reader(lines, delimiter=delimiter))
-            except csv.Error:
-                continue
-            if len({len(row) for row in rows}) == 1:
-                return rows
-    return []
+def _from_line(line: str, *, is_alone: bool) -> Iterator[Statement]:
+    line = re.sub(r"^\s*[#>*•-]+\s", "", line).replace("**", "").strip()
+    has_fields = len(re.findall(r"\w(?:: |=)\S", line)) >= 2 and len(line) < _LONGEST
+    is_bare = is_alone and len(line.split()) <= 4 and len(line) < _LONGEST  # "18", "sunny, 18C"
+    if is_bare or (has_fields and not re.search(r"[.!?] [A-Z]", line)):
+        yield Statement((line.removesuffix("."),), "", True)
+        return
+    for start, end in sentence_spans(line):
+        yield from (Statement((line[a:b],)) for a, b in pieces(line, start, end, _LONGEST))
 
 
-def _row(header: list[str], values: list[Any], label: str = "") -> Statement:
-    text = labelled_row(header, [_cell(value) for value in values])
-    return Statement(f"{label}: {text}." if label else f"{text}.", True)
+def _table_delimiter(line: str, following: list[str]) -> str:
+    """What parts the columns, if this line is a table's header."""
+    row = next((each for each in following if not _TABLE_RULE.fullmatch(each)), None)
+    for delimiter in ("|", "\t", ",", ";", "  ") if row else ():
+        names = _cells(line, delimiter)
+        if len(names) > 1 and len(names) == len(_cells(row or "", delimiter)):
+            is_ruled = delimiter == "|" and _TABLE_RULE.fullmatch(following[0])
+            is_prose = delimiter in ",;" and f"{delimiter} " in line
+            are_names = all(re.fullmatch(r"[^\d:=][^:=]{0,40}|", name) for name in names)
+            if is_ruled or (are_names and not is_prose and not re.search(r"\b\d", line)):
+                return delimiter
+    return ""
 
 
-def _is_cell(value: Any) -> bool:
-    if isinstance(value, str):
-        return len(value) <= 100 and _parsed(value) is None
-    return not isinstance(value, dict | list)
-
-
-def _cell(value: Any) -> str:
-    if value is None or isinstance(value, bool):
-        return {None: "unknown", True: "yes", False: "no"}[value]
-    if value in ("True", "true", "False", "false"):
-        return _cell(value.lower() == "true")
-    return str(round(value, 6) if isinstance(value, float) else value)
-
-
-def _spaced(key: str) -> str:
-    return re.sub(r"(?<=[a-z]{2})(?=[A-Z])|_+", " ", key).strip().lower()
+def _cells(line: str, delimiter: str) -> list[str]:
+    if delimiter == "  ":
+        return re.split(r" {2,}", line.strip())
+    if delimiter == "|":
+        return [cell.strip().replace("**", "") for cell in line.strip().strip("|").split("|")]
+    try:
+        return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter))]
+    except csv.Error:
+        return []

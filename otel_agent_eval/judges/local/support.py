@@ -1,138 +1,130 @@
-"""How far English evidence supports English claims."""
+"""How far evidence supports each sentence of an answer."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import compress
 
-from otel_agent_eval.judges.local import weights
-from otel_agent_eval.judges.local.evidence_index import EvidenceIndex
-from otel_agent_eval.judges.local.inputs import (
-    SUPPORT_LABELS,
-    SupportInput,
-    Tag,
-    support_input,
-    task_probabilities,
-)
-from otel_agent_eval.judges.local.models import ENTAILMENT
-from otel_agent_eval.judges.local.quantities import Quantity, is_computed, mismatch, quantities
+from otel_agent_eval.judges.claims import Claim
+from otel_agent_eval.judges.local.bundle import Reader, Reading
+from otel_agent_eval.judges.local.evidence_index import LOOKUPS, EvidenceIndex
+from otel_agent_eval.judges.local.premises import Premise, Subject, contexts, outcome, premise
+from otel_agent_eval.judges.local.sentences import Kind
+from otel_agent_eval.judges.local.tasks import Tag, shortened
 from otel_agent_eval.judges.verdicts import Verdict
 
-SURE_CONTRADICTION, _LIKELY_SUM = 0.8, 0.25  # the model's probabilities
-_SURE_SUPPORT, _SOME_CONTRADICTION = 0.9, 0.05
-_WRONG_AMOUNT, _UNCHECKED_SUM, _CHECKED_SUM = 0.05, 0.4, 0.75
+_ABOUT_CALLS = ("action", "failure")
 
 
 @dataclass(frozen=True, slots=True)
-class Entailment:
-    given: SupportInput
-    probabilities: dict[str, float]
+class Weighing:
+    """All that is known of one sentence."""
+
+    subject: Subject
+    kind: Kind
+    premise: Premise
+    reading: Reading
+    head: str
 
     @property
     def signals(self) -> dict[str, float]:
-        return {"supported": weights.log_odds(self.probabilities["supported"])}
+        statuses = {value.status for value in self.subject.values}
+        tags = [tag for _, tag in self.premise.words if tag != Tag.PLAIN]
+        return {
+            **self.reading.signals,
+            "wrong_value": "wrong" in statuses,
+            "new_value": "unknown" in statuses,
+            "new_words": tags.count(Tag.NEW_WORD) / (len(tags) + 2),
+            "states": self.kind.states,
+        }
+
+    @property
+    def is_harmless(self) -> bool:
+        return self.reading.probabilities["harmless"] > 0.5 and not self.signals["wrong_value"]
 
 
-def support(claims: Sequence[str], index: EvidenceIndex, question: str) -> list[Verdict]:
-    return [_verdict(reading, index, question) for reading in read(claims, index, question)]
-
-
-def read(claims: Sequence[str], index: EvidenceIndex, question: str) -> list[Entailment]:
-    inputs = [support_input(claim, index, question) for claim in claims]
-    outputs = ENTAILMENT.run([each.tokens for each in inputs])
+def subjects(
+    claims: Sequence[Claim], kinds: Sequence[str], index: EvidenceIndex, question: str
+) -> list[Subject]:
+    values = index.ledger.check([claim.text for claim in claims])
     return [
-        Entailment(given, task_probabilities(logits, SUPPORT_LABELS))
-        for given, logits in zip(inputs, outputs, strict=True)
+        Subject(claim.text, context, own, kind in _ABOUT_CALLS)
+        for claim, context, own, kind in zip(
+            claims, contexts(claims, question), values, kinds, strict=True
+        )
     ]
 
 
-def support_verdict(
-    value: float, reason: str, source: int, quote: str, *, contradicted: bool = False
-) -> Verdict:
-    low, high = weights.UNSURE_SUPPORT
-    unsure, why = low <= value < high, reason if value < 0.5 else None
-    return Verdict(value, why, source, quote, unsure, contradicted and value < low)
+def weigh(subject: Subject, kind: Kind, index: EvidenceIndex, reader: Reader) -> Weighing:
+    origins = {each.origin for each in index.evidence if each.origin in LOOKUPS}
+    usual = "prose" if origins == {"retrieval"} else "tools"
+    head = kind.name if kind.name in ("action", "refusal") else usual
+    given = premise(subject, index, english=reader.is_english)
+    (reading,) = reader.read("support", [given.input], head)
+    return Weighing(subject, kind, given, reading, head)
 
 
-def _verdict(reading: Entailment, index: EvidenceIndex, question: str) -> Verdict:
-    given, found = reading.given, reading.probabilities
-    value = weights.probability(reading.signals, weights.SUPPORT)
-    closest = index.facts[given.chosen[0]]
-    source, quote = closest.source, closest.text
-    claimed, asked = quantities(given.claim), quantities(question)
-    nearby = [number for n in given.chosen for number in index.facts[n].quantities]
-
-    for number in claimed:
-        if (other := mismatch(number, nearby)) and mismatch(number, index.quantities):
-            fact = next(index.facts[n] for n in given.chosen if other in index.facts[n].quantities)
-            reason = f"the evidence has {other.text}, not {number.text}"
-            is_same_matter = max(found["contradicted"], found["supported"]) > found["absent"]
-            value = min(value, _WRONG_AMOUNT)
-            return support_verdict(
-                value, reason, fact.source, fact.text, contradicted=is_same_matter
-            )
-
-    known = [*index.quantities, *asked]
-    new = [n for n in claimed if not n.spelled and not any(map(n.equals, known))]
-    own = [number for number in claimed if number not in new]
-    shows_its_sum = len(own) > 1 and all(is_computed(number, own) for number in new)
-    shows_its_sum |= all(_is_multiple(number, [*own, *asked], nearby) for number in new)
-    if new and (shows_its_sum or found["calculated"] > max(_LIKELY_SUM, found["contradicted"])):
-        if other := _misquoted(new[0], reading, index, question):
-            reason = f"the evidence has {other.text}, not {new[0].text}"
-            return support_verdict(_WRONG_AMOUNT, reason, source, quote, contradicted=True)
-        operands = [*own, *asked, *nearby]
-        if all(is_computed(number, operands) for number in new):
-            return Verdict(_CHECKED_SUM, None, source, quote, unsure=True)
-        reason = f"cannot check the arithmetic that gives {new[0].text}"
-        return Verdict(_UNCHECKED_SUM, reason, source, quote, unsure=True)
-
-    contradicted = found["contradicted"] > SURE_CONTRADICTION * (1 - found["calculated"])
-    if value < _UNCHECKED_SUM and not (new or contradicted) and (total := _total(claimed)):
-        reason = f"cannot check the arithmetic that gives {total.text}"
-        return Verdict(_UNCHECKED_SUM, reason, source, quote, unsure=True)
-    missing = [word.strip(".,;:!()") for word, tag in given.words if tag >= Tag.NEW_WORD]
-    if contradicted:
-        reason = "the evidence contradicts it"
-    elif missing:
-        reason = f"not in the evidence: {', '.join(list(dict.fromkeys(missing))[:5])}"
-    else:
-        reason = "the evidence does not say so"
-    return support_verdict(value, reason, source, quote, contradicted=contradicted)
+def weigh_all(
+    claims: Sequence[Claim],
+    kinds: Sequence[Kind],
+    index: EvidenceIndex,
+    question: str,
+    reader: Reader,
+) -> list[Weighing | None]:
+    """None for a sentence that asserts nothing."""
+    found = []
+    listed = subjects(claims, [kind.name for kind in kinds], index, question)
+    for claim, subject, kind in zip(claims, listed, kinds, strict=True):
+        doubted = ("wrong", "unknown") if claim.is_heading else ("wrong",)
+        has_doubt = kind.name != "question" and any(v.status in doubted for v in subject.values)
+        found.append(weigh(subject, kind, index, reader) if kind.is_checked or has_doubt else None)
+    return found
 
 
-def _misquoted(
-    number: Quantity, reading: Entailment, index: EvidenceIndex, question: str
-) -> Quantity | None:
-    """The number in the evidence that would make the claim true, if the claim misquotes one."""
-    if reading.probabilities["contradicted"] < _SOME_CONTRADICTION:
-        return None
-    claim, (start, end) = reading.given.claim, number.span
-    others = [
-        other
-        for other in index.facts[reading.given.chosen[0]].quantities
-        if other.unit == number.unit and not any(map(other.equals, quantities(claim)))
-    ][:3]
-    mended = read(
-        [f"{claim[:start]}{other.text}{claim[end:]}" for other in others], index, question
-    )
-    found = (each.probabilities["supported"] >= _SURE_SUPPORT for each in mended)
-    return next(compress(others, found), None)
+def verdicts(
+    weighings: Sequence[Weighing | None], index: EvidenceIndex, reader: Reader
+) -> list[Verdict]:
+    claims = [None if each is None or each.is_harmless else each for each in weighings]
+    chances = sum(each is not None for each in claims)
+    return [verdict(each, index, reader, chances) if each else Verdict(None) for each in claims]
 
 
-def _is_multiple(number: Quantity, counts: Sequence[Quantity], rates: Sequence[Quantity]) -> bool:
-    """As the price of "four days" is of a daily rate."""
-    return any(
-        math.isclose(number.value, count.value * rate.value)
-        for count in counts
-        for rate in rates
-        if rate.unit and rate.unit == number.unit != count.unit and not count.is_time
+def verdict(found: Weighing, index: EvidenceIndex, reader: Reader, chances: int = 1) -> Verdict:
+    """`chances` is how many claims the answer has. A long one must not be accused more often."""
+    is_action = found.kind.name == "action"
+    facts = [index.facts[n] for n in found.premise.chosen if index.origin(n) != "asked"]
+    if all(each.origin == "asked" for each in index.evidence):
+        if found.kind.name == "advice":
+            return Verdict(None)
+        return Verdict(0.0, "there is no evidence", action=is_action)
+    head, odds = reader.heads[found.head], found.reading.probabilities
+    value = head.value(found.signals)
+    source = facts[0].source if facts else None
+    quote = next((f.statement.text for f in facts if f.source == source and not f.is_call), None)
+    if value >= 0.5:
+        return Verdict(value, None, source, quote, action=is_action)
+    is_sure = head.accuses(value, chances)
+    is_denied = bool(found.signals["wrong_value"]) or odds["contradicted"] > 2 * odds["absent"]
+    reason = _reason(found, index, is_denied=is_denied)
+    # What a call did is not in doubt when only a figure in the sentence is wrong.
+    is_action &= not found.signals["wrong_value"]
+    return Verdict(
+        value, reason, source, quote, not is_sure, is_denied and is_sure, action=is_action
     )
 
 
-def _total(numbers: Sequence[Quantity]) -> Quantity | None:
-    """A number that follows from two others of its claim. It may be in the evidence by chance."""
-    for number in numbers if len(numbers) > 2 else ():
-        if is_computed(number, [other for other in numbers if not other.equals(number)]):
-            return number
-    return None
+def _reason(found: Weighing, index: EvidenceIndex, *, is_denied: bool) -> str:
+    values = found.subject.values
+    if working := next((each.working for each in values if each.status == "wrong"), None):
+        return working
+    if found.kind.name == "action":
+        for item in (index.evidence[index.facts[n].source] for n in found.premise.chosen):
+            if item.tool and (problem := outcome(item)):
+                said = "failed" if item.failed else f'says "{problem}"'
+                return f"{item.tool} {said}: {shortened(item.text, 120)}"
+        return "no call did this"
+    new = [each.text for each in values if each.status == "unknown"]
+    if is_denied and not new:
+        return "the evidence contradicts it"
+    new += [word.strip(".,;:!()") for word, tag in found.premise.words if tag == Tag.NEW_WORD]
+    if new:
+        return f"not in the evidence: {', '.join(list(dict.fromkeys(new))[:5])}"
+    return "the evidence does not say so"

@@ -10,14 +10,15 @@ import snowballstemmer
 FUNCTION_WORDS = frozenset(
     files(__package__).joinpath("function_words.txt").read_text(encoding="utf-8").split()
 )
-_WORD = re.compile(r"[^\W\d_]{2,}")
+UNSPACED = "\u3040-\u9fff"  # Japanese and Chinese, which are matched by pairs of characters
+_WORD = re.compile(rf"(?=([{UNSPACED}]{{2}}))|((?:[^\W\d_{UNSPACED}]|[\u0900-\u0963]){{2,}})")
 _CONTRACTION = re.compile(r"(?:\b(?:ca|wo))?n['\u2019]t\b|['\u2019](?:s|re|ve|ll|d|m)\b")
 
 
 def plain_words(text: str) -> list[str]:
     """Lower case, without accents or contractions."""
     bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))
-    return _WORD.findall(_CONTRACTION.sub("", bare.casefold()))
+    return [pair or word for pair, word in _WORD.findall(_CONTRACTION.sub("", bare.casefold()))]
 
 
 def content_stems(text: str) -> list[str]:

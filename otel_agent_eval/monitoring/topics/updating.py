@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from otel_agent_eval.judges.errors import JudgeUnavailable
-from otel_agent_eval.judges.local.sentences import embeddings
+from otel_agent_eval.judges.local.models import embeddings
 from otel_agent_eval.model import InputError
 from otel_agent_eval.monitoring.background import Repeating
 from otel_agent_eval.store import Store, sql_files

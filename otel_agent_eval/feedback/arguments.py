@@ -1,0 +1,45 @@
+"""Finds the values in a model's tool calls that nobody gave it."""
+
+import json
+from collections.abc import Iterator
+
+from otel_agent_eval.feedback.authorship import Authorship, ModelCall
+from otel_agent_eval.feedback.searches import tool_definitions
+from otel_agent_eval.feedback.trajectories.tool_requests import requests_in
+from otel_agent_eval.judges.conduct import Accusation
+from otel_agent_eval.values import Ledger, untraced_arguments
+
+
+def invented_arguments(authorship: Authorship) -> Iterator[Accusation]:
+    """Only what a model asked for is checked. Code may take a value from anywhere."""
+    seen: set[str] = set()
+    for call in authorship.calls:
+        requests = [each for each in requests_in(call.span.output) if each.args]
+        if not (requests and _is_whole(call)):
+            continue
+        ledger = Ledger(_given_to(call))
+        for request in requests:
+            for each in untraced_arguments(request.args or {}, ledger):
+                if (value := str(each.value)) not in seen:
+                    seen.add(value)
+                    reason = f"{request.name} was called with {each.path}: {each.reason}"
+                    yield Accusation("invented_argument", reason, value, call.span.span_id)
+
+
+def _is_whole(call: ModelCall) -> bool:
+    """Whether the trace holds, as text, all that the model was given."""
+    has_user = any(message.role == "user" for message in call.prompt)
+    return has_user and "input" not in call.span.truncated and not call.has_media
+
+
+def _given_to(call: ModelCall) -> list[str]:
+    # What the model proposed in an earlier turn, the user has since seen.
+    last_turn = max(n for n, message in enumerate(call.prompt) if message.role == "user")
+    texts = [
+        text
+        for n, message in enumerate(call.prompt)
+        if message.role != "assistant" or n < last_turn
+        for text in (message.text, *message.attachments)
+    ]
+    definitions = json.dumps([*tool_definitions(call.span)], ensure_ascii=False)
+    return [*filter(None, texts), definitions]
