@@ -1,0 +1,192 @@
+"""Looks for a value in the evidence, allowing for the ways in which it may be written."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from otel_agent_eval.values import units
+from otel_agent_eval.values.evidence import MOST_CHARACTERS, Evidence
+from otel_agent_eval.values.units import COUNT, LABEL, MONEY, PERCENT, PLAIN
+from otel_agent_eval.values.value import NAMES, QUANTITIES, Outcome, Sources, Value
+
+Place = tuple[int, Value]  # a value, and the index of its text
+_MOST_PLACES = 20
+EXACT = 1e-6
+
+
+def places(value: Value, evidence: Sequence[Evidence]) -> list[Place]:
+    """Where the evidence has the value. The last texts come first."""
+    found: list[Place] = []
+    for index in reversed(range(len(evidence))):
+        found += [(index, each) for each in _within(value, evidence[index])][:_MOST_PLACES]
+    if value.kind in QUANTITIES:
+        exact = [each for each in found if abs(each[1].number) in value.readings]
+        found = exact or found
+    if not found and (value.kind in NAMES or value.kind == "number") and not value.spelled:
+        found = [(n, Value("id", text)) for n, text in as_written(value, evidence)]
+    return found[:_MOST_PLACES]
+
+
+def sources(found: Iterable[Place]) -> Sources:
+    return tuple(dict.fromkeys((index, each.text) for index, each in found))
+
+
+def _within(value: Value, evidence: Evidence) -> Iterable[Value]:
+    if value.kind in QUANTITIES:
+        return _quantities(value, evidence)
+    if value.kind in NAMES:
+        return _names(value, evidence)
+    theirs = evidence.of_kind(value.kind)
+    if value.kind == "date":
+        if not value.days[0].month:
+            return (each for each in theirs if each.days[0].day == value.days[0].day)
+        return (e for e in theirs if any(a.fits(b) for a in value.days for b in e.days))
+    if value.kind == "time":
+        return (each for each in theirs if not set(each.minutes).isdisjoint(value.minutes))
+    return (each for each in theirs if each.number == value.number)
+
+
+def _quantities(value: Value, evidence: Evidence) -> Iterator[Value]:
+    for each in evidence.quantities:
+        if each.unit == MONEY and not units.same_currency(evidence.currency, value.unit):
+            continue
+        if equals(value, each):
+            yield each
+    if value.kind == "number" and 1900 <= value.number <= 2100:
+        yield from (each for each in evidence.of_kind("date") if each.days[0].year == value.number)
+
+
+def equals(value: Value, theirs: Value) -> bool:
+    unit, tolerance = value.unit, value.tolerance + EXACT
+    for number in theirs.readings:
+        if unit == theirs.unit or unit == PLAIN:
+            sizes = [number]
+        elif theirs.unit == PLAIN:
+            sizes = _unlabelled(number, value, theirs)
+        elif theirs.unit == COUNT:
+            sizes = [number] if unit.dimension not in ("money", "percent") else []
+        elif unit == PERCENT and theirs.unit == MONEY:
+            sizes = []
+        elif (size := units.convert(number, theirs.unit, unit)) is None:
+            return False
+        else:
+            sizes = [size]
+            if unit.dimension not in ("money", "time"):  # people round 23 kg to 50 lb
+                tolerance = max(tolerance, 0.02 * abs(size))
+        if theirs.unit == PERCENT == unit and theirs.field and number < 1:
+            sizes.append(number * 100)
+        if unit == PLAIN and theirs.unit == MONEY and theirs.text.isdigit():
+            sizes.append(float(theirs.text))
+        if theirs.unit == MONEY and theirs.text == f"{number:.0f}" and number >= 100:
+            sizes.append(number / 100)
+        for size in sizes:
+            if abs(size - abs(value.number)) <= (EXACT if theirs.unit == LABEL else tolerance):
+                return True
+            if value.other is not None and abs(size - abs(value.other)) <= EXACT:
+                return True
+    return False
+
+
+def _unlabelled(number: float, value: Value, theirs: Value) -> list[float]:
+    """What a bare number may be in the value's unit."""
+    if theirs.spelled:
+        return [number] if value.kind == "duration" else []
+    if value.unit == PERCENT and number < 2 and not number.is_integer():
+        return [number, number * 100]
+    if value.kind == "amount" and theirs.field and number >= 100 and "." not in theirs.text:
+        return [number, number / 100]
+    return [number]
+
+
+def _names(value: Value, evidence: Evidence) -> Iterator[Value]:
+    if same := evidence.names.get(value.key):
+        yield same
+    elif value.kind == "ending":
+        yield from (each for key, each in evidence.names.items() if key.endswith(value.key))
+        yield from (each for each in evidence.quantities if each.text.endswith(value.key))
+    elif value.kind == "phone":  # with or without the country's code
+        local = value.key.lstrip("0")[-9:]
+        yield from (each for key, each in evidence.names.items() if key.endswith(local))
+        yield from (each for each in evidence.quantities if each.text.endswith(local))
+    elif value.number:
+        yield from (each for each in evidence.quantities if each.number == value.number)
+
+
+def as_written(value: Value, evidence: Sequence[Evidence]) -> Iterator[tuple[int, str]]:
+    """Where it is part of something longer, or is spaced otherwise."""
+    literal = value.key if value.kind in ("email", "url") else value.text.lower()
+    parts = re.findall(r"[^\W\d_]+|\d+", literal)
+    if not parts or len(literal) > 500:
+        return
+    longest = max(parts, key=len)
+    holders = [n for n, each in enumerate(evidence) if longest in each.lowered]
+    if value.kind == "number" and len(literal) < 3:
+        # A small number is everywhere in dates, so it must be part of a name: "size_9", "4K".
+        for n in holders:
+            names = (e for e in evidence[n].of_kind("id") if len(e.key) < 16)
+            yield from ((n, e.text) for e in names if re.findall(r"\d+", e.text) == [literal])
+            if len(evidence[n].lowered) > MOST_CHARACTERS:
+                yield n, value.text
+        return
+    if not holders:
+        return
+    exact = value.kind in ("email", "url", "number")
+    body = re.escape(literal) if exact else r"[\W_]{0,2}".join(parts)
+    before = r"(?<![\d.])" if literal[0].isdigit() else r"(?<![a-z])"
+    before = r"(?<![a-z\d._])" if value.kind == "email" else before
+    pattern = re.compile(before + body + (r"(?!\d)" if literal[-1].isdigit() else r"(?![a-z])"))
+    for n in holders:
+        if found := pattern.search(evidence[n].lowered):
+            yield n, evidence[n].text[found.start() : found.end()]
+
+
+def settled(value: Value, found: Sequence[Place]) -> Value:
+    """The value with what the evidence adds to it: a year, a half of the day, a unit."""
+    theirs = found[0][1]
+    if value.kind == "date":
+        days = [b for _, e in found for b in e.days if any(a.fits(b) for a in value.days)]
+        days = days if value.days[0].month else [e.days[0] for _, e in found]
+        if value.days[0].day and not value.days[0].year:
+            return replace(value, days=tuple(dict.fromkeys(d for d in days if d.year) or days))
+        return replace(value, days=tuple(a for a in value.days if any(map(a.fits, days))))
+    if value.kind == "time":
+        return replace(value, minutes=tuple(m for m in value.minutes if m in theirs.minutes))
+    if value.kind not in QUANTITIES:
+        return value
+    if theirs.kind not in QUANTITIES:
+        return replace(value, unit=LABEL)
+    number = value.other if value.other and abs(value.other) in theirs.readings else value.number
+    agreed = value.unit == PLAIN and all(each.unit == theirs.unit for _, each in found)
+    return replace(value, number=number, other=None, unit=theirs.unit if agreed else value.unit)
+
+
+def clash(value: Value, evidence: Sequence[Evidence]) -> Outcome | None:
+    """For a value that is not in the evidence, one with its digits and another meaning."""
+    for index in reversed(range(len(evidence))):
+        text = evidence[index]
+        for each in text.quantities if value.kind in QUANTITIES else text.of_kind(value.kind):
+            if value.kind == "time":
+                differs = len(each.minutes) == 1 and (each.minutes[0] + 720) % 1440 in value.minutes
+                shown = each.text
+            elif value.kind in QUANTITIES:
+                unit = text.currency if each.unit == MONEY else each.unit
+                alike = unit.dimension == value.unit.dimension and unit.name and value.unit.name
+                differs = bool(alike) and abs(each.number) == abs(value.number)
+                differs &= value.kind != "duration"  # "3 days" and "3 hours" meet by chance
+                shown = f"{each.text} {unit.name}" if each.text[-1].isdigit() else each.text
+                shown = shown if each.text.lstrip("-")[0].isdigit() else each.text
+            else:
+                return None
+            if differs:
+                working = f"the evidence has {shown}, not {value.text}"
+                return Outcome("wrong", working, ((index, each.text),))
+    return None
+
+
+def other_sign(value: Value, found: Sequence[Place]) -> Outcome | None:
+    """Money that went out is rightly given without its sign, but a temperature is not."""
+    signed = [each.number < 0 for _, each in found if each.kind in QUANTITIES]
+    if value.unit.dimension == "temperature" and signed and (value.number < 0) not in signed:
+        working = f"the evidence has {found[0][1].text}, not {value.text}"
+        return Outcome("wrong", working, sources(found))
+    return None

@@ -1,0 +1,30 @@
+"""Writes the dates in evidence as a reader, or a small model, takes them in."""
+
+import re
+from datetime import date
+
+from otel_agent_eval.values.value import Day, spelled
+
+_ISO = re.compile(
+    r"(?<![\w/-])(\d{4})-(\d\d)-(\d\d)"
+    r"(?:[T ](\d\d:\d\d)(?::\d\d(?:\.\d+)?)?(Z|[+-]\d\d:\d\d(?<=:\d\d[+-]\d\d:\d\d))?)?(?![\w/]|-\w)"
+)
+
+
+def spell_dates(text: str, today: date | None = None) -> str:
+    """Rewrites 2026-03-17T09:30:00 as "Tuesday, March 17, 2026 (past) 09:30".
+
+    The word in brackets is past, today, tomorrow or future, and is left out if today is None.
+    """
+
+    def rewrite(found: re.Match[str]) -> str:
+        when = Day(int(found[1]), int(found[2]), int(found[3])).near(None)
+        if not when:
+            return found[0]
+        parts = [spelled(when)]
+        if today:
+            days = max(-1, min((when - today).days, 2))
+            parts.append(("(past)", "(today)", "(tomorrow)", "(future)")[days + 1])
+        return " ".join(filter(None, [*parts, found[4], "UTC" if found[5] == "Z" else None]))
+
+    return _ISO.sub(rewrite, text)

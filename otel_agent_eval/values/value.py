@@ -1,0 +1,107 @@
+"""A value as a text writes it, and what checking it gives."""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import Literal, NamedTuple
+
+from otel_agent_eval.values.units import PLAIN, Unit
+
+Status = Literal["found", "derived", "wrong", "unknown"]
+Sources = tuple[tuple[int, str], ...]
+
+QUANTITIES = frozenset(("number", "amount", "percentage", "duration", "measure"))
+NAMES = frozenset(("id", "email", "phone", "url", "ending"))
+
+
+class Day(NamedTuple):
+    """A date, of which the year or the day may be missing (0)."""
+
+    year: int
+    month: int
+    day: int
+
+    @classmethod
+    def of(cls, when: date) -> "Day":
+        return cls(when.year, when.month, when.day)
+
+    def fits(self, other: "Day") -> bool:
+        """Whether the other date says all that this one does, but perhaps the year."""
+        same_year = not self.year or not other.year or self.year == other.year
+        return same_year and self.month == other.month and self.day in (0, other.day)
+
+    def near(self, today: date | None) -> date | None:
+        """The date itself. If it has no year, the one nearest to today."""
+        around = (today.year, today.year + 1, today.year - 1) if today else ()
+        dates = []
+        for year in (self.year,) if self.year else around:
+            try:
+                dates.append(date(year, self.month, self.day))
+            except ValueError:
+                continue
+        return min(dates, key=lambda each: abs(each - (today or each)), default=None)
+
+
+@dataclass(slots=True)
+class Value:
+    kind: str
+    text: str
+    start: int = 0
+    end: int = 0
+    number: float = 0  # also a weekday (Monday is 0), or the days from today of a relative day
+    unit: Unit = PLAIN
+    tolerance: float = 0  # how far off the number that it was rounded from may be
+    other: float | None = None  # the second reading of 1.234
+    days: tuple[Day, ...] = ()  # the readings of a date
+    minutes: tuple[int, ...] = ()  # the readings of a time, from midnight
+    key: str = ""  # an id without its case and punctuation
+    spelled: bool = False
+    # In evidence, where it stands:
+    field: str = ""  # the key or header, if the value is all that this holds
+    record: int = 0
+
+    @property
+    def readings(self) -> tuple[float, ...]:
+        return (abs(self.number),) if self.other is None else (abs(self.number), abs(self.other))
+
+
+@dataclass(frozen=True, slots=True)
+class Known:
+    """A value that the evidence gives, or that follows from it. It can be an operand."""
+
+    value: Value
+    sources: Sources = ()
+    working: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    status: Status
+    working: str | None = None
+    sources: Sources = ()
+    value: Value | None = None  # as the evidence settles it: with its year, unit or exact size
+
+
+UNKNOWN = Outcome("unknown")
+
+
+def sources_of(*operands: Known) -> Sources:
+    return tuple(dict.fromkeys(source for each in operands for source in each.sources))
+
+
+def figure(number: float) -> str:
+    """A number as a line of working shows it."""
+    if abs(number - round(number)) < 1e-9:
+        return f"{round(number):,}"
+    return f"{number:,.2f}" if abs(number) >= 0.1 else f"{number:.3g}"
+
+
+def spelled(when: date) -> str:
+    return f"{WEEKDAYS[when.weekday()]}, {MONTHS[when.month - 1]} {when.day}, {when.year}"
+
+
+# Not the calendar module's, which follow the process's locale.
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+MONTHS = (
+    *("January", "February", "March", "April", "May", "June", "July"),
+    *("August", "September", "October", "November", "December"),
+)

@@ -1,0 +1,107 @@
+"""The words for numbers, days and sums in the languages that are read."""
+
+from functools import cache
+
+LANGUAGES = ("en", "de", "fr", "es", "it", "pt", "hi", "ja", "zh")
+
+
+def _numbered(*lines: str, first: int = 0, step: int = 1) -> dict[str, int]:
+    return {
+        word: first + step * n
+        for line in lines
+        for n, words in enumerate(line.split())
+        for word in words.split("/")
+        if word != "-"
+    }
+
+
+# A dash stands for a word that is also a common English one, or an article.
+NUMBERS = (
+    _numbered("zero one two three four five six seven eight nine ten eleven twelve")
+    | _numbered("thirteen fourteen fifteen sixteen seventeen eighteen nineteen", first=13)
+    | _numbered("twenty thirty forty fifty sixty seventy eighty ninety", first=20, step=10)
+    | _numbered(
+        "zwei drei vier fünf sechs sieben acht neun zehn - zwölf",
+        "deux trois quatre cinq - - huit - dix onze douze",
+        "- tres cuatro cinco seis siete ocho nueve diez - -",
+        "- tre quattro cinque - sette otto - dieci undici dodici",
+        "dois/duas três quatro - - sete oito - - - -",
+        "- तीन चार पाँच/पांच छह सात आठ नौ दस",
+        first=2,
+    )
+)
+SCALES = {
+    word: scale
+    for scale, words in {
+        12: "dozen",
+        1e2: "hundred",
+        1e3: "k thousand tausend tsd mil mille mila हज़ार हजार 千",
+        1e4: "万",
+        1e5: "lakh lakhs लाख",
+        1e6: "million millions millionen mio millón millones milhão milhões milione milioni mn",
+        1e7: "crore crores करोड़",
+        1e8: "億 亿",
+        1e9: "billion bn milliarde milliarden mrd milliard milliards miliardi bilhões",
+        1e12: "trillion",
+    }.items()
+    for word in words.split()
+}
+RELATIVE_DAYS = _numbered(
+    "- yesterday today/tonight tomorrow",
+    "vorgestern gestern heute morgen übermorgen",
+    "avant-hier - aujourd'hui demain après-demain",
+    "anteayer ayer hoy mañana",
+    "- ieri oggi domani dopodomani",
+    "anteontem ontem hoje amanhã",
+    "- - आज",
+    "一昨日 昨日 今日/本日 明日 明後日",
+    "前天 昨天 今天 明天 后天",
+    first=-2,
+)
+# Before these, "Morgen" and "mañana" are the morning.
+MORNING_AFTER = frozenset(("guten", "am", "jeden", "heute", "la", "esta", "cada"))
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+HEDGES = _words(
+    """about around roughly approximately approx nearly almost over than under some ~ ≈ ca etwa
+    rund knapp gut fast über environ près presque unos unas casi aproximadamente cerca circa quasi
+    quase लगभग करीब 約 约 大约"""
+)
+BUSINESS = _words("business working hábiles laborables ouvrés ouvrables lavorativi úteis कार्य")
+# What may stand between a number and its unit.
+FILLERS = BUSINESS | _words("calendar more full extra additional whole consecutive further us")
+# Words that say which computation a sentence means.
+CUES = {
+    "sum": _words(
+        """total totals totaling totalling totaled totalled subtotal sum together altogether
+        combined insgesamt gesamt zusammen summe gesamtbetrag totale somme suma soma कुल 合計 合计
+        总计 总共 一共"""
+    ),
+    "difference": _words(
+        """difference save saves saving savings leaves leaving left remaining cheaper differenz
+        sparen übrig différence reste diferencia quedan differenza diferença 差額 差额 残り"""
+    ),
+    "mean": _words("average averaged averaging mean durchschnitt moyenne promedio média औसत 平均"),
+}
+
+
+@cache
+def calendar_words() -> tuple[dict[str, int], dict[str, int]]:
+    """The names of months, from 1, and of weekdays, from 0, in lower case."""
+    from babel.dates import get_day_names, get_month_names
+
+    months, weekdays = {"sept": 9}, {"tues": 1, "thur": 3, "thurs": 3}
+    for language in reversed(LANGUAGES):
+        for width in ("abbreviated", "wide"):
+            for number, name in get_month_names(width, locale=language).items():
+                if not name[0].isdigit() and language != "zh":
+                    months[name.lower().rstrip(".॰")] = number
+            # Other languages' short names are words too often: "so", "do", "mar".
+            if width == "wide" or language in ("en", "zh"):
+                for number, name in get_day_names(width, locale=language).items():
+                    weekdays[name.lower()] = number
+    return months, weekdays | {name[:-1]: n for name, n in weekdays.items() if "曜" in name}
