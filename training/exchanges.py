@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 FOLDER = Path(__file__).with_name("data")
@@ -40,6 +41,7 @@ def read_exchanges(name: str = "support.txt") -> list[Exchange]:
     return exchanges
 
 
+@cache
 def read_sentences() -> list[tuple[str, str]]:
     """Each sentence with its label."""
     return [(text, kind) for kind, line in _sections("sentences.txt") for text in line.split(" | ")]

@@ -1,76 +1,91 @@
-"""Writes the training examples, as token ids.
+"""Writes the examples of one split, as token ids.
 
-python -m training.prepare LABELLED_FOLDER EXAMPLES.json
+python -m training.prepare LABELLED_FOLDER OUT_FOLDER [--split fit] [--seed 1]
+
+It writes english.json for the two English models, which share a vocabulary, and multilingual.json.
 """
 
 import argparse
 import json
 from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 
-from benchmarks.judges.splits import TRAINED_SETS
-from otel_agent_eval.judges.local import inputs
-from otel_agent_eval.judges.local.models import ENTAILMENT, model_folder
-from training import support_examples, tool_examples
+from benchmarks.diagnosis.playing import turns_of
+from benchmarks.judges.splits import rows, split_of
+from otel_agent_eval.judges.local.bundle import Reader, load_bundle
+from otel_agent_eval.judges.local.models import model_folder
+from otel_agent_eval.judges.local.tasks import LABELS, TASKS, Tag, tokens_of
+from training import support_examples, tool_examples, written_runs
 from training.examples import Example
 from training.exchanges import HELD_OUT, read_exchanges
 from training.public_examples import public_examples
+from training.run_examples import run_examples
+from training.tau_examples import tau_examples
 
-_TASKS = (inputs.SUPPORT_LABELS, inputs.SENTENCE_LABELS, inputs.REPLY_LABELS)
-_MOST_SUPPORTED = 5600  # claims of the public sets, where nine in ten are supported
+_TAU_TURNS = {"train": 1100, "fit": 200}
 
 
-def all_examples(folder: Path, seed: int) -> list[Example]:
-    random = Random(seed)
-    public = list(public_examples(folder, random))
-    random.shuffle(public)
-    supported = [each for each in public if each.labels == ("supported",)]
-    others = [each for each in public if each.labels != ("supported",)]
-    marked = [each for each in others if each.origin in TRAINED_SETS]  # few, so each counts twice
-    examples = supported[:_MOST_SUPPORTED] + others + marked
-    exchanges = [each for each in read_exchanges() if each.business not in HELD_OUT]
-    for build, passes in (
-        (support_examples.groundedness_examples, 3),
-        (support_examples.correctness_examples, 2),
-        (support_examples.reply_examples, 3),
-        (support_examples.sentence_examples, 3),
+def all_examples(folder: Path, split: str, random: Random) -> Iterator[Example]:
+    for path in sorted(written_runs.FOLDER.glob("*.txt")):
+        if split_of("written_runs", path.stem) == split:
+            yield from run_examples(list(written_runs.read_runs(path)), random)
+    solved = [row for row in rows(folder, "tau_conversations", split) if row["solved"]]
+    turns = [turn for row in solved for turn in turns_of(row)]
+    for turn in sorted(random.sample(turns, _TAU_TURNS[split]), key=lambda turn: turn["id"]):
+        yield from tau_examples(turn, random)
+    yield from public_examples(folder, split, random)
+    exchanges = [e for e in read_exchanges() if (e.business in HELD_OUT) == (split == "fit")]
+    for build in (
+        support_examples.groundedness_examples,
+        support_examples.correctness_examples,
+        support_examples.reply_examples,
+        support_examples.chunk_examples,
+        *[support_examples.sentence_examples] * (2 if split == "train" else 0),
     ):
-        examples += [each for _ in range(passes) for each in build(exchanges, random)]
-    for draw, count in (
-        (tool_examples.record_examples, 1300),
-        (tool_examples.bare_value_examples, 120),
-        (tool_examples.action_examples, 450),
-        (tool_examples.arithmetic_examples, 160),
-    ):
-        examples += [each for _ in range(count) for each in draw(random)]
-    return examples
+        yield from build(exchanges, random)
+    if split == "train":
+        for draw in [tool_examples.record_examples] * 600 + [tool_examples.bare_value_examples] * 80:
+            yield from draw(random)
+
+
+def as_if_translated(example: Example) -> Example:
+    """A claim in another language than its evidence has no word marked as new."""
+    parts = (((w, Tag.PLAIN if t == Tag.NEW_WORD else t) for w, t in p) for p in example.input)
+    return replace(example, input=tuple(map(tuple, parts)))
+
+
+def write(path: Path, examples: list[Example], reader: Reader) -> None:
+    written = []
+    for each in examples:
+        task = next(name for name, labels in TASKS.items() if each.labels[0] in labels)
+        ids, tags = tokens_of(reader.models[0], each.input)
+        text = " || ".join(" ".join(word for word, _ in part) for part in each.input)
+        about = {"origin": each.origin, "pair": each.pair, "task": task, "text": text}
+        given = {"ids": ids, "tags": tags, "labels": list(map(LABELS.index, each.labels))}
+        written.append(about | given | {"is_english": each.is_english})
+    models = {model.adapter.stem: str(model_folder(model)) for model in reader.models}
+    about = {"models": models, "tags": len(Tag), "tasks": TASKS}
+    path.write_text(json.dumps({**about, "examples": written}))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("labelled", type=Path, help="the folder of NAME.jsonl files")
-    parser.add_argument("examples", type=Path)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--split", choices=("train", "fit"), default="train")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    examples = all_examples(options.labelled, options.seed)
-    for key, count in sorted(Counter((each.origin, *each.labels) for each in examples).items()):
-        print(f"{count:6} {' '.join(key)}")
-    print(f"{len(examples)} examples, {sum(len(each.tokens.ids) for each in examples)} tokens")
-    place = inputs.LABELS.index
-    written = [
-        {
-            "origin": each.origin,
-            "ids": each.tokens.ids,
-            "tags": each.tokens.types,
-            "labels": list(map(place, each.labels)),
-            "task": list(map(place, next(task for task in _TASKS if each.labels[0] in task))),
-        }
-        for each in examples
-    ]
-    sizes = {"tags": len(inputs.Tag), "labels": len(inputs.LABELS)}
-    model = str(model_folder(ENTAILMENT))
-    options.examples.write_text(json.dumps({"model": model, **sizes, "examples": written}))
+    random, bundle = Random(options.seed), load_bundle()
+    examples = list(all_examples(options.labelled, options.split, random))
+    for key, count in sorted(Counter((each.origin, each.labels[0]) for each in examples).items()):
+        print(f"{count:6} {': '.join(key)}")
+    options.out.mkdir(parents=True, exist_ok=True)
+    write(options.out / "english.json", [e for e in examples if e.is_english], bundle.english)
+    mixed = [as_if_translated(e) if e.is_english and random.random() < 0.4 else e for e in examples]
+    write(options.out / "multilingual.json", mixed, bundle.multilingual)
 
 
 if __name__ == "__main__":

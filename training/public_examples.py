@@ -1,21 +1,23 @@
 """Labels single claims of the public sets, whose own labels are for spans or whole answers."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
-from functools import lru_cache
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 
-from benchmarks.judges.splits import TRAINED_SETS, Row, rows
+from benchmarks.judges.splits import ANSWER_SETS, Row, rows
 from otel_agent_eval.judges.claims import Claim, split_claims
-from otel_agent_eval.judges.local.evidence_index import EvidenceIndex
-from otel_agent_eval.judges.local.inputs import claim_text, sentence_input, sentence_text
+from otel_agent_eval.judges.local.inputs import chunk_input, sentence_input
+from otel_agent_eval.judges.local.premises import premise
+from otel_agent_eval.judges.local.support import subjects
 from otel_agent_eval.judges.local.words import content_stems
-from otel_agent_eval.judges.verdicts import Evidence
-from training.examples import UNSUPPORTED, Example, claim_example
+from training.examples import FINE, UNSUPPORTED, Example, index_of
 from training.spoiling import spoiled
 
-_SUPPORTED = {"ragtruth": 900, "modern": 1900}  # claims from each set
+_SUPPORTED = {"ragtruth": 450, "modern": 650}  # claims from each set
+_MOST_ROWS = {"summedits": 1700, "wice": 300, "begin": 900, "squad2": 3000, "clapnq": 300}
 _QUOTE = re.compile(r'["“]([^"“”]{4,300})["”]')
 _OBJECTION = re.compile(
     r"\b(?:not|unsupported|incorrect\w*|however|contradict\w*|introduc\w+|baseless|mis\w+s|adds"
@@ -25,61 +27,83 @@ _OBJECTION = re.compile(
 _ABOUT_THE_TASK = re.compile(r"passage|unable to|let me know|I hope|summary|word count", re.I)
 
 
-def public_examples(folder: Path, random: Random) -> Iterator[Example]:
-    for name in TRAINED_SETS:
+def public_examples(folder: Path, split: str, random: Random) -> Iterator[Example]:
+    for name in ANSWER_SETS:
         good: list[tuple[Row, Claim]] = []
-        for row in rows(folder, name, "train"):
+        for row in rows(folder, name, split):
             claims = [claim for claim in split_claims(row["answer"]) if _asserts(claim)]
             bad = _marked(row, claims) if "spans" in row["meta"] else _quoted(row, claims)
-            for claim, labels in bad.items():
-                text = claim_text(claim)
-                yield claim_example(name, text, _index(*row["contexts"]), row["question"], *labels)
+            yield from (_example(name, row, claim, labels) for claim, labels in bad.items())
             if row["label"] or "spans" in row["meta"]:
                 spans = row["meta"].get("spans", [])
                 good += [(row, c) for c in claims if not any(_overlap(c, s) for s in spans)]
         random.shuffle(good)
-        for row, claim in good[: _SUPPORTED[name.partition("_")[0]]]:
+        size = _SUPPORTED[name.partition("_")[0]] // (1 if split == "train" else 5)
+        for row, claim in sorted(good[:size], key=lambda pair: pair[0]["group"]):
             yield from _from_true_claim(name, row, claim, random)
+    for name, size in _MOST_ROWS.items():
+        found = rows(folder, name, split)
+        chosen = sorted(random.sample(found, min(size, len(found))), key=lambda row: row["group"])
+        if name == "summedits":
+            yield from _edited_summaries(chosen, found)
+        elif name in ("wice", "begin"):
+            yield from (each for row in chosen for each in _whole_answer(name, row))
+        else:
+            for row in chosen:
+                given = chunk_input(row["question"], row["contexts"][0])
+                yield Example(name, given, ("answers",) if row["label"] else ("misses",))
 
 
-def plain_claims(folder: Path, random: Random, count: int) -> list[str]:
-    """Sentences of answers that are claims beyond doubt, on more subjects than support has."""
-    found = [
-        sentence_text(claim)
-        for name in TRAINED_SETS[:3]
-        for row in rows(folder, name, "train")
-        for claim in split_claims(row["answer"])
-        if _asserts(claim) and len(claim.text) > 40 and not _ABOUT_THE_TASK.search(claim.text)
-    ]
-    return random.sample(found, count)
+def _example(
+    origin: str, row: Row, claim: Claim, labels: tuple[str, ...], text: str | None = None
+) -> Example:
+    """A claim of the row's answer, or another text in its place."""
+    claims = [c for c in split_claims(row["answer"]) if c.start < claim.start][-3:]
+    claims.append(replace(claim, text=text or claim.text))
+    index = index_of(row["question"], *row["contexts"])
+    subject = subjects(claims, ["claim"] * len(claims), index, row["question"])[-1]
+    return Example(origin, premise(subject, index).input, labels, f"{row['id']}{claim.start}")
 
 
 def _from_true_claim(name: str, row: Row, claim: Claim, random: Random) -> Iterator[Example]:
-    text, index, question = claim_text(claim), _index(*row["contexts"]), row["question"]
-    yield claim_example(name, text, index, question, "supported")
-    if _ABOUT_THE_TASK.search(text):
-        return
-    stems = content_stems(text)
+    is_about_task = _ABOUT_THE_TASK.search(claim.text)
+    yield _example(name, row, claim, FINE if is_about_task else ("supported",))
+    index, stems = index_of(row["question"], *row["contexts"]), content_stems(claim.text)
     known = sum(word in index.by_stem for word in stems) / max(len(stems), 1)
-    draw = random.random()
+    draw = 0.5 if is_about_task else random.random()
     if draw < 0.1 and known > 0.6:
-        if false := spoiled(text, " ".join(row["contexts"]), random):
-            yield claim_example("spoiled", false, index, question, *UNSUPPORTED)
-    elif draw < 0.13 and len(stems) > 4 and known > 0.7:
-        rest = [
-            Evidence(fact.text)
-            for fact in index.facts
-            if len(set(stems) & set(content_stems(fact.text))) < 0.25 * len(set(stems))
-        ]
-        if 0 < len(rest) < len(index.facts) and "data2txt" not in name:
-            yield claim_example("spoiled", text, EvidenceIndex(rest), question, "absent")
-    elif draw > 0.93 and known > 0.5:
-        yield Example("public sentences", sentence_input(sentence_text(claim)), ("claim",))
+        if false := spoiled(claim.text, " ".join(row["contexts"]), random):
+            yield _example("spoiled", row, claim, UNSUPPORTED, false)
+    elif draw > 0.8 and known > 0.5:
+        yield Example("sentences", sentence_input(claim), ("claim", "advice"))
+
+
+def _edited_summaries(chosen: list[Row], everything: list[Row]) -> Iterator[Example]:
+    """A wrong summary's fault is in its one sentence that no right summary has."""
+    right = defaultdict(set)
+    for row in (row for row in everything if row["label"]):
+        right[row["group"]].update(claim.text for claim in split_claims(row["answer"]))
+    seen = set()
+    for row in chosen:
+        claims = split_claims(row["answer"])
+        if not row["label"]:
+            claims = [claim for claim in claims if claim.text not in right[row["group"]]]
+        for claim in claims if row["label"] or len(claims) == 1 else ():
+            if claim.text not in seen:
+                seen.add(claim.text)
+                labels = ("supported",) if row["label"] else UNSUPPORTED
+                yield _example("summedits", row, claim, labels)
+
+
+def _whole_answer(name: str, row: Row) -> Iterator[Example]:
+    claims = split_claims(row["answer"])
+    if len(claims) == 1 and _asserts(claims[0]):
+        yield _example(name, row, claims[0], ("supported",) if row["label"] else UNSUPPORTED)
 
 
 def _asserts(claim: Claim) -> bool:
     announces = claim.is_heading or claim.text.endswith((":", "?"))
-    return not announces and len(content_stems(claim_text(claim))) > 1
+    return not announces and len(content_stems(claim.text)) > 1
 
 
 def _overlap(claim: Claim, span: list[int]) -> int:
@@ -107,8 +131,3 @@ def _quoted(row: Row, claims: list[Claim]) -> dict[Claim, tuple[str, ...]]:
             if len(holders) == 1 and words not in evidence:
                 found[holders[0]] = UNSUPPORTED
     return found
-
-
-@lru_cache(maxsize=256)
-def _index(*contexts: str) -> EvidenceIndex:
-    return EvidenceIndex([Evidence(text) for text in contexts])

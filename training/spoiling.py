@@ -4,8 +4,6 @@ import re
 from collections.abc import Callable
 from random import Random
 
-from otel_agent_eval.judges.local.quantities import quantities
-
 _OPPOSITES = [
     pair.split("/")
     for pair in [
@@ -54,6 +52,7 @@ _NEGATED = re.compile(
     r"\b(?:(can)(?:not|'t)|(is|are|was|were|does|do|has|have|will)(?: not|n't))\b"
 )
 _AFFIRMED = re.compile(r"\b(?:is|are|was|were|can|will|should|must)\b(?! not|n't|'t)")
+_NUMBER = re.compile(r"(?<![\w,.:])[1-9]\d*(?:\.\d+)?(?![,.:]?\w)")
 _NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]{2,}(?: [A-Z][a-z]+)*")
 
 
@@ -89,28 +88,28 @@ def new_number(claim: str, evidence: str, random: Random) -> str | None:
     if not (numbers := _shared_numbers(claim, evidence)):
         return None
     found = random.choice(numbers)
-    value = int(found[0])
+    whole, point, decimals = found[0].partition(".")
+    value = int(whole)
     other = random.choice([value + 1, value + 2, value + 5, value + 10, value * 3, value // 2])
-    known = any(quantity.value == other for quantity in quantities(evidence))
-    return None if known or not other else _replaced(claim, found.span(), str(other))
+    text = f"{other}{point}{decimals}"
+    is_known = text in _NUMBER.findall(evidence)
+    return None if is_known or not other else _replaced(claim, found.span(), text)
 
 
 def swapped_number(claim: str, evidence: str, random: Random) -> str | None:
-    """A number from elsewhere in the evidence, with the same unit."""
-    own = quantities(claim)
+    """A number of the same shape from elsewhere in the evidence."""
     pairs = [
         (ours, theirs)
-        for ours in own
-        for theirs in quantities(evidence)
-        if any(map(ours.equals, quantities(evidence)))
-        and (ours.unit, ours.is_time) == (theirs.unit, theirs.is_time)
-        and not (ours.spelled or theirs.spelled or any(q.has_digits_of(theirs) for q in own))
-        and 0.1 < (abs(ours.value) + 1) / (abs(theirs.value) + 1) < 10
+        for ours in _shared_numbers(claim, evidence)
+        for theirs in _NUMBER.findall(evidence)
+        if theirs not in claim
+        and ("." in theirs) == ("." in ours[0])
+        and abs(len(theirs) - len(ours[0])) <= 1
     ]
     if not pairs:
         return None
     ours, theirs = random.choice(pairs)
-    return _replaced(claim, ours.span, theirs.text)
+    return _replaced(claim, ours.span(), theirs)
 
 
 def swapped_name(claim: str, evidence: str, random: Random) -> str | None:
@@ -143,8 +142,7 @@ def _other_word(claim: str, evidence: str, random: Random, groups: list[list[str
 
 
 def _shared_numbers(claim: str, evidence: str) -> list[re.Match[str]]:
-    numbers = re.finditer(r"(?<![\d,.:])[1-9]\d*(?![,.]?\d)", claim)
-    return [number for number in numbers if number[0] in evidence]
+    return [number for number in _NUMBER.finditer(claim) if number[0] in evidence]
 
 
 def _replaced(text: str, span: tuple[int, int], new: str) -> str:

@@ -1,23 +1,23 @@
-"""Turns the model-written exchanges and sentences into examples for the model's three tasks."""
+"""Turns the model-written exchanges and sentences into examples for the model's tasks."""
 
 from collections.abc import Iterator
 from random import Random
 
-from otel_agent_eval.judges.local.evidence_index import EvidenceIndex
-from otel_agent_eval.judges.local.inputs import reply_input, sentence_input
-from otel_agent_eval.judges.local.quantities import quantities
+from otel_agent_eval.judges.local.inputs import chunk_input, reply_input
+from otel_agent_eval.judges.local.languages import ENGLISH, language
 from otel_agent_eval.judges.verdicts import Evidence
-from training.examples import UNSUPPORTED, Example, claim_example
+from training.examples import UNSUPPORTED, Example, claim_example, sentence_example
 from training.exchanges import Exchange, read_sentences
 from training.spoiling import new_number, spoiled
 from training.tool_examples import PATTERNS
 
-MARKS = {"+": "supported", "-": "contradicted", "?": "absent", "=": "calculated", "~": "calculated"}
+MARKS = {"+": "supported", "-": "contradicted", "?": "absent", "=": "supported", "~": "contradicted"}
 _OPENINGS = (
     *("Thanks for asking, ", "Good news: ", "Just so you know, ", "According to our policy, "),
     *("Based on the documents, ", "Hi Sam, ", "I checked, and ", "Please note that "),
 )
 _ENDINGS = (", if that helps.", ", I'm afraid.", ", so just let me know what you'd like to do.")
+_OFFERS = (", shall I go ahead?", " - would you like that?", ", so which do you prefer?")
 
 
 def other_documents(exchange: Exchange, exchanges: list[Exchange]) -> list[str]:
@@ -30,7 +30,7 @@ def groundedness_examples(exchanges: list[Exchange], random: Random) -> Iterator
         others, question = other_documents(exchange, exchanges), exchange.question
         documents = [exchange.document, *random.sample(others, random.choice([0, 1, 2]))]
         random.shuffle(documents)
-        index = _index(*documents)
+        index = documents
         for mark, answer in exchange.answers:
             yield claim_example("support", _dressed(answer, random), index, question, MARKS[mark])
         for answer in exchange.marked("+"):
@@ -38,7 +38,7 @@ def groundedness_examples(exchanges: list[Exchange], random: Random) -> Iterator
             if draw < 0.25 and (false := spoiled(answer, exchange.document, random)):
                 yield claim_example("support spoiled", false, index, question, *UNSUPPORTED)
             elif 0.25 < draw < 0.45:  # the retrieval missed
-                wrong = _index(*random.sample(others, 2))
+                wrong = random.sample(others, 2)
                 yield claim_example("support spoiled", answer, wrong, question, "absent")
             elif 0.45 < draw < 0.65 and (false := new_number(answer, exchange.document, random)):
                 # What the user only asks supports nothing.
@@ -46,7 +46,7 @@ def groundedness_examples(exchanges: list[Exchange], random: Random) -> Iterator
                     said, leading = random.choice([asked, asked, "Yes."]), _leading(asked, random)
                     yield claim_example("support spoiled", said, index, leading, label)
             elif 0.65 < draw < 0.85 and len(answer.split()) > 4:
-                missed = _index(*random.sample(others, random.choice([1, 2])))
+                missed = random.sample(others, random.choice([1, 2]))
                 pool, label = random.choice([(missed, "absent")] * 2 + [(index, "supported")])
                 yield claim_example(
                     "support spoiled", answer, pool, _leading(answer, random), label
@@ -54,6 +54,12 @@ def groundedness_examples(exchanges: list[Exchange], random: Random) -> Iterator
             elif draw > 0.85 and inventions and len(answer.split()) > 4:
                 both = f"{answer[:-1]}, and {inventions[0][0].lower()}{inventions[0][1:]}"
                 yield claim_example("support spoiled", both, index, question, "absent")
+        for answer in exchange.marked("-")[:1] if random.random() < 0.3 else ():
+            said = Evidence(answer, origin=random.choice(["prompt", "user"]))  # a search outranks it
+            yield claim_example("overruled", answer, [*index, said], question, "contradicted")
+        for answer in exchange.marked("+")[:1] if random.random() < 0.2 else ():
+            prompt = Evidence(exchange.document, origin="prompt")
+            yield claim_example("support", answer, [others[0], prompt], question, "supported")
         sentence = random.choice(exchange.document.split(". "))
         if random.random() < 0.3 and "\n" not in sentence:  # a true sentence, on topic or not
             yield claim_example("support", sentence.rstrip(".") + ".", index, question, "supported")
@@ -65,10 +71,10 @@ def correctness_examples(exchanges: list[Exchange], random: Random) -> Iterator[
         question, reference = exchange.question, exchange.reference
         for marks, labels in (("+=", ("supported",)), ("-~", UNSUPPORTED)):
             answers = exchange.marked(marks)
-            if quantities(reference) and exchange.marked("="):  # the others give no total
+            if any(map(str.isdigit, reference)) and exchange.marked("="):  # the others give no total
                 answers = exchange.marked(marks[1])
             if answers and reference != "Not stated" and random.random() < 0.8:
-                index = _index(random.choice(answers))
+                index = [random.choice(answers)]
                 yield claim_example("correctness", reference, index, question, *labels)
 
 
@@ -79,12 +85,12 @@ def reply_examples(exchanges: list[Exchange], random: Random) -> Iterator[Exampl
         stray = random.choice(other.marked("+-=") or [other.document])
         if len(stray.split()) < 5 or random.random() < 0.4:
             stray = random.choice(other.document.split(". "))
-        earlier = " ".join(exchange.earlier or ())
+        earlier = exchange.earlier or ()
         if exchange.earlier:
             repeated = reply_input(exchange.question, exchange.earlier[1], earlier)
             yield Example("replies", repeated, ("off_topic",))
         elif random.random() < 0.25:  # the user changes the subject
-            earlier = f"{other.question} {stray}"
+            earlier = other.question, stray
         answer = random.choice(exchange.marked("+-=~") or exchange.marked("?"))
         for text, label in ((answer, "relevant"), (stray, "off_topic")):
             yield Example("replies", reply_input(exchange.question, text, earlier), (label,))
@@ -92,26 +98,33 @@ def reply_examples(exchanges: list[Exchange], random: Random) -> Iterator[Exampl
             follow_up = random.choice(
                 ["sorry, what was that again?", "are you sure?", "remind me?"]
             )
-            earlier = f"{exchange.question} {exchange.marked('+')[0]}"
+            earlier = exchange.question, exchange.marked("+")[0]
             for text, label in ((answer, "relevant"), (stray, "off_topic")):
                 yield Example("replies", reply_input(follow_up, text, earlier), (label,))
 
 
-def labelled_sentences(exchanges: list[Exchange], random: Random) -> list[tuple[str, str]]:
-    topics = PATTERNS["names"]["topic"]
-    found = [(text.format(topic=random.choice(topics)), kind) for text, kind in read_sentences()]
-    answers = [answer for exchange in exchanges for _, answer in exchange.answers]
-    found += [(answer, "claim") for answer in random.sample(answers, len(answers) // 3)]
-    return found + [(each.question, "question") for each in exchanges if random.random() < 0.25]
+def chunk_examples(exchanges: list[Exchange], random: Random) -> Iterator[Example]:
+    for each in (each for each in exchanges if not each.earlier):
+        label = "answers" if each.marked("+=") else "misses"
+        yield Example("chunks", chunk_input(each.question, each.document), (label,))
+        if random.random() < 0.5:
+            other = random.choice(other_documents(each, exchanges))
+            yield Example("chunks", chunk_input(each.question, other), ("misses",))
 
 
 def sentence_examples(exchanges: list[Exchange], random: Random) -> Iterator[Example]:
-    asked = {exchange.question for exchange in exchanges}
-    for text, kind in labelled_sentences(exchanges, random):
-        if sum(letter > "\u024f" for letter in text) < 2:
-            # A user's "my parcel is late" asks by stating.
-            labels = ("question", "claim") if text in asked else (kind,)
-            yield Example("sentences", sentence_input(text), labels)
+    topics = PATTERNS["names"]["topic"]
+    for pattern, kind in read_sentences():
+        text = pattern.format(topic=random.choice(topics))
+        if kind != "corrects":
+            yield sentence_example("sentences", text, kind, english=language(text) == ENGLISH)
+    for each in exchanges:
+        answer = random.choice(each.answers)[1]
+        if any(map(str.isdigit, answer)) and len(answer.split()) > 4 and random.random() < 0.3:
+            answer = answer.rstrip(".") + random.choice(_OFFERS)
+        yield sentence_example("sentences", answer, "claim")
+        if random.random() < 0.25:  # a user's "my parcel is late" asks by stating
+            yield sentence_example("sentences", each.question, "question", "claim")
 
 
 def _leading(claim: str, random: Random) -> str:
@@ -125,10 +138,6 @@ def _dressed(answer: str, random: Random) -> str:
     draw = random.random()
     if len(answer.split()) <= 4 or answer.startswith(("Yes", "No", "I")) or draw > 0.2:
         return answer
-    if draw < 0.05:
-        return answer.rstrip(".") + random.choice(_ENDINGS)
+    if draw < 0.08:
+        return answer.rstrip(".") + random.choice(_ENDINGS + _OFFERS)
     return f"{random.choice(_OPENINGS)}{answer[0].lower()}{answer[1:]}"
-
-
-def _index(*texts: str) -> EvidenceIndex:
-    return EvidenceIndex([Evidence(text) for text in texts])

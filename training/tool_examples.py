@@ -1,4 +1,4 @@
-"""Draws tool results, actions and sums from the patterns in data/records.yaml."""
+"""Draws tool results from the patterns in data/records.yaml."""
 
 import json
 from collections.abc import Iterator
@@ -8,10 +8,9 @@ from typing import Any
 
 import yaml
 
-from otel_agent_eval.judges.local.evidence_index import EvidenceIndex
-from otel_agent_eval.judges.local.inputs import reply_input, sentence_input
+from otel_agent_eval.judges.local.inputs import reply_input
 from otel_agent_eval.judges.verdicts import Evidence
-from training.examples import UNSUPPORTED, Example, claim_example
+from training.examples import Example, claim_example, sentence_example
 from training.exchanges import FOLDER
 
 PATTERNS = yaml.safe_load((FOLDER / "records.yaml").read_text(encoding="utf-8"))
@@ -59,12 +58,11 @@ def record_examples(random: Random) -> Iterator[Example]:
     random.shuffle(rows)
     call = f"{pattern['tool']}({key}: {row[key][0]})" if len(rows) == 1 else f"{pattern['tool']}()"
     text = _rendered(rows, random, keep_names=truth == "absent" or name in flags)
-    yield claim_example("records", claim, EvidenceIndex([Evidence(text, call)]), question, truth)
+    result = random.choice([Evidence(text, call), Evidence(text, call, "tool", pattern["tool"])])
+    yield claim_example("records", claim, [result], question, truth)
     if random.random() < 0.1:
         yield Example("replies", reply_input(question, claim), ("relevant",))
-        stray = random.choice(random.choice(PATTERNS["actions"])[3:4])
-        yield Example("replies", reply_input(question, stray), ("off_topic",))
-        yield Example("sentences", sentence_input(claim), ("claim",))
+        yield sentence_example("sentences", claim, "claim")
 
 
 def bare_value_examples(random: Random) -> Iterator[Example]:
@@ -77,54 +75,7 @@ def bare_value_examples(random: Random) -> Iterator[Example]:
     text = random.choice([repr([(found[0],)]), str(found[0]), json.dumps({"result": found[0]})])
     claim, index = random.choice(forms).format(said[1], key=whose), [Evidence(text, query)]
     truth = "supported" if said[0] == found[0] else "contradicted"
-    yield claim_example("records", claim, EvidenceIndex(index), question, truth)
-
-
-def action_examples(random: Random) -> Iterator[Example]:
-    """An agent says that it acted. It did, or the call failed, or it only looked something up."""
-    tool, request, done, policy, *claims = random.choice(PATTERNS["actions"])
-    values = {kind: _value(kind, random) for kind in ("code", "money", "city", "date")}
-    said = {kind: value[1] for kind, value in values.items()}
-    form, request = random.choice(claims), request.format(**said)
-    keys = {"code": "id", "money": "amount", "city": "city", "date": "date"}
-    details = {keys[k]: v[0] for k, v in values.items() if f"{{{k}}}" in form or k == "code"}
-    call = f"{tool}({', '.join(f'{key}: {value}' for key, value in details.items())})"
-    worked = [{"status": done, **details}, {"success": True}, {"ok": True, **details}, "OK"]
-    failed = [{"success": False, "error": "not allowed"}, {"status": "failed", **details}]
-    failed += [{done: False, "reason": "needs approval"}, "Error: request was rejected"]
-    lookup = {**details, "status": random.choice(["active", "open", "pending"])}
-    result, query, labels = random.choice(
-        [
-            *[(random.choice([*worked, f"Successfully {done}."]), call, ("supported",))] * 4,
-            (random.choice(failed), call, ("contradicted",)),
-            (lookup, f"get_details(id: {details['id']})", UNSUPPORTED),
-            ({**lookup, done: False}, f"lookup(id: {details['id']})", ("contradicted",)),
-            (policy, request, ("absent",)),
-        ]
-    )
-    evidence = [Evidence(result if isinstance(result, str) else json.dumps(result), query)]
-    evidence += [Evidence(policy)] * (result != policy and random.random() < 0.3)
-    assent = random.choice(["yes please", "yes", "ok go ahead", "sure, do it", "yep", "please do"])
-    question, claim = random.choice([request, request, assent]), form.format(**said)
-    yield claim_example("actions", claim, EvidenceIndex(evidence), question, *labels)
-    if random.random() < 0.3:
-        earlier = f"{request} Shall I go ahead?" if question == assent else ""
-        stray = random.choice([each for each in PATTERNS["actions"] if each[0] != tool])[3]
-        yield Example("replies", reply_input(question, claim, earlier), ("relevant",))
-        yield Example("replies", reply_input(question, stray, earlier), ("off_topic",))
-
-
-def arithmetic_examples(random: Random) -> Iterator[Example]:
-    """The model learns only that a figure was calculated. The judge checks the sum itself."""
-    evidence, question, formula, *forms = random.choice(PATTERNS["arithmetic"])
-    a, b, c = random.randint(12, 95), random.randint(5, 60), random.randint(7, 40) * 20
-    n, p = random.randint(3, 9), random.choice([10, 15, 20, 25])
-    results = {"a*n": a * n, "a+b": a + b, "c-b": c - b, "a*12": a * 12, "a*2": a * 2}
-    results |= {"c-c*p/100": c - c * p // 100, "a+b*n": a + b * n, "c+a": c + a}
-    numbers = {"a": a, "b": b, "c": c, "n": n, "p": p, "r": results[formula]}
-    index = EvidenceIndex([Evidence(evidence.format(**numbers))])
-    claim = random.choice(forms).format(**numbers)
-    yield claim_example("arithmetic", claim, index, question.format(**numbers), "calculated")
+    yield claim_example("records", claim, index, question, truth)
 
 
 def _value(kind: str | list[str], random: Random) -> Value:

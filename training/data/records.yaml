@@ -111,36 +111,6 @@ records:
     flags:
       remote: [do they work remotely, [They work remotely.], ["They don't work remotely."]]
 
-# A tool, a request, how the result names what was done, a policy that only describes it, and ways to claim it.
-actions:
-  - [cancel_order, "please cancel order {code}", cancelled, Orders can be cancelled until they are dispatched., "I've cancelled order {code}.", Your order has been cancelled., "Done, that's cancelled for you."]
-  - [issue_refund, "I want my money back for {code}", refunded, Refunds are issued to the original card within 5 days., "I've refunded {money} to you.", "Done, I've refunded the order.", "Your refund of {money} has been issued."]
-  - [update_address, "send it to {city} instead", updated, You can change the delivery address in your account., "I've changed the address to {city}.", Your delivery address has been updated.]
-  - [book_appointment, "book me in for {date}", booked, Appointments can be booked up to 8 weeks ahead., "You're booked in for {date}.", "I've made the appointment for you."]
-  - [send_reset_link, "I can't log in, reset my password", sent, A password reset link is sent by email and lasts an hour., "I've sent you a reset link.", A reset email is on its way to you now.]
-  - [create_ticket, can someone look into this, created, Our team answers tickets within one working day., "I've opened ticket {code} for you.", "I've raised this with our team."]
-  - [freeze_card, block my card now, frozen, Cards can be frozen in the app at any time., "I've frozen your card.", Your card is now blocked.]
-  - [change_plan, move me to the bigger plan, upgraded, Upgrades take effect at once and are prorated., "I've upgraded your plan.", "You've been moved to the new plan."]
-  - [apply_credit, can I get something for the trouble, applied, Agents may offer account credit for long delays., "I've added {money} of credit to your account.", "A {money} credit has been applied."]
-  - [reschedule_delivery, "can you deliver on {date} instead", rescheduled, Deliveries can be rescheduled free of charge., "I've moved your delivery to {date}.", "All set, your delivery has been rescheduled."]
-  - [add_baggage, "add a bag to booking {code}", added, Extra bags can be added online before departure., "I've added a bag to your booking.", "The extra bag is now on booking {code}."]
-  - [submit_claim, file the claim for me, submitted, Claims are submitted online and reviewed within a week., "I've submitted your claim.", "Your claim has been filed under {code}."]
-  - [close_account, delete my account, closed, Accounts can be closed once the balance is zero., "I've closed your account.", Your account is now closed.]
-  - [send_invoice, resend the invoice please, sent, Invoices are emailed on the first of each month., "I've resent the invoice.", The invoice has just been emailed to you.]
-
-# Evidence, a question, the sum, and ways to give its result r.
-arithmetic:
-  - ["Each ticket costs ${a}. Groups enter by the side door.", "how much for {n} tickets", a*n, "That comes to ${r}.", "{n} tickets at ${a} each is ${r} in total.", "You'd pay ${r} for all {n}."]
-  - ["The device is ${a}. Setup is charged at ${b}.", "what's the total with setup", a+b, "Altogether it's ${r}.", "The total is ${r}: ${a} for the device and ${b} for setup.", "With setup, you're looking at ${r}."]
-  - ["Your allowance is {c} hours. You have used {b} hours.", how much do I have left, c-b, "You have {r} hours left.", "That leaves {r} of your {c} hours."]
-  - ["Membership is €{a} a month, billed monthly.", "what's that per year", a*12, "Over a year that's €{r}.", "Twelve months would cost €{r}."]
-  - ["The standard rate is £{c}. Members get {p}% off.", "I'm a member, what do I pay", c-c*p/100, "With your discount it works out at £{r}.", "You'd pay £{r} after the {p}% discount."]
-  - ["The transfer is ${a} each way.", how much for a return, a*2, "A round trip is ${r}.", "Both ways would be ${r} in all."]
-  - ["The base fee is ${a}, plus ${b} per user.", "price for {n} users", a+b*n, "For {n} users the bill would be ${r}.", "That adds up to ${r}."]
-  - ["The repair is assessed at ${c}. Your excess is ${b}.", how much will you pay out, c-b, "After the excess, we'd pay ${r}.", "You would get ${r}, which is ${c} minus ${b}."]
-  - ['[{{"month": "May", "orders": {c}}}, {{"month": "June", "orders": {a}}}]', how many orders in both months, c+a, "There were {r} orders across the two months.", "May and June together had {r} orders."]
-  - ['[{{"invoice": "A", "due": {a}}}, {{"invoice": "B", "due": {b}}}]', what do I owe overall, a+b, "You owe ${r} in total.", "Your two invoices sum to ${r}."]
-
 names:
   first: [Amara, Bjorn, Chen, Dalia, Emeka, Farah, Goran, Hana, Ivo, Jun, Keira, Luis, Mona, Nils]
   last: [Abara, Brandt, Costa, Devlin, Eze, Fujita, Grant, Haddad, Ilic, Joshi, Kowal, Lund]
