@@ -17,7 +17,7 @@ from training.examples import FINE, UNSUPPORTED, Example, index_of
 from training.spoiling import spoiled
 
 _SUPPORTED = {"ragtruth": 450, "modern": 650}  # claims from each set
-_MOST_ROWS = {"summedits": 1700, "wice": 300, "begin": 900, "squad2": 3000, "clapnq": 300}
+_MOST_ROWS = {"summedits": 1700, "wice": 300, "begin": 700, "squad2": 3000, "clapnq": 300}
 _QUOTE = re.compile(r'["“]([^"“”]{4,300})["”]')
 _OBJECTION = re.compile(
     r"\b(?:not|unsupported|incorrect\w*|however|contradict\w*|introduc\w+|baseless|mis\w+s|adds"
@@ -60,15 +60,15 @@ def _example(
     """A claim of the row's answer, or another text in its place."""
     claims = [c for c in split_claims(row["answer"]) if c.start < claim.start][-3:]
     claims.append(replace(claim, text=text or claim.text))
-    index = index_of(row["question"], *row["contexts"])
-    subject = subjects(claims, ["claim"] * len(claims), index, row["question"])[-1]
+    index = index_of(question := row["question"] or "", *row["contexts"])
+    subject = subjects(claims, ["claim"] * len(claims), index, question)[-1]
     return Example(origin, premise(subject, index).input, labels, f"{row['id']}{claim.start}")
 
 
 def _from_true_claim(name: str, row: Row, claim: Claim, random: Random) -> Iterator[Example]:
     is_about_task = _ABOUT_THE_TASK.search(claim.text)
     yield _example(name, row, claim, FINE if is_about_task else ("supported",))
-    index, stems = index_of(row["question"], *row["contexts"]), content_stems(claim.text)
+    index, stems = index_of(row["question"] or "", *row["contexts"]), content_stems(claim.text)
     known = sum(word in index.by_stem for word in stems) / max(len(stems), 1)
     draw = 0.5 if is_about_task else random.random()
     if draw < 0.1 and known > 0.6:

@@ -1,6 +1,9 @@
-"""Trains the adapter on a file that training.prepare wrote. This step alone needs torch.
+"""Trains one adapter on a file that training.prepare wrote. This step alone needs torch.
 
-python -m training.train EXAMPLES.json ADAPTER.safetensors [--start EARLIER.safetensors]
+python -m training.train EXAMPLES.json FOLDER/small.safetensors [--start EARLIER.safetensors]
+
+The adapter's name chooses the model. Its checkpoint lies beside it, and the same command resumes.
+Each example's loss, from before it was learnt, goes to a .losses file for `--hard-for`.
 """
 
 import argparse
@@ -13,90 +16,145 @@ from statistics import fmean
 from typing import Any
 
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from torch.nn.utils.rnn import pad_sequence
 
-from training.deberta import FIRST_TRAINED_LAYER, Classifier
+from training.deberta import Classifier
 
 _EXAMPLES_A_STEP = 24
-_TOKENS_A_PASS = 640  # so that a pass's activations stay in the processor's cache
+_TOKENS_A_PASS = 900  # so that a pass's activations stay in the processor's cache
 _WARM_UP = 25  # steps
 _SMOOTHING = 0.02
+_EASY = 0.12  # the chance to keep an example that another model had no trouble with
 
 Example = dict[str, Any]
 
 
+def load(path: Path, name: str, start: Path | None) -> tuple[Classifier, list[Example]]:
+    torch.set_flush_denormal(True)
+    data = json.loads(path.read_bytes())
+    labels = [(task, good) for task, own in data["tasks"].items() for good in own.values()]
+    places = {task: [n for n, (t, _) in enumerate(labels) if t == task] for task in data["tasks"]}
+    for example in data["examples"]:
+        example["places"] = places[example["task"]]
+        example["good"] = [n for n in example["places"] if labels[n][1]]
+    model = Classifier(Path(data["models"][name]), data["tags"], [good for _, good in labels])
+    for key, value in load_file(start).items() if start else ():
+        model.trained[key].data.copy_(value)
+    model.merge()
+    return model, data["examples"]
+
+
 def passes(examples: list[Example]) -> list[list[Example]]:
-    """One step's examples in groups of like length, which need little padding."""
+    """The examples in groups of like length, which need little padding."""
     groups: list[list[Example]] = []
     for example in sorted(examples, key=lambda each: -len(each["ids"])):
         longest = len(groups[-1][0]["ids"]) if groups else 0
         fits = groups and (len(groups[-1]) + 1) * longest <= _TOKENS_A_PASS
-        if fits and longest - len(example["ids"]) <= 16:
+        if fits and longest - len(example["ids"]) <= 24:
             groups[-1].append(example)
         else:
             groups.append([example])
     return groups
 
 
-def losses(model: Classifier, group: list[Example]) -> torch.Tensor:
-    """Cross-entropy among the labels of each example's task. Several labels may be right."""
+def logits_of(model: Classifier, group: list[Example]) -> torch.Tensor:
     ids, tags = (
         pad_sequence([torch.tensor(each[key]) for each in group], batch_first=True)
         for key in ("ids", "tags")
     )
+    # The kernels are compiled for each shape, so there must be few shapes.
+    padding = (0, -ids.shape[1] % 8)
+    return model(*(torch.nn.functional.pad(each, padding) for each in (ids, tags)))
+
+
+def losses(model: Classifier, group: list[Example]) -> torch.Tensor:
+    """Cross-entropy among the labels of each example's task. Several labels may be right."""
     found = []
-    for example, logits in zip(group, model(ids, tags), strict=True):
-        total = logits[example["task"]].logsumexp(0)
-        right, even = logits[example["labels"]].logsumexp(0), logits[example["task"]].mean()
-        found.append(total - (1 - _SMOOTHING) * right - _SMOOTHING * even)
+    for example, logits in zip(group, logits_of(model, group), strict=True):
+        own = logits[example["places"]]
+        right = logits[example["labels"]].logsumexp(0)
+        found.append(own.logsumexp(0) - (1 - _SMOOTHING) * right - _SMOOTHING * own.mean())
     return torch.stack(found)
 
 
-def save(model: Classifier, path: Path) -> None:
-    tensors = {name: value.detach().half() for name, value in model.trained.items()}
-    save_file(tensors, path, {"tags_layer": str(FIRST_TRAINED_LAYER)})
+def chosen(examples: list[Example], options: argparse.Namespace) -> list[Example]:
+    """A shuffled sample, in which a pair stays together."""
+    random, pairs = Random(options.seed), defaultdict(list)
+    known = json.loads(options.hard_for.read_bytes()) if options.hard_for else {}
+    shares = {name: float(share) for name, share in (each.split("=") for each in options.share)}
+    for number, example in enumerate(examples):
+        pairs[example["pair"] or number].append(example)
+    kept = []
+    for pair in pairs.values():
+        first = pair[0]
+        loss = max(known.get(_key(each), 1) for each in pair)
+        share = shares.get(first["origin"], shares.get(first["task"], 1))
+        times = share * min(_EASY + 2 * max(loss - 0.1, 0), 1) * options.sample
+        times = times if first["is_english"] else options.other_languages
+        kept += [pair] * (int(times) + (random.random() < times % 1))
+    random.shuffle(kept)
+    return [example for pair in kept for example in pair]
+
+
+def _key(example: Example) -> str:
+    return f"{example['labels']}{example['text'][-120:]}"
+
+
+def _options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    add = parser.add_argument
+    add("examples", type=Path)
+    add("adapter", type=Path)
+    add("--start", type=Path, help="an adapter to go on from")
+    add("--hard-for", type=Path, help="a .losses file; its easy examples are mostly left out")
+    add("--share", nargs="*", default=[], metavar="NAME=SHARE", help="of a task or an origin")
+    add("--sample", type=float, default=1, help="the share of all English examples")
+    add("--other-languages", type=float, default=2, help="passes over the others")
+    add("--rate", type=float, default=1e-3)
+    add("--seed", type=int, default=0)
+    add("--threads", type=int, default=1)
+    return parser.parse_args()
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("examples", type=Path)
-    parser.add_argument("adapter", type=Path)
-    parser.add_argument("--rate", type=float, default=1e-3)
-    parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
-    torch.set_num_threads(1)
-    torch.set_flush_denormal(True)
+    options = _options()
+    torch.set_num_threads(options.threads)
     torch.manual_seed(options.seed)
-    data = json.loads(options.examples.read_bytes())
-    examples = data["examples"]
-    Random(options.seed).shuffle(examples)
-    model = Classifier(Path(data["model"]), data["tags"], data["labels"])
+    model, examples = load(options.examples, options.adapter.stem, options.start)
+    examples = chosen(examples, options)
+    print(f"{len(examples)} examples, {sum(len(each['ids']) for each in examples)} tokens")
     tags = model.trained["tags"]
     others = [each for each in model.parameters() if each is not tags]
-    optimizer = torch.optim.AdamW(
-        [{"params": others, "boost": 1}, {"params": [tags], "boost": 4}],
-        betas=(0.9, 0.98),
-        fused=True,
-    )
+    groups = [{"params": others, "boost": 1}, {"params": [tags], "boost": 4}]
+    optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
+    checkpoint, first, seen = options.adapter.with_suffix(".checkpoint"), 0, {}
+    if checkpoint.exists():
+        first, seen, weights, moments = torch.load(checkpoint)
+        model.load_state_dict(weights)
+        optimizer.load_state_dict(moments)
     steps, began, recent = len(examples) // _EXAMPLES_A_STEP, time.monotonic(), defaultdict(list)
-    for step in range(steps):
-        rate = options.rate * min(1.5 * (1 - step / steps), 1)
+    for step in range(first, steps):
+        model.merge()
+        rate = options.rate * min(1.5 * (1 - step / steps), 1, (step + 1) / _WARM_UP)
         for settings in optimizer.param_groups:
-            settings["lr"] = settings["boost"] * rate * min((step + 1) / _WARM_UP, 1)
+            settings["lr"] = settings["boost"] * rate
         for group in passes(examples[step * _EXAMPLES_A_STEP : (step + 1) * _EXAMPLES_A_STEP]):
             loss = losses(model, group)
             (loss.sum() / _EXAMPLES_A_STEP).backward()
             for example, value in zip(group, loss.tolist(), strict=True):
                 recent[example["origin"]].append(value)
+                seen.setdefault(_key(example), value)
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimizer.step()
         optimizer.zero_grad()
-        if step % 25 == 24 or step in (4, steps - 1):
+        if step % 50 == 49 or step in (4, steps - 1):
             means = ", ".join(f"{name} {fmean(recent[name]):.2f}" for name in sorted(recent))
             print(f"{step + 1}/{steps}, {time.monotonic() - began:.0f} s: {means}", flush=True)
             recent.clear()
-            save(model, options.adapter)
+            save_file({k: v.detach().half() for k, v in model.trained.items()}, options.adapter)
+            options.adapter.with_suffix(".losses").write_text(json.dumps(seen))
+            torch.save((step + 1, seen, model.state_dict(), optimizer.state_dict()), checkpoint)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from otel_agent_eval.values import Checked, Ledger
 RECORD_CHARACTERS = 220  # a wider record loses the fields that bear least on the claim
 LOOKUPS = ("retrieval", "tool", "earlier_turn")
 _PREMISE_CHARACTERS = 640
-_FILLED_CHARACTERS = 460  # up to here, facts that cover no further word are added too
+_FILLED_CHARACTERS = 520  # up to here, facts that cover no further word are added too
 _MOST_FACTS = 9
 # Of two texts that match alike, the one that was looked up last is read.
 _TRUST = {"earlier_turn": 0.9, "prompt": 0.8, "earlier_model": 0.7, "user": 0.7, "asked": 0.5}
@@ -37,11 +37,15 @@ class EvidenceIndex:
             self.evidence.append(Evidence(question, origin="asked"))
         self.facts: list[Fact] = []
         self.of_source: list[range] = []
+        said: set[Statement] = set()
         for source, item in enumerate(self.evidence):
             start = len(self.facts)
             if item.tool:
                 self.facts.append(Fact(Statement((call_of(item),)), source, is_call=True))
-            self.facts += [Fact(statement, source) for statement in read_statements(item.text)]
+            own = read_statements(item.text)
+            is_asked = item.origin == "asked"
+            self.facts += [Fact(each, source) for each in own if not (is_asked and each in said)]
+            said.update(own if item.origin == "user" else ())
             self.of_source.append(range(start, len(self.facts)))
         self.by_stem: dict[str, set[int]] = defaultdict(set)
         for number, fact in enumerate(self.facts):
@@ -80,7 +84,9 @@ class EvidenceIndex:
 
         `likely` gives a head start to facts that something else than their words speaks for.
         """
-        terms = [*self._terms(claim), *(each for value in values for each in self.holders(value))]
+        figures = [holders for value in values for holders in self.holders(value)]
+        terms = [*self._terms(claim), *figures, *figures]  # a value counts for two words
+        room = _PREMISE_CHARACTERS + min(2 * max(len(claim) - 80, 0), _PREMISE_CHARACTERS // 2)
         overall = self._gains(terms)
         for number, gain in (*self._gains(self._terms(context)).items(), *likely.items()):
             overall[number] += gain / 2
@@ -89,17 +95,17 @@ class EvidenceIndex:
         used = sum(map(self._length, chosen))
         while uncovered and len(chosen) < _MOST_FACTS:
             gains = self._gains(uncovered)
-            fitting = [n for n in gains if used + self._length(n) <= _PREMISE_CHARACTERS]
+            fitting = [n for n in gains if used + self._length(n) <= room]
             if not fitting:
                 break
             best = max(fitting, key=lambda n: (gains[n] + overall[n] / 2, -self._length(n), -n))
-            if chosen and overall[best] < overall[chosen[0]] / 4 and used > _FILLED_CHARACTERS / 2:
-                break  # one stray word in common
-            chosen.append(best)
-            used += self._length(best)
+            is_stray = sum(best in holders for holders in uncovered) == 1
+            if not (is_stray and used > room / 2):
+                chosen.append(best)
+                used += self._length(best)
             uncovered = [holders for holders in uncovered if best not in holders]
         is_verbatim = bool(terms and chosen) and all(chosen[0] in holders for holders in terms)
-        return self._filled(chosen, overall, _FILLED_CHARACTERS // (2 if is_verbatim else 1))
+        return self._filled(chosen, overall, _FILLED_CHARACTERS - 240 * is_verbatim)
 
     def _filled(self, chosen: list[int], overall: dict[int, float], room: int) -> list[int]:
         """A paraphrase shares few words with its source, which is often next to a match."""
@@ -111,14 +117,14 @@ class EvidenceIndex:
                     nearby[other] += gain / 4
         best = max(nearby.values(), default=1)
         for number in range(len(self.facts)):
-            if self.origin(number) in ("retrieval", "tool"):  # what this turn looked up
-                nearby[number] += best / 5
-            elif self.origin(number) not in LOOKUPS:
+            if self.origin(number) not in LOOKUPS:
                 nearby[number] /= 2
+            elif not self.facts[number].is_call:
+                nearby[number] += best / (7 if self.origin(number) == "earlier_turn" else 5)
         used = sum(map(self._length, chosen))
         for number in heapq.nlargest(_MOST_FACTS + 3, nearby, key=lambda n: (nearby[n], -n)):
             fits = used + self._length(number) <= room and len(chosen) < _MOST_FACTS
-            if number not in chosen and (not chosen or (fits and nearby[number] >= best / 5)):
+            if number not in chosen and (not chosen or (fits and nearby[number] >= best / 7)):
                 chosen.append(number)
                 used += self._length(number)
         # A call means little without the start of its result.

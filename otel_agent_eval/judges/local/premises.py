@@ -78,13 +78,15 @@ def premise(subject: Subject, index: EvidenceIndex, *, english: bool = True) -> 
         before = chosen[0] - 1
         chosen += [before] * (before in index.of_source[index.facts[chosen[0]].source])
     writer = _Writer(subject, index)
-    first = (*(_calls(index) if subject.is_about_calls else ()), *writer.facts(chosen))
+    asked = {n for n in chosen if index.origin(n) == "asked"}
+    shown = [n for n in chosen if n not in asked or index.facts[n].statement.text not in subject.context]
+    first = (*(_calls(index) if subject.is_about_calls else ()), *writer.facts(shown))
     for value in subject.values:
         if value.working and value.status != "found":
             first += (("Computed:", Tag.CAPTION), *tagged(f"{value.working[:100]}.", Tag.PLAIN))
     words = tuple(_claim_words(subject, index, chosen, knows_words=english or not is_translated))
     first = first or tagged("Nothing.", Tag.CAPTION)
-    return Premise(chosen, words, (first, (*tagged(subject.context, Tag.CONTEXT), *words)))
+    return Premise(chosen, words, (first, tagged(subject.context, Tag.CONTEXT), words))
 
 
 def outcome(item: Evidence) -> str | None:
@@ -148,23 +150,26 @@ class _Writer:
                 yield "gave:", Tag.CAPTION
             elif (caption := _CAPTIONS.get(item.origin, "Text:" * bool(last))) != last:
                 yield from tagged(caption, Tag.CAPTION)
+            if item.tool and not item.text.strip():
+                yield "nothing.", Tag.CAPTION
             last = item.tool or _CAPTIONS.get(item.origin, "")
             for fact in (fact for fact in facts if not fact.is_call):
                 text = self._pruned(fact.statement)
                 yield from self._marked(text if text.endswith((*".!?:",)) else f"{text}.")
 
     def _pruned(self, statement: Statement) -> str:
-        parts = statement.parts
-        ranks = {part: self._rank(part) for part in parts} if parts[1:] else {}
-        kept, used = set(parts[:1]) if not ranks else set(), 0
-        for part in sorted(ranks, key=ranks.__getitem__):
-            room = RECORD_CHARACTERS * (1.8, 1, 1, 1, 0.4)[ranks[part]]
-            if not kept or used + len(part) <= room:
-                kept.add(part)
-                used += len(part)
-        return statement.showing(tuple(part for part in parts if part in kept))
+        parts, groups = statement.parts, statement.groups or [""] * len(statement.parts)
+        if len(statement.text) <= RECORD_CHARACTERS or not parts[1:]:
+            return statement.text
+        ranks = [self._rank(part, group) for part, group in zip(parts, groups, strict=True)]
+        kept: list[int] = []
+        for number in sorted(range(len(parts)), key=ranks.__getitem__):
+            room = RECORD_CHARACTERS * (1.8, 1, 1, 0.9, 0.4)[ranks[number]]
+            if not kept or sum(len(parts[n]) for n in (*kept, number)) <= room:
+                kept.append(number)
+        return statement.showing(sorted(kept))
 
-    def _rank(self, field: str) -> int:
+    def _rank(self, field: str, group: str) -> int:
         stems = content_stems(field)
         is_opaque = _OPAQUE.search(field)
         if any(each.search(field) for each in self._literals):
@@ -173,6 +178,8 @@ class _Writer:
             return 3 if is_opaque else 0
         if is_opaque:
             return 4
+        if self._stems.intersection(content_stems(group)):
+            return 0
         return 1 if _STATE.search(field) else 2 if self._near.intersection(stems) else 3
 
     def _dated(self, text: str) -> str:

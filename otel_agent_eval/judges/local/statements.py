@@ -5,9 +5,10 @@ import csv
 import json
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from itertools import groupby
 from typing import Any
 
 from otel_agent_eval.judges.claims import pieces, sentence_spans
@@ -16,11 +17,13 @@ from otel_agent_eval.judges.local.words import all_stems
 _LONGEST = 400  # characters of a sentence
 _LONGEST_VALUE = 160  # a longer string is prose
 _MOST_FIELDS = 40  # a wider object is read in parts
-_MOST_INLINED = 14  # fields of an object inside a record; a larger one is a record of its own
+_MOST_INLINED = 16  # fields of an object inside a record; a larger one is a record of its own
 _DEEPEST = 30
 _NAME_KEY = re.compile(r"(?:^| )(?:name|title)$")
 _ID_KEY = re.compile(r"(?:^| )(?:id|code|number|reference|ref|sku)$")
 _TABLE_RULE = re.compile(r"[\s|:+]*[-=]{2,}[\s|:+=-]*")
+
+_Field = tuple[str, str, str]  # its group, name and value
 
 
 @dataclass(frozen=True)
@@ -30,17 +33,23 @@ class Statement:
     parts: tuple[str, ...]  # the sentence alone, or each field as "name: value"
     label: str = ""  # where in its result it stands
     structured: bool = False
+    groups: tuple[str, ...] = ()  # for each field, the inner object that it is a part of
 
     @cached_property
     def text(self) -> str:
-        return self.showing(self.parts)
+        return self.showing(range(len(self.parts)))
 
     @cached_property
     def stems(self) -> frozenset[str]:
         return frozenset(all_stems(self.text))
 
-    def showing(self, parts: tuple[str, ...]) -> str:
-        text = f"{self.label}: " * bool(self.label) + ", ".join(parts)
+    def showing(self, kept: Iterable[int]) -> str:
+        """Its text with only these parts."""
+        written = []
+        for group, numbers in groupby(kept, lambda n: self.groups[n] if self.groups else ""):
+            fields = ", ".join(self.parts[n] for n in numbers)
+            written.append(f"{group} ({fields})" if group else fields)
+        text = f"{self.label}: " * bool(self.label) + ", ".join(written)
         return f"{text}." if self.structured else text
 
 
@@ -108,7 +117,7 @@ def _from_data(data: Any, label: str = "", depth: int = 0) -> Iterator[Statement
 
 
 def _from_object(data: dict[str, Any], label: str, depth: int) -> Iterator[Statement]:
-    fields: list[tuple[str, str]] = []
+    fields: list[_Field] = []
     nested: list[tuple[str, Any]] = []
     is_index = len(data) > 1 and all(isinstance(value, dict) for value in data.values())
     for key, value in data.items():
@@ -120,28 +129,29 @@ def _from_object(data: dict[str, Any], label: str, depth: int) -> Iterator[State
         else:
             fields += own
     for start in range(0, len(fields), _MOST_FIELDS):
-        parts = tuple(f"{name}: {value}" for name, value in fields[start : start + _MOST_FIELDS])
-        yield Statement(parts, label, True)
-    named = (v for key in (_NAME_KEY, _ID_KEY) for name, v in fields if key.search(name))
+        own = fields[start : start + _MOST_FIELDS]
+        parts = tuple(f"{name}: {value}" for _, name, value in own)
+        yield Statement(parts, label, True, tuple(group for group, _, _ in own))
+    named = (v for key in (_NAME_KEY, _ID_KEY) for _, name, v in fields if key.search(name))
     owner = next(named, label)  # what its inner records belong to
     for key, value in nested:
         yield from _from_data(value, f"{owner[-60:]} {key}".strip(), depth + 1)
 
 
-def _fields(name: str, data: Any, depth: int = 0) -> list[tuple[str, str]] | None:
+def _fields(name: str, data: Any, depth: int = 0) -> list[_Field] | None:
     """The value as fields of the record that holds it, or None if it is too large for that."""
     if (value := _value(data)) is not None:
-        return [(name, value)]
+        return [("", name, value)]
     if not isinstance(data, dict) or depth > 1 or len(data) > _MOST_INLINED:
         return None
     if all(isinstance(value, dict) for value in data.values()):
         return None
-    found: list[tuple[str, str]] = []
+    found: list[_Field] = []
     for key, inner in data.items():
         if (own := _fields(spaced(key), inner, depth + 1)) is None:
             return None
         found += own
-    named = [(f"{name} {key}", value) for key, value in found]
+    named = [(f"{name} {group}".strip(), key, value) for group, key, value in found]
     return named if len(found) <= _MOST_INLINED else None
 
 
