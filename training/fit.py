@@ -1,153 +1,123 @@
-"""Fits the numbers of judges/local/weights.py on rows that the adapter was not trained on.
+"""Fits a bundle's heads on rows that its adapters were not trained on, and writes bundle.json.
 
-python -m training.fit LABELLED_FOLDER
-
-It prints them, and writes the multilingual sentence classifier into the package.
+python -m training.fit LABELLED_FOLDER [--bundle FOLDER] [--only english]
 """
 
 import argparse
-from collections.abc import Iterator
+import json
+import math
+from collections import defaultdict
+from dataclasses import asdict, replace
 from pathlib import Path
-from random import Random
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, log_softmax
+from scipy.special import expit
 
-from benchmarks.judges.splits import sample
-from otel_agent_eval.judges.claims import split_claims
-from otel_agent_eval.judges.local import multilingual, relevance, sentences, support, weights
-from otel_agent_eval.judges.local.evidence_index import EvidenceIndex
-from otel_agent_eval.judges.local.inputs import SENTENCE_LABELS, claim_text
-from otel_agent_eval.judges.verdicts import Evidence
-from training.exchanges import HELD_OUT, Exchange, read_exchanges
-from training.public_examples import plain_claims
-from training.support_examples import labelled_sentences, other_documents
+from otel_agent_eval.judges.local.bundle import FOLDER, Head, Reader, load_bundle, log_odds
+from training.cases import Case, Collector
 
-Case = tuple[dict[str, float], bool]  # signals, and whether it is good
+# The first model's log odds between which the second one reads too. They set the judge's cost.
+_UNCLEAR = {
+    "tools": (-99, 2.0),
+    "action": (-99, 2.5),
+    "refusal": (-99, 1.5),
+    "prose": (-99, 2.5),
+    "request": (-99, 1.5),
+    "chunk": (-3, 3),
+}
+# For each head: what its good cases weigh beside the bad ones, and the share of a population's good
+# texts that it may accuse. The shares of runs leave room under 5% for the causes with no head.
+_RUNS = ("runs", "tau")
+_AIMS = {
+    "tools": (2, dict.fromkeys(_RUNS, 0.024)),
+    "action": (2, dict.fromkeys(_RUNS, 0.007)),
+    "request": (2, dict.fromkeys(_RUNS, 0.007)),
+    "refusal": (2, dict.fromkeys(_RUNS, 0.003)),
+    "reply": (2, dict.fromkeys(_RUNS, 0.002)),
+    "follow_up": (2, {"runs": 0.005}),
+    "prose": (1.5, {"modern_qa": 0.06, "modern_summary": 0.05, "modern_data2txt": 0.11}),
+    "correctness": (1, {"support": 0.03}),
+    "topic": (1.5, {}),
+    "chunk": (1.2, {"squad2": 0.05}),
+}
+_PER_CHANCE = 0.5  # of the heads of claims
+_PENALTY = 0.002
 
-_FALSE_ALARMS = {"modern_qa": 0.10, "modern_summary": 0.15, "modern_data2txt": 0.20}  # at most
-_HIGHEST_ACCUSATION = 0.4  # a claim that is any nearer to the boundary is unsure
-_ANSWERS_A_SET = 50
-_PUBLIC_CLAIMS = 900
 
-
-def logistic(cases: list[Case], good_weight: float = 1) -> dict[str, float]:
+def logistic(cases: list[Case], good_weight: float) -> dict[str, float]:
     """Logistic regression in which the bad cases together weigh 1, and the good ones as given."""
-    names = list(cases[0][0])
-    x = np.array([[1, *signals.values()] for signals, _ in cases], dtype=float)
-    good = np.array([is_good for _, is_good in cases])
+    names = list(cases[0].signals)
+    x = np.array([[1, *case.signals.values()] for case in cases], dtype=float)
+    good = np.array([case.good for case in cases])
     weight = np.where(good, good_weight / good.sum(), 1 / (~good).sum())
 
     def loss(w: np.ndarray) -> float:
         margins = np.where(good, 1, -1) * (x @ w)
-        return float(weight @ np.logaddexp(0, -margins) + 0.002 * w[1:] @ w[1:])
+        return float(weight @ np.logaddexp(0, -margins) + _PENALTY * w[1:] @ w[1:])
 
-    w = minimize(loss, np.zeros(x.shape[1])).x
-    passed = expit(x @ w) >= 0.5
-    print(f"# {passed[good].mean():.0%} of {good.sum()} good cases pass, ", end="")
-    print(f"and {1 - passed[~good].mean():.0%} of {(~good).sum()} bad ones fail")
-    return {name: round(float(v), 2) for name, v in zip(["intercept", *names], w, strict=True)}
-
-
-def support_cases(exchanges: list[Exchange], *, english: bool) -> Iterator[Case]:
-    read = support.read if english else multilingual.read
-    for each in exchanges:
-        documents = [each.document, *other_documents(each, exchanges)[:1]]
-        index = EvidenceIndex([Evidence(text) for text in documents])
-        for marks in ("+", "-?"):
-            for reading in read(each.marked(marks), index, each.question):
-                yield reading.signals, marks == "+"
+    # A model's doubt, or a wrong value, never speaks for a text.
+    signs = {"first": (0, None), "second": (0, None), "match": (0, None)}
+    signs |= dict.fromkeys(("wrong_value", "new_value", "new_words", "states"), (None, 0))
+    bounds = [(None, None), *map(signs.__getitem__, names)]
+    w = minimize(loss, np.zeros(x.shape[1]), bounds=bounds).x
+    return {name: round(float(v), 3) for name, v in zip(["intercept", *names], w, strict=True)}
 
 
-def chunk_cases(exchanges: list[Exchange], *, english: bool) -> Iterator[Case]:
-    for each in (each for each in exchanges if not each.earlier and each.marked("+=")):
-        for chunk in (each.document, *other_documents(each, exchanges)[:2]):
-            match = relevance.match(each.question, chunk, english=english)
-            yield {"match": match}, chunk == each.document
+def fitted(name: str, everything: list[Case], unclear: tuple[float, float]) -> Head:
+    cases = [case for case in everything if case.head == name]
+    good_weight, shares = _AIMS[name]
+    per_chance = _PER_CHANCE * any(case.chances > 1 for case in cases)
+    head = Head(logistic(cases, good_weight), 0.5, per_chance, unclear)
+
+    def margin(case: Case) -> float:
+        return log_odds(head.value(case.signals)) + per_chance * math.log2(case.chances)
+
+    limits = [0.0]
+    for population, share in shares.items():  # a text is accused by its worst case
+        own = [c for c in everything if c.good and c.population == population]
+        worst = dict.fromkeys((case.text for case in own), 99.0)
+        for case in (case for case in own if case.head == name):
+            worst[case.text] = min(worst[case.text], margin(case))
+        limits += [float(np.quantile([*worst.values()], share))] if worst else []
+    head = replace(head, accuse_below=round(float(expit(min(limits))), 4))
+    print(f"{name}: {head}")
+    groups = defaultdict(list)
+    for case in cases:
+        groups[case.population, case.good].append(case)
+    for (population, good), own in sorted(groups.items()):
+        values = [head.value(case.signals) for case in own]
+        accused = [head.accuses(v, case.chances) for v, case in zip(values, own, strict=True)]
+        again = [unclear[0] < case.signals.get("first", 99) < unclear[1] for case in own]
+        print(
+            f"  {population:16} {len(own):5} {'good' if good else 'bad ':4} "
+            f"{np.mean(np.array(values) < 0.5):6.1%} fail, {np.mean(accused):6.1%} accused, "
+            f"{np.mean(again):4.0%} read twice"
+        )
+    return head
 
 
-def answer_cases(exchanges: list[Exchange], random: Random, *, english: bool) -> Iterator[Case]:
-    for each in (each for each in exchanges if not each.earlier):
-        others = [
-            answer
-            for other in exchanges
-            if other.business == each.business and other.document != each.document
-            for answer in other.marked("+")
-            if len(answer.split()) > 4 or not english
-        ]
-        for answers, good in ((each.marked("+-=")[:2], True), (random.sample(others, 1), False)):
-            for answer in answers:
-                yield relevance.answer_signals(each.question, answer, (), english=english), good
-
-
-def accusation_threshold(folder: Path, fitted: dict[str, float]) -> float:
-    """The highest value under which few enough faithful answers of current LLMs have a claim."""
-    limits = []
-    for name, share in _FALSE_ALARMS.items():
-        worst = []
-        for row in sample(folder, name, "fit", label=1, size=_ANSWERS_A_SET):
-            found = split_claims(row["answer"])
-            kinds = sentences.sentence_kinds(found, english=True)
-            claims = [claim_text(c) for c, k in zip(found, kinds, strict=True) if k == "claim"]
-            index = EvidenceIndex([Evidence(text) for text in row["contexts"]])
-            readings = support.read(claims, index, row["question"])
-            worst.append(min((weights.probability(r.signals, fitted) for r in readings), default=1))
-        limits.append(float(np.quantile(worst, share)))
-        print(f"# {name}: {share:.0%} of faithful answers have a claim under {limits[-1]:.2f}")
-    return round(min(*limits, _HIGHEST_ACCUSATION), 2)
-
-
-def sentence_classifier(folder: Path, exchanges: list[Exchange], random: Random) -> np.ndarray:
-    """Softmax regression on multilingual embeddings, so English examples serve every language."""
-    claims = [(text, "claim") for text in plain_claims(folder, random, _PUBLIC_CLAIMS)]
-    texts, kinds = zip(*labelled_sentences(exchanges, random), *claims, strict=True)
-    x = np.array([[*vector, 1] for vector in sentences.embeddings(texts)])
-    y = np.eye(len(SENTENCE_LABELS))[[SENTENCE_LABELS.index(kind) for kind in kinds]]
-
-    def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        w = flat.reshape(x.shape[1], -1)
-        logs = log_softmax(x @ w, axis=1)
-        gradient = x.T @ (np.exp(logs) - y) + 0.1 * w
-        return -(y * logs).sum() + 0.05 * flat @ flat, gradient.ravel()
-
-    found = minimize(loss, np.zeros(x.shape[1] * y.shape[1]), jac=True, method="L-BFGS-B")
-    return found.x.reshape(x.shape[1], -1).astype(np.float32)
-
-
-def fit_multilingual(folder: Path, random: Random) -> None:
-    exchanges = read_exchanges("multilingual.txt")
-    np.save(
-        sentences.MULTILINGUAL_WEIGHTS,
-        sentence_classifier(folder, read_exchanges() + exchanges, random),
-    )
-    for name, cases in (
-        ("SUPPORT", support_cases(exchanges, english=False)),
-        ("CHUNK_RELEVANCE", chunk_cases(exchanges, english=False)),
-        ("ANSWER_RELEVANCE", answer_cases(exchanges, random, english=False)),
-    ):
-        print(f"MULTILINGUAL_{name} = {logistic(list(cases))}")
-
-
-def fit_english(folder: Path, random: Random) -> None:
-    exchanges = [each for each in read_exchanges() if each.business in HELD_OUT]
-    # An answer has several claims and fails with its worst, so a false alarm costs more.
-    print(f"SUPPORT = {(fitted := logistic(list(support_cases(exchanges, english=True)), 1.5))}")
-    print(f"CHUNK_RELEVANCE = {logistic(list(chunk_cases(exchanges, english=True)))}")
-    print(f"ANSWER_RELEVANCE = {logistic(list(answer_cases(exchanges, random, english=True)), 2)}")
-    print(f"UNSUPPORTED_BELOW = {accusation_threshold(folder, fitted)}")
+def fitted_heads(folder: Path, reader: Reader, scale: float) -> dict[str, Head]:
+    bands = {name: _UNCLEAR.get(name, (0, 0)) if reader.models[1:] else (0, 0) for name in _AIMS}
+    unfitted = {name: Head({}, unclear=band) for name, band in bands.items()}
+    cases = list(Collector(folder, replace(reader, heads=unfitted), scale).cases())
+    return {name: fitted(name, cases, band) for name, band in bands.items()}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("labelled", type=Path, help="the folder of NAME.jsonl files")
+    parser.add_argument("--bundle", type=Path, default=FOLDER)
     parser.add_argument("--only", choices=("english", "multilingual"))
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--scale", type=float, default=1, help="the share of the rows to read")
     options = parser.parse_args()
-    if options.only != "multilingual":
-        fit_english(options.labelled, Random(options.seed))
-    if options.only != "english":
-        fit_multilingual(options.labelled, Random(options.seed))
+    bundle, path = load_bundle(options.bundle), options.bundle / "bundle.json"
+    for name, scale in (("english", 1), ("multilingual", 0.25)):
+        if options.only in (None, name):
+            heads = fitted_heads(options.labelled, getattr(bundle, name), scale * options.scale)
+            listed = json.loads(path.read_bytes())
+            listed["readers"][name]["heads"] = {key: asdict(head) for key, head in heads.items()}
+            path.write_text(json.dumps(listed, indent=1) + "\n")
 
 
 if __name__ == "__main__":

@@ -10,15 +10,15 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 from random import Random
 
-from benchmarks.diagnosis.playing import turns_of
-from benchmarks.judges.splits import rows, split_of
+from benchmarks.diagnosis.labelled_runs import solved_turns, written
 from otel_agent_eval.judges.local.bundle import Reader, load_bundle
 from otel_agent_eval.judges.local.models import model_folder
 from otel_agent_eval.judges.local.tasks import LABELS, TASKS, Tag, tokens_of
-from training import support_examples, tool_examples, written_runs
+from training import support_examples, tool_examples
 from training.examples import Example
 from training.exchanges import HELD_OUT, read_exchanges
 from training.public_examples import public_examples
@@ -29,12 +29,9 @@ _TAU_TURNS = {"train": 1100, "fit": 200}
 
 
 def all_examples(folder: Path, split: str, random: Random) -> Iterator[Example]:
-    for path in sorted(written_runs.FOLDER.glob("*.txt")):
-        if split_of("written_runs", path.stem) == split:
-            yield from run_examples(list(written_runs.read_runs(path)), random)
-    solved = [row for row in rows(folder, "tau_conversations", split) if row["solved"]]
-    turns = [turn for row in solved for turn in turns_of(row)]
-    for turn in sorted(random.sample(turns, _TAU_TURNS[split]), key=lambda turn: turn["id"]):
+    for _, business in groupby(written(split), lambda row: row["group"]):
+        yield from run_examples(list(business), random)
+    for turn in solved_turns(folder, split, _TAU_TURNS[split]):
         yield from tau_examples(turn, random)
     yield from public_examples(folder, split, random)
     exchanges = [e for e in read_exchanges() if (e.business in HELD_OUT) == (split == "fit")]
@@ -58,17 +55,17 @@ def as_if_translated(example: Example) -> Example:
 
 
 def write(path: Path, examples: list[Example], reader: Reader) -> None:
-    written = []
+    listed = []
     for each in examples:
         task = next(name for name, labels in TASKS.items() if each.labels[0] in labels)
         ids, tags = tokens_of(reader.models[0], each.input)
         text = " || ".join(" ".join(word for word, _ in part) for part in each.input)
         about = {"origin": each.origin, "pair": each.pair, "task": task, "text": text}
         given = {"ids": ids, "tags": tags, "labels": list(map(LABELS.index, each.labels))}
-        written.append(about | given | {"is_english": each.is_english})
+        listed.append(about | given | {"is_english": each.is_english})
     models = {model.adapter.stem: str(model_folder(model)) for model in reader.models}
     about = {"models": models, "tags": len(Tag), "tasks": TASKS}
-    path.write_text(json.dumps({**about, "examples": written}))
+    path.write_text(json.dumps({**about, "examples": listed}))
 
 
 def main() -> None:

@@ -28,12 +28,15 @@ STATE_CHANGING = [
 TASKS = ("qa", "summary", "data2txt")
 MEMERAG = [f"memerag_{language}" for language in ("en", "de", "es", "fr", "hi")]
 BY_WORST_CLAIM = [*(f"{by}_{task}" for by in ("ragtruth", "modern") for task in TASKS), *MEMERAG]
+BY_WORST_CLAIM += ["summedits", "wice", "begin"]
 SETS = {
     **dict.fromkeys(
         BY_WORST_CLAIM, lambda judge: feedback.groundedness(judge=judge, aggregate=min)
     ),
     "mtrag": lambda judge: feedback.groundedness(judge=judge),
-    "trec_dl": lambda judge: feedback.context_relevance(judge=judge),
+    **dict.fromkeys(
+        ("trec_dl", "squad2", "clapnq"), lambda judge: feedback.context_relevance(judge=judge)
+    ),
     "feedbackqa": lambda judge: feedback.answer_relevance(judge=judge),
     "tau_airline": lambda judge: feedback.trajectory_match(mode="unordered", only=STATE_CHANGING),
 }
@@ -45,10 +48,10 @@ def overlap(part, whole):
 
 
 def controls(row):
-    if "contexts" in row:  # a short answer has fewer chances to go wrong
+    if "contexts" in row and row["answer"]:  # a short answer has fewer chances to go wrong
         length, shared = -len(row["answer"]), overlap(row["answer"], " ".join(row["contexts"]))
     else:
-        text = row.get("answer") or row["context"]
+        text = row.get("answer") or row.get("context") or row["contexts"][0]
         length, shared = len(text), overlap(row.get("question") or row["query"], text)
     stored = ("ragas_faithfulness", "gpt4o_gaurav", "gpt4o_umbrela", "gpt4o_categorical")
     others = {name: row["meta"][name] for name in stored if name in row["meta"]}
@@ -106,7 +109,9 @@ def print_accusations(labelled, scores):
 
 
 def test_rows(folder, name, size):
-    if not name.startswith("modern"):
+    if name in ("summedits", "begin", "squad2"):  # these have thousands of short rows
+        size *= 3
+    elif not name.startswith("modern"):
         return rows(folder, name, "test")
     return [row for label in (1, 0) for row in sample(folder, name, "test", label=label, size=size)]
 
@@ -116,7 +121,7 @@ def main():
     parser.add_argument("labelled", type=Path, help="the folder of NAME.jsonl files")
     parser.add_argument("--judge", default="local")
     parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
-    parser.add_argument("--answers", type=int, default=80, help="of each label, in a modern set")
+    parser.add_argument("--answers", type=int, default=80, help="of each label, in a large set")
     options = parser.parse_args()
     accuracy = {
         name: measure(name, test_rows(options.labelled, name, options.answers), options.judge)

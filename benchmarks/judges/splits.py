@@ -22,8 +22,8 @@ _BUSINESSES = {
     "helpdesk": ("airline", None),
     "agent_runs": ("ads bank calendar campus", None),
     "written_runs": (
-        "vet gym freight expenses salon file_drive",
-        "it_helpdesk brokerage pensions fleet_dispatch",
+        "vet gym freight expenses salon file_drive tutoring ski_resort",
+        "it_helpdesk brokerage pensions fleet_dispatch ev_charging",
     ),
 }
 

@@ -82,8 +82,8 @@ def weigh_all(
 def verdicts(
     weighings: Sequence[Weighing | None], index: EvidenceIndex, reader: Reader
 ) -> list[Verdict]:
+    chances = sum(each is not None for each in weighings)
     claims = [None if each is None or each.is_harmless else each for each in weighings]
-    chances = sum(each is not None for each in claims)
     return [verdict(each, index, reader, chances) if each else Verdict(None) for each in claims]
 
 
