@@ -60,11 +60,15 @@ def gather(
     return list(distinct.values())
 
 
-def shows_actions(trace: Trace, calls: list[ModelCall], sources: list[EvidenceSource]) -> bool:
+def shows_actions(
+    trace: Trace, writer: Span | None, calls: list[ModelCall], sources: list[EvidenceSource]
+) -> bool:
     """Whether the agent acts through tools, and the trace holds all their calls.
 
-    A plain node may also send a mail or book a seat, and leave no sign of it.
+    A plain node may also send a mail or book a seat, and leave no sign of it but its reply.
     """
+    if writer is None or writer.span_type != "generation":
+        return False
     has_tools = any(each.evidence.tool for each in sources) or any(
         any(tool_definitions(call.span)) for call in calls
     )

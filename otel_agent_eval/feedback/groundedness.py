@@ -100,7 +100,7 @@ def _score(
     calls = authorship.sources_of(answer)
     given = [*gather(trace, authorship, calls, tools), *filter(None, map(_selected, more))]
     sources = [each for each in given if each.origin != "asked" and each.evidence.text.strip()]
-    may_act = tools and shows_actions(trace, calls, given)
+    may_act = tools and shows_actions(trace, authorship.writer_of(answer), calls, given)
     unused = unused_searches(trace, (call.span for call in calls))
     # An answer after a search that found nothing is ungrounded. With no search, it is skipped.
     has_looked = any(source.is_lookup for source in sources) or bool(retrievals(trace))

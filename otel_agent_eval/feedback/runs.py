@@ -29,7 +29,7 @@ def run_of(trace: Trace, authorship: Authorship) -> Run:
         answer=answer,
         evidence=[source.evidence for source in sources],
         is_partial=is_partly_traced(trace, writers) or any(source.is_cut for source in sources),
-        shows_actions=shows_actions(trace, writers, sources),
+        shows_actions=shows_actions(trace, authorship.writer_of(answer), writers, sources),
     )
 
 

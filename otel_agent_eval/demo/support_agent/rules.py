@@ -65,6 +65,14 @@ def _answer(messages: list[BaseMessage]) -> str | AIMessage:
     return "I can look up tracks, albums and artists, or refund a purchase."
 
 
+def _pay_back(messages: list[BaseMessage]) -> str | AIMessage:
+    invoice = int(re.findall(r"\d+", messages[1].text)[0])
+    if messages[-1].type == "tool":  # the planted fault: it does not read the result
+        return f"I've refunded invoice {invoice} to your card."
+    call = {"name": "refund_invoice", "args": {"invoice_id": invoice}, "id": uuid.uuid4().hex}
+    return AIMessage("", tool_calls=[call])
+
+
 def _play_customer(messages: list[BaseMessage]) -> str:
     persona, heard = messages[0].text, messages[-1].text
     if "have been refunded" in heard:
@@ -84,5 +92,6 @@ RULES: dict[str, Rule] = {
     "intent classifier": _classify,
     "refund clerk": _gather,
     "catalogue guide": _answer,
+    "cashier": _pay_back,
     "simulated user": _play_customer,
 }
