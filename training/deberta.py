@@ -15,6 +15,8 @@ from torch.nn import functional
 
 RANK = 24
 FIRST_TRAINED_LAYER = 4
+_READ_LAYERS = (7, 9, 11)  # whose inputs also give each token a say in the verdict
+_SEPARATOR = 2
 _FAST = torch.bfloat16
 _PROJECTIONS = (
     *(f"attention.self.{part}_proj" for part in ("query", "key", "value")),
@@ -63,7 +65,9 @@ class Classifier(nn.Module):
         for name in ("classifier.weight", "classifier.bias"):
             old = self.base[name]
             others = (old.sum(0) - old[entails]) / (len(old) - 1)
-            trained[name] = torch.stack([old[entails] if each else others for each in good]) / 2
+            trained[name] = torch.stack([old[entails] if each else others for each in good]) / 3
+        for n in _READ_LAYERS:
+            trained[f"classifier.tokens.{n}"] = torch.zeros(width, 2 * len(good))
         self.trained = {name: nn.Parameter(value) for name, value in trained.items()}
         self.registered = nn.ParameterList(self.trained.values())
         self.fast = {name: value.to(_FAST) for name, value in self.base.items()}
@@ -80,14 +84,20 @@ class Classifier(nn.Module):
         """Logits for a batch that is padded with id 0."""
         mask = torch.where(ids == 0, -1e4, 0.0).to(_FAST)[None, :, None, :]
         x = self._norm(self.words[ids].float(), "deberta.embeddings.LayerNorm")
+        votes = torch.zeros(())
         for n in range(self.depth):
             if n == FIRST_TRAINED_LAYER:
                 x = x + functional.embedding(tags, self.trained["tags"])
+            if n in _READ_LAYERS:
+                votes = votes + x @ self.trained[f"classifier.tokens.{n}"]
             x = self._layer(n, x, mask)
         pooled = functional.gelu(self._linear(x[:, 0].to(_FAST), "pooler.dense")).float()
-        return functional.linear(
-            pooled, self.trained["classifier.weight"], self.trained["classifier.bias"]
-        )
+        head = self.trained["classifier.weight"], self.trained["classifier.bias"]
+        # The first token alone learns new tasks slowly, so the tokens of the last part vote too.
+        is_last = ((ids == _SEPARATOR).flip(1).cumsum(1).flip(1) == 1)[..., None]
+        by_mean, by_most = votes.chunk(2, -1)
+        mean = (by_mean * is_last).sum(1) / is_last.sum(1)
+        return functional.linear(pooled, *head) + mean + by_most.where(is_last, -1e4).amax(1)
 
     def _layer(self, n: int, x: Tensor, mask: Tensor) -> Tensor:
         at, length, given = f"deberta.encoder.layer.{n}", x.shape[1], x.to(_FAST)

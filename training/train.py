@@ -97,6 +97,13 @@ def chosen(examples: list[Example], options: argparse.Namespace) -> list[Example
     return [example for pair in kept for example in pair]
 
 
+def _boost(name: str) -> float:
+    """A parameter's learning rate, as a multiple of the given one."""
+    if name.startswith(("tags", "classifier")):
+        return 2
+    return {"up": 1, "down": 0.1, "bias": 0.2}[name.rpartition(".")[2]]
+
+
 def _key(example: Example) -> str:
     return f"{example['labels']}{example['text'][-120:]}"
 
@@ -124,9 +131,7 @@ def main() -> None:
     model, examples = load(options.examples, options.adapter.stem, options.start)
     examples = chosen(examples, options)
     print(f"{len(examples)} examples, {sum(len(each['ids']) for each in examples)} tokens")
-    tags = model.trained["tags"]
-    others = [each for each in model.parameters() if each is not tags]
-    groups = [{"params": others, "boost": 1}, {"params": [tags], "boost": 4}]
+    groups = [{"params": [each], "boost": _boost(name)} for name, each in model.trained.items()]
     optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
     checkpoint, first, seen = options.adapter.with_suffix(".checkpoint"), 0, {}
     if checkpoint.exists():

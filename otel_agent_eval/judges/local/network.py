@@ -21,6 +21,7 @@ Floats = NDArray[np.float32]
 
 _RELATIVE_INPUTS = "int64[1] low, int64[1] high, int64[H,T,T] by_query, int64[H,T,T] by_key"
 _PREFIXES = {"deberta-v2": "deberta.", "xlm-roberta": "roberta.", "bert": "bert."}
+_SEPARATOR = 2  # DeBERTa's [SEP]
 _BATCH_TOKENS = 100  # a longer batch loses more in attention than it saves in reading weights
 
 
@@ -81,7 +82,9 @@ class Network:
             inputs["words"] += self._segments[types]
         if self._tags is not None:
             inputs["tags"] = self._tags[types].astype(np.float32)
-        found = self._session.run(None, inputs)[0]
+        found, *votes = self._session.run(None, inputs)
+        if votes:
+            found += list(map(_voted, np.split(votes[0], starts[1:]), (ids for ids, _ in texts)))
         return list(found) if self._classifies else [p.mean(0) for p in np.split(found, starts[1:])]
 
     def _relative_positions(self, length: int, longest: int) -> dict[str, Any]:
@@ -126,14 +129,16 @@ class Network:
         inputs = f"float[T,{width}] words, float[T,T] mask, int64[K] kept"
         inputs += f", {_RELATIVE_INPUTS}" if self._relative else ""
         inputs += f", float[T,{width}] tags" if self._tags is not None else ""
+        outputs = "float[K,C] output" + ", float[T,V] votes" * bool(self._adapter)
         norm = self._pair(f"{self._prefix}embeddings.LayerNorm")
         return f"""
             <ir_version: 9, opset_import: ["" : 20, "layers" : 1]>
-            model ({inputs}) => (float[K,C] output) {{
+            model ({inputs}) => ({outputs}) {{
                 head_shape = Constant<value_ints = [-1, {self._heads}, {width // self._heads}]>()
                 x0 = LayerNormalization<{self._epsilon}>(words, {norm})
                 {"".join(self._layer(n, last=n == depth - 1) for n in range(depth))}
                 {self._head(f"x{depth}")}
+                {self._votes()}
             }}
             {files(__package__).joinpath("layers.onnxtxt").read_text(encoding="utf-8")}"""
 
@@ -149,6 +154,14 @@ class Network:
             pooled = layers.Dense({x}, {self._pair(pooler)})
             activated = {activation}(pooled)
             output = layers.Dense(activated, {self._pair(classifier)})"""
+
+    def _votes(self) -> str:
+        """Each token's say in an adapter's verdict, from the inputs of some layers."""
+        layers = [name.rpartition(".")[2] for name in self._adapter if ".tokens." in name]
+        weights = (self._add(self._adapter[f"classifier.tokens.{n}"]) for n in layers)
+        lines = [f"votes{n} = MatMul(in{n}, {w})" for n, w in zip(layers, weights, strict=True)]
+        total = f"votes = Sum({', '.join(f'votes{n}' for n in layers)})"
+        return "\n".join([*lines, total]) if layers else ""
 
     def _layer(self, n: int, *, last: bool) -> str:
         at = f"{self._prefix}encoder.layer.{n}"
@@ -219,3 +232,11 @@ class Network:
     def _tensor(self, name: str) -> Floats:
         tensor: Floats = self._file.get_tensor(f"{self._prefix}{name}").astype(np.float32)
         return tensor
+
+
+def _voted(votes: Floats, ids: Sequence[int]) -> Floats:
+    """The mean of one half of the votes and the most of the other, over a text's last part."""
+    start = max((n + 1 for n, each in enumerate(ids[:-1]) if each == _SEPARATOR), default=0)
+    by_mean, by_most = np.split(votes[start:], 2, axis=1)
+    voted: Floats = by_mean.mean(0) + by_most.max(0)
+    return voted
