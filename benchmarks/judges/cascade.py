@@ -3,7 +3,7 @@
     python benchmarks/judges/cascade.py LABELLED_FOLDER
 
 No LLM is called. Calls are counted by a dry run of the triad. For accuracy, the scores that GPT-4o
-and Ragas once gave stand in for the LLM wherever the local judge is unsure.
+and Ragas once gave stand in for the LLM wherever the cascade would ask it.
 """
 
 import argparse
@@ -40,13 +40,14 @@ def compare(name, data):
     table = []
     for row in (row for row in data if row["meta"][stored] is not None):
         if (score := build()(rag_trace(row))).status == "ok":
-            unsure = any(
-                i.get("unsure") or i.get("verdict") == "unsure" for i in score.details[items]
+            doubted = any(
+                item.get("unsure") or item.get("verdict") in ("unsure", "unsupported")
+                for item in score.details[items]
             )
-            table.append((row["label"], score.value >= 0.5, row["meta"][stored] >= mark, unsure))
-    good, local, llm, unsure = np.array(table, dtype=bool).T
+            table.append((row["label"], score.value >= 0.5, row["meta"][stored] >= mark, doubted))
+    good, local, llm, doubted = np.array(table, dtype=bool).T
     print(f"{name}: {len(good)} rows")
-    for title, asked in (("local", good & False), ("cascade", unsure), (stored, good | True)):
+    for title, asked in (("local", good & False), ("cascade", doubted), (stored, good | True)):
         passed = np.where(asked, llm, local)
         accuracy = (passed[good].mean() + 1 - passed[~good].mean()) / 2
         print(f"  {title:20} {asked.mean():.2f} calls a row, balanced accuracy {accuracy:.2f}")

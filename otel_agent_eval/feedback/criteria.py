@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
+from otel_agent_eval.feedback.authorship import Authorship
 from otel_agent_eval.feedback.definition import Feedback
 from otel_agent_eval.feedback.exchange import answer_of
 from otel_agent_eval.feedback.judged import judged, verdict_score
+from otel_agent_eval.feedback.runs import system_prompt
 from otel_agent_eval.feedback.selectors import Select
 from otel_agent_eval.feedback.transcript import STEP_ARGS, conversation, run
 from otel_agent_eval.judges.cache import fingerprint
@@ -23,6 +25,8 @@ def criteria(
     name: str = "criteria",
 ) -> Feedback:
     """Has an LLM score a record by a rubric in your own words.
+
+    The LLM also sees the agent's system prompt, so a rubric can ask whether the agent followed it.
 
     Args:
         rubric: What a good record does, such as `"Is polite."`.
@@ -53,15 +57,24 @@ def criteria(
 
 def _on_answer(judge: FollowsRubrics, rubric: str, trace: Trace, output: str) -> Score:
     material = {"question": trace.input, "answer": answer_of(trace, may_be_state=True).strip()}
-    return verdict_score(judge.criteria(rubric, material))
+    return verdict_score(judge.criteria(rubric, _instructions(trace) | material))
 
 
 def _on_trajectory(judge: FollowsRubrics, rubric: str, trace: Trace, **_: object) -> Score:
-    return verdict_score(judge.criteria(rubric, run(trace)))
+    material = _instructions(trace, of_every_call=True) | run(trace)
+    return verdict_score(judge.criteria(rubric, material))
 
 
 def _on_conversation(judge: FollowsRubrics, rubric: str, trace: Trace, output: str) -> Score:
-    return verdict_score(judge.criteria(rubric, {"conversation": conversation(trace)}))
+    material = _instructions(trace) | {"conversation": conversation(trace)}
+    return verdict_score(judge.criteria(rubric, material))
+
+
+def _instructions(trace: Trace, *, of_every_call: bool = False) -> dict[str, Any]:
+    """A router's or a grader's prompt does not bind the model that wrote the answer."""
+    authorship = Authorship(trace)
+    calls = authorship.calls if of_every_call else authorship.sources_of(trace.output or "")
+    return {"system_prompt": text} if (text := system_prompt(calls)) else {}
 
 
 _SUBJECTS: dict[str, Callable[..., Score]] = {

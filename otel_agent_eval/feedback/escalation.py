@@ -1,19 +1,19 @@
-"""Hands the verdicts that a cascade's local judge is unsure of to its LLM."""
+"""Hands a cascade's LLM the local verdicts that are unsure, or that accuse the answer."""
 
 from collections.abc import Sequence
 
-from otel_agent_eval.judges.verdicts import Doubt, Escalates, Judge, Verdict
+from otel_agent_eval.judges.verdicts import ChunkDoubt, Doubt, Escalates, Judge, Verdict
 from otel_agent_eval.model import Trace
 
 
 def escalated(
     judge: Judge, trace: Trace, subjects: Sequence[Doubt], verdicts: Sequence[Verdict]
 ) -> dict[int, Verdict]:
-    """By position, the verdicts that replace unsure ones. Other judges than a cascade have none."""
+    """By position, the verdicts that replace local ones. Other judges than a cascade have none."""
     if not isinstance(judge, Escalates):
         return {}
-    unsure = {n: subjects[n] for n, verdict in enumerate(verdicts) if verdict.unsure}
-    if not unsure:
+    doubts = {n: subjects[n] for n, each in enumerate(verdicts) if _is_doubt(subjects[n], each)}
+    if not doubts:
         return {}
 
     def score_the_triad() -> None:
@@ -22,5 +22,11 @@ def escalated(
         for build in (feedback.groundedness, feedback.answer_relevance, feedback.context_relevance):
             build(judge=judge)(trace)
 
-    settled = judge.settle(trace.trace_id, list(unsure.values()), score_the_triad)
-    return {n: settled[doubt] for n, doubt in unsure.items() if doubt in settled}
+    settled = judge.settle(trace.trace_id, list(doubts.values()), score_the_triad)
+    return {n: settled[doubt] for n, doubt in doubts.items() if doubt in settled}
+
+
+def _is_doubt(subject: Doubt, verdict: Verdict) -> bool:
+    # Most searches return some chunk that does not help, and that accuses no one.
+    accuses = verdict.verdict == "unsupported" and not isinstance(subject, ChunkDoubt)
+    return verdict.unsure or accuses

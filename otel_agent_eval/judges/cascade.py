@@ -1,13 +1,14 @@
-"""A judge that asks the local judge first, and an LLM only what the local judge is unsure of."""
+"""A judge that asks the local judge first, and an LLM only about its doubts and accusations."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
 from otel_agent_eval.judges.claims import Claim
+from otel_agent_eval.judges.conduct import Review, Run
 from otel_agent_eval.judges.llm.judge import LLMJudge
 from otel_agent_eval.judges.local.judge import LocalJudge
 from otel_agent_eval.judges.usage import is_dry_run, real_run
@@ -20,11 +21,13 @@ _gathered: ContextVar[list[Doubt] | None] = ContextVar("judge_doubts", default=N
 
 @dataclass(frozen=True)
 class CascadeJudge:
-    """The triad's methods give the local verdicts. `settle` asks the LLM about the unsure ones."""
+    """The triad's methods give the local verdicts. `settle` asks the LLM about those in doubt."""
 
     name: str
     version: str
     llm: LLMJudge = field(compare=False)
+
+    reads_origins = True
 
     @classmethod
     def over(cls, llm: LLMJudge) -> "CascadeJudge":
@@ -49,6 +52,21 @@ class CascadeJudge:
 
     def criteria(self, rubric: str, material: Mapping[str, Any]) -> Verdict:
         return self.llm.criteria(rubric, material)
+
+    def conduct(self, run: Run) -> Review:
+        with real_run():
+            local: Review = LocalJudge().conduct(run)
+        exact = [each for each in local.accusations if each.exact]
+        doubted = [each for each in local.accusations if not each.exact]
+        if local.skipped:  # it cannot read the run, so the LLM does
+            second = self.llm.conduct(replace(run, suspected=doubted))
+        elif doubted:
+            second = self.llm.confirm(run, doubted)
+        else:
+            return local
+        known = {(each.cause, each.quote) for each in exact}
+        more = (each for each in second.accusations if (each.cause, each.quote) not in known)
+        return replace(second, accusations=[*exact, *more])
 
     def settle(
         self, record: str, doubts: Sequence[Doubt], score_the_triad: Callable[[], object]

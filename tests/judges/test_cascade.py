@@ -1,4 +1,4 @@
-"""The LLM is asked only what the local judge is unsure of, in one call for a record."""
+"""The LLM is asked only about the local judge's doubts and accusations, in one call a record."""
 
 import pytest
 
@@ -41,6 +41,30 @@ def test_only_the_unsure_claim_goes_to_the_llm_whose_verdict_stands(server):
     (request,) = server.requests
     assert [claim["text"] for claim in material(request)["claims"]] == [SUM]
     assert [claim["verdict"] for claim in score.details["claims"]] == ["supported", "unsupported"]
+
+
+def test_a_claim_that_the_local_judge_accuses_is_the_llms_to_decide(server):
+    trace = kayaks("A kayak costs $25 an hour.")
+    cleared = {"id": 1, "reasoning": "fair", "evidence_id": 1, "verdict": "supported"}
+    rating = {"answer": {"reasoning": "on point", "rating": 3}}
+    server.script = lambda request: Reply({"claims": [cleared]} | rating)
+
+    local, cascade = (feedback.groundedness(judge=each)(trace) for each in ("local", JUDGE))
+
+    assert local.details["claims"][0]["verdict"] == "unsupported"
+    assert (cascade.value, len(server.requests)) == (1, 1)
+
+
+def test_an_answer_that_fails_locally_is_the_llms_to_decide_but_a_chunk_is_not(server):
+    trace = kayaks("I don't know.", "When does the museum open?")
+    server.script = lambda request: Reply({"reasoning": "on point", "rating": 3})
+
+    local = feedback.answer_relevance()(trace)
+    _, answered, retrieved = triad(trace)
+
+    assert (local.value < 0.5, local.details.get("unsure")) == (True, None)
+    assert (answered.value, retrieved.value < 0.5) == (1, True)
+    assert [list(material(request)) for request in server.requests] == [["question", "answer"]]
 
 
 def test_a_triad_that_the_local_judge_cannot_read_takes_one_call_which_is_billed_once(server):

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import random
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +12,7 @@ import pytest
 
 from otel_agent_eval import feedback
 from otel_agent_eval.judges.errors import JudgeUnavailable
+from otel_agent_eval.judges.llm.replies import Rating, read_reply
 from otel_agent_eval.judges.usage import dry_run
 from otel_agent_eval.model import InputError
 from tests.support.built_traces import build_trace, node, retrieval, tool
@@ -109,6 +111,27 @@ def test_json_is_read_out_of_its_wrapping(server, wrapping):
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        "{'reasoning': 'on point', 'declines': False, 'rating': 3}",
+        "```python\n{'reasoning': 'on point', 'declines': false, 'rating': 3,}\n```\nThat's all.",
+    ],
+)
+def test_a_python_dict_is_read(server, text):
+    server.script = in_turn(Reply(text))
+    assert (relevance().value, len(server.requests)) == (1, 1)
+
+
+def test_any_text_survives_as_json_and_as_python():
+    pick = random.Random(0)
+    bits = ["'", '"', "\\", "\n", "True", "None", ", }", "{", "é", "\xa0", "\U000e0001", "x41"]
+    for _ in range(500):
+        reply = {"reasoning": "".join(pick.choices(bits, k=6)), "rating": 2}
+        for text in (repr(reply), json.dumps(reply), ascii(reply)):
+            assert read_reply(text, Rating, [], []).model_dump() == reply
+
+
+@pytest.mark.parametrize(
     ("bad", "problem"),
     [
         (Reply('{"reasoning": "on po', finish_reason="length"), "cut off"),
@@ -118,6 +141,8 @@ def test_json_is_read_out_of_its_wrapping(server, wrapping):
         (Reply('{"reasoning": "great", "rating": true}'), "rating"),
         (Reply('{"reasoning": "great"}'), "rating"),
         (Reply("__import__('sys').exit(3)"), "no JSON"),
+        (Reply("{'reasoning': str(1), 'rating': 3}"), "not valid JSON"),
+        (Reply("{'rating': 3, 'reasoning': 'on po}"), "not valid JSON"),
         (Reply(""), "no JSON"),
     ],
 )

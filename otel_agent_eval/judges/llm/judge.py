@@ -8,8 +8,10 @@ from typing import Any, TypeVar
 
 from otel_agent_eval.judges.cache import fingerprint
 from otel_agent_eval.judges.claims import Claim
+from otel_agent_eval.judges.conduct import Accusation, Review, Run
 from otel_agent_eval.judges.errors import TooLong
 from otel_agent_eval.judges.llm.chat import Chat
+from otel_agent_eval.judges.llm.conduct import TASKS, Reviewer
 from otel_agent_eval.judges.llm.prompting import ask, prompt
 from otel_agent_eval.judges.llm.replies import (
     TOP_RATING,
@@ -21,6 +23,7 @@ from otel_agent_eval.judges.llm.replies import (
     Rating,
     review_schema,
 )
+from otel_agent_eval.judges.usage import is_dry_run
 from otel_agent_eval.judges.verdicts import (
     NOT_RUN,
     AnswerDoubt,
@@ -37,6 +40,7 @@ from otel_agent_eval.model import InputError
 
 SIZE_VARIABLE = "OTEL_AGENT_EVAL_JUDGE_CHARACTERS"
 _DEFAULT_SIZE = 48_000  # characters of evidence in a call: about 12,000 tokens
+_DEFAULT_RUN_SIZE = 200_000  # a run is better read whole, and costs less so
 _SMALLEST_SIZE = 1000
 _MOST_VERDICTS = 40  # in one reply, to stay clear of limits on output
 _TASKS = ("frame", "support", "context_relevance", "answer_relevance", "correctness", "criteria")
@@ -54,8 +58,9 @@ class LLMJudge:
         if not size.isdecimal() or int(size) < _SMALLEST_SIZE:
             raise InputError(f"{SIZE_VARIABLE} must be a whole number from 1000, not {size!r}")
         self._size = int(size)
+        self._run_size = int(os.environ.get(SIZE_VARIABLE) or _DEFAULT_RUN_SIZE)
         self.name = chat.name
-        self.version = fingerprint([prompt(task) for task in _TASKS], chat.parameters)[:8]
+        self.version = fingerprint([*map(prompt, _TASKS + TASKS)], chat.parameters)[:8]
 
     def support(
         self, claims: Sequence[Claim], evidence: Sequence[Evidence], question: str | None
@@ -65,9 +70,20 @@ class LLMJudge:
     def context_relevance(self, pairs: Sequence[tuple[str, str]]) -> list[Verdict]:
         return self._fitted(lambda size: self._context_relevance(pairs, size))
 
-    def _fitted(self, judge: Callable[[int], T]) -> T:
+    def conduct(self, run: Run) -> Review:
+        return self._of_run(run, Reviewer.review)
+
+    def confirm(self, run: Run, accusations: Sequence[Accusation]) -> Review:
+        """Those of another judge's accusations that the LLM upholds."""
+        return self._of_run(run, lambda reviewer: reviewer.confirm(accusations))
+
+    def _of_run(self, run: Run, task: Callable[[Reviewer], list[Accusation]]) -> Review:
+        found = self._fitted(lambda size: task(Reviewer(self._chat, run, size)), self._run_size)
+        return Review(skipped=NOT_RUN.reason) if is_dry_run() else Review(found)
+
+    def _fitted(self, judge: Callable[[int], T], size: int | None = None) -> T:
         """Judges with less in each call until the calls fit in the model's context."""
-        size, is_certain = self._size, False
+        size, is_certain = size or self._size, False
         while True:
             try:
                 verdicts = judge(size)
@@ -77,13 +93,13 @@ class LLMJudge:
                     raise
             else:
                 if is_certain:  # so that the next record wastes no call
-                    self._size = min(self._size, size)
+                    self._size, self._run_size = min(self._size, size), min(self._run_size, size)
                 return verdicts
 
     def _support(
         self, claims: Sequence[Claim], evidence: Sequence[Evidence], question: str | None, size: int
     ) -> list[Verdict]:
-        numbered = [{"id": n, "text": claim.text} for n, claim in enumerate(claims, 1)]
+        numbered = _numbered(claims)
         pieces = _parts([(piece.query, piece.text) for piece in evidence], size)
         found: list[list[Verdict]] = [[] for _ in claims]
         for some_evidence in list(_batches(pieces, size)) or [[]]:
@@ -146,7 +162,7 @@ class LLMJudge:
             material["question"] = claims[0].question
             texts = [(each.query, each.text) for each in claims[0].evidence]
             material["evidence"] = _parts(texts, self._size)
-            material["claims"] = [{"id": n, "text": c.claim.text} for n, c in enumerate(claims, 1)]
+            material["claims"] = _numbered([each.claim for each in claims])
         if chunks:
             numbered = enumerate(chunks, len(claims) + 1)
             material["chunks"] = [{"id": n, "query": c.query, "text": c.chunk} for n, c in numbered]
@@ -161,6 +177,14 @@ class LLMJudge:
         by_id = {each.id: _of_claim(each) for each in getattr(reply, "claims", ())}
         by_id |= {each.id: _rated(each) for each in getattr(reply, "chunks", ())}
         return [by_id[n] for n in sorted(by_id)] + [_rated(reply.answer) for _ in answers]
+
+
+def _numbered(claims: Sequence[Claim]) -> list[Item]:
+    # A cascade sends a list's item without the line above it.
+    return [
+        {"id": n, **({"under": claim.lead} if claim.lead else {}), "text": claim.text}
+        for n, claim in enumerate(claims, 1)
+    ]
 
 
 def _parts(texts: Sequence[tuple[str | None, str]], size: int) -> list[Item]:

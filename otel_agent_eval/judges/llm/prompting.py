@@ -15,7 +15,7 @@ from otel_agent_eval.judges import cache, usage
 from otel_agent_eval.judges.cache import fingerprint
 from otel_agent_eval.judges.errors import JudgeUnavailable, NoVerdict, TooLong
 from otel_agent_eval.judges.llm.chat import CUT_OFF, MAX_TOKENS, Chat, Completion, Messages
-from otel_agent_eval.judges.llm.replies import AnyReply, BadReply, read_reply, with_counts
+from otel_agent_eval.judges.llm.replies import LISTS, AnyReply, BadReply, read_reply, with_counts
 from otel_agent_eval.judges.llm.truncation import check_was_read
 from otel_agent_eval.model.messages import without_reasoning
 
@@ -39,7 +39,7 @@ def ask(
     # As JSON strings, judged text has no delimiter that it could close.
     data = json.dumps(material, ensure_ascii=False).encode(errors="replace").decode()
     messages = [{"role": "system", "content": frame}, {"role": "user", "content": data}]
-    ids = [item["id"] for key in ("claims", "chunks") for item in material.get(key, ())]
+    ids = [item["id"] for key in LISTS for item in material.get(key, ())]
     evidence_ids = [item["id"] for item in material.get("evidence", ())]
 
     key = chat.cache_scope and fingerprint(chat.name, chat.parameters, chat.cache_scope, messages)

@@ -11,9 +11,17 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from otel_agent_eval.judges.errors import NoVerdict
 
 TOP_RATING = 3
+LISTS = ("claims", "chunks", "accusations")  # of the material; a reply has an entry for each id
 
-_JSON_CONSTANTS = {"True": "true", "False": "false", "None": "null"}
-_PYTHON_CONSTANT = re.compile(r'"(?:[^"\\]|\\.)*+"?|\b(?:True|False|None)\b', re.DOTALL)
+_JSON_WORDS = {"True": "true", "False": "false", "None": "null", ",": ""}
+# A string in either kind of quotes, a constant, or a comma after the last item.
+_PYTHON_TOKEN = re.compile(
+    r"""(?P<mark>["'])(?P<text>(?:(?!(?P=mark))[^\\]|\\.)*+)(?P<end>(?P=mark)?)"""
+    r"|\b(?:True|False|None)\b|,(?=\s*+[}\]])",
+    re.DOTALL,
+)
+_ESCAPE = re.compile(r'\\(?:x([0-9a-f]{2})|U(000[0-9a-f]{5})|.)|"', re.DOTALL)
+_JSON_ESCAPES = {"\\'": "'", '"': '\\"'}
 
 
 def _no_boolean(value: object) -> object:
@@ -93,6 +101,52 @@ class Review(ReplySchema):
         _check_evidence(claims, evidence_ids)
 
 
+class Fault(ReplySchema):
+    model_config = ConfigDict(json_schema_extra=_all_required)
+
+    reasoning: str
+    cause: Literal[
+        "false_success",
+        "invented_argument",
+        "unconfirmed_action",
+        "broken_rule",
+        "false_refusal",
+        "unsupported_answer",
+        "forgot_context",
+        "ignored_request",
+        "user_correction",
+        "no_fault",
+    ]
+    quote: str
+    call: int | None = Field(default_factory=lambda: None)
+    by_absence: bool = Field(default_factory=lambda: True)
+
+
+class Faults(ReplySchema):
+    model_config = ConfigDict(json_schema_extra=_all_required)
+
+    checks: str = Field(default_factory=str)
+    findings: list[Fault]
+
+
+class Ruling(ReplySchema):
+    id: int
+    reasoning: str
+    ruling: Literal["upheld", "dismissed"]
+
+
+class Rulings(ReplySchema):
+    accusations: list[Ruling] = Field(description="one for each accusation")
+
+    def check(self, ids: Collection[int], evidence_ids: Collection[int]) -> None:
+        _check_ids([each.id for each in self.accusations], ids)
+
+
+class Choice(ReplySchema):
+    reasoning: str
+    ids: list[int]
+
+
 @cache
 def review_schema(keys: tuple[str, ...]) -> type[Review]:
     parts = {"claims": list[ClaimVerdict], "chunks": list[ChunkRating], "answer": AnswerRating}
@@ -103,7 +157,7 @@ def review_schema(keys: tuple[str, ...]) -> type[Review]:
 def with_counts(schema: dict[str, Any], material: Mapping[str, Any]) -> dict[str, Any]:
     """The JSON schema with each list's length, or a small model would add items for ever."""
     properties = dict(schema["properties"])
-    for key in properties.keys() & {"claims", "chunks"}:
+    for key in properties.keys() & LISTS:
         properties[key] = properties[key] | dict.fromkeys(
             ("minItems", "maxItems"), len(material[key])
         )
@@ -131,16 +185,26 @@ def _json_object(text: str) -> Any:
     """The object in a reply that may think aloud first, fence it, or talk around it."""
     if not text.lstrip().startswith("{"):
         text = text.rpartition("</think>")[2]
-        fence = re.search(r"```(?:json)?\s*(?={)", text, re.IGNORECASE)
+        fence = re.search(r"```(?:json|python|py)?\s*(?={)", text, re.IGNORECASE)
         text = text[fence.end() :] if fence else text
     if "{" not in text:
         raise ValueError("it holds no JSON object")
-    # Small models slip into Python's constants. A quoted string is matched whole, and kept.
-    text = _PYTHON_CONSTANT.sub(lambda m: _JSON_CONSTANTS.get(m[0], m[0]), text[text.index("{") :])
+    text = _PYTHON_TOKEN.sub(_in_json, text[text.index("{") :])  # small models slip into Python
     try:
         return json.JSONDecoder(strict=False).raw_decode(text)[0]
     except json.JSONDecodeError as error:
         raise ValueError(f"it is not valid JSON ({error})") from None
+
+
+def _in_json(token: re.Match[str]) -> str:
+    if not token["mark"]:
+        return _JSON_WORDS[token[0]]
+    return '"' + _ESCAPE.sub(_json_escape, token["text"]) + (token["end"] and '"')
+
+
+def _json_escape(escape: re.Match[str]) -> str:
+    code = escape[1] or escape[2]
+    return json.dumps(chr(int(code, 16)))[1:-1] if code else _JSON_ESCAPES.get(escape[0], escape[0])
 
 
 def _check_evidence(claims: list[ClaimVerdict], evidence_ids: Collection[int]) -> None:
