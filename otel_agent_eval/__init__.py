@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from otel_agent_eval import feedback
     from otel_agent_eval.configuration import configure
+    from otel_agent_eval.diagnosis import Finding, detector, diagnose, findings
     from otel_agent_eval.experiments.cases import Case
     from otel_agent_eval.experiments.comparison import compare
     from otel_agent_eval.experiments.datasets import Dataset
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     from otel_agent_eval.judges.claims import Claim
     from otel_agent_eval.judges.verdicts import Evidence, Judge, Verdict
     from otel_agent_eval.model import InputError, Score, Span, Trace
-    from otel_agent_eval.scoring.diagnosis import diagnose
     from otel_agent_eval.scoring.thumbs import annotate
     from otel_agent_eval.store import DuckDBSpanExporter, Store
 
@@ -33,6 +33,7 @@ __all__ = [
     "DuckDBSpanExporter",
     "Evidence",
     "Feedback",
+    "Finding",
     "InputError",
     "Judge",
     "Report",
@@ -48,9 +49,11 @@ __all__ = [
     "compare",
     "configure",
     "current_trace",
+    "detector",
     "diagnose",
     "evaluate",
     "feedback",
+    "findings",
     "flush",
     "instrument",
     "node",
@@ -67,6 +70,7 @@ _HOMES = {
     "DuckDBSpanExporter": "store",
     "Evidence": "judges.verdicts",
     "Feedback": "feedback",
+    "Finding": "diagnosis",
     "InputError": "model",
     "Judge": "judges.verdicts",
     "Report": "experiments.report",
@@ -82,8 +86,10 @@ _HOMES = {
     "compare": "experiments.comparison",
     "configure": "configuration",
     "current_trace": "instrumentation.current",
-    "diagnose": "scoring.diagnosis",
+    "detector": "diagnosis",
+    "diagnose": "diagnosis",
     "evaluate": "experiments.evaluation",
+    "findings": "diagnosis",
     "flush": "instrumentation.pipeline",
     "instrument": "instrumentation.decorator",
     "node": "experiments.single_step",

@@ -65,6 +65,7 @@ def configure(
     max_payload: int = DEFAULT_MAX_PAYLOAD,
     feedbacks: Iterable[Callable[..., Any]] | None = None,
     feedback_sampling: float = 1.0,
+    detectors: Iterable[Callable[..., Any]] | None = None,
     prices: Mapping[str, Mapping[str, float]] | None = None,
 ) -> None:
     """Traces every graph in this process from now on. A second call replaces the first.
@@ -90,11 +91,13 @@ def configure(
         max_payload: The most characters kept of each field.
         feedbacks: Feedbacks that score the app's stored records in the background.
         feedback_sampling: The share of the records that they score.
+        detectors: Your own detectors, which examine the app's stored records in the background.
         prices: Dollars for a million tokens of your own models, such as `{"my-model": {"input":
             0.5, "output": 1.5}}`.
 
     Raises:
-        InputError: The store's path or a price is invalid, or there are `feedbacks` but no store.
+        InputError: The store's path or a price is invalid, or there are `feedbacks` or
+            `detectors` but no store.
         TypeError: An option has the wrong type.
 
     Example:
@@ -129,7 +132,7 @@ def configure(
         database = default_database()
     # Made absolute, since the agent may change its working directory.
     path = None if database is None else local_path(database)
-    scorer = None if feedbacks is None else _scorer(path, feedbacks, feedback_sampling, app)
+    scorer = _scorer(path, feedbacks, detectors, feedback_sampling, app)
     if path is not None:
         destinations.insert(0, _store_destination(path, redactor()))
 
@@ -144,16 +147,23 @@ def configure(
 
 
 def _scorer(
-    path: Path | None, feedbacks: Iterable[Callable[..., Any]], sampling: float, app: str | None
-) -> "OnlineScorer":
+    path: Path | None,
+    feedbacks: Iterable[Callable[..., Any]] | None,
+    detectors: Iterable[Callable[..., Any]] | None,
+    sampling: float,
+    app: str | None,
+) -> "OnlineScorer | None":
+    if feedbacks is None and detectors is None:
+        return None
     from otel_agent_eval.scoring.online import OnlineScorer
 
     if path is None:
+        kind, work = ("detector", "examine") if feedbacks is None else ("feedback", "score")
         raise InputError(
-            "feedbacks= scores the records of a store: pass database= too, "
-            "or score where the spans arrive, with `otel-agent-eval serve --feedback NAME`"
+            f"{kind}s= {work}s the records of a store: pass database= too, "
+            f"or {work} where the spans arrive, with `otel-agent-eval serve --{kind} NAME`"
         )
-    return OnlineScorer(path, feedbacks, sampling, app=app)
+    return OnlineScorer(path, feedbacks or (), sampling, app=app, detectors=detectors or ())
 
 
 @atexit.register

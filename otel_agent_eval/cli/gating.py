@@ -1,7 +1,7 @@
 """What `eval`, `replay` and `compare` share: their bounds, report files and exit code."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -25,6 +25,13 @@ RequireOption = Annotated[
     typer.Option(
         metavar="NAME=BOUND",
         help="The lowest mean that passes, or the highest if lower is better. May be repeated.",
+    ),
+]
+ForbidOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="CAUSE",
+        help="Fail if a run has this finding, such as false_success. May be repeated.",
     ),
 ]
 MaxSkippedOption = Annotated[
@@ -57,6 +64,29 @@ def named_numbers(option: str, given: Iterable[str] | None) -> dict[str, float]:
     return numbers
 
 
+def gate_feedbacks(
+    names: list[str], judge: str, forbid: list[str], detectors: Sequence[object]
+) -> list["Feedback"]:
+    """The named feedbacks, and any other that a forbidden cause cannot be found without."""
+    from otel_agent_eval.diagnosis import CAUSES
+    from otel_agent_eval.experiments import forbidden
+    from otel_agent_eval.feedback.judged import kind_of
+    from otel_agent_eval.scoring.loader import feedbacks_named
+
+    feedbacks = feedbacks_named(names, judge=judge)
+    has_own = bool(detectors) or any(":" in name.partition("(")[0] for name in names)
+    for cause in forbid:
+        if problem := forbidden.unknown(cause, has_own=has_own):
+            raise InputError(f"--forbid: {problem}")
+        needs = CAUSES[cause].feedbacks if cause in CAUSES else ()
+        if needs and not any((kind_of(each) or each.name) in needs for each in feedbacks):
+            feedbacks += feedbacks_named(needs[:1], judge=judge)
+        is_reviewed = any(forbidden.is_llm(each.judge) for each in feedbacks)
+        if needs and CAUSES[cause].needs_llm and not (is_reviewed or has_own):
+            raise InputError(f"--forbid: only an LLM finds {cause}; pass --judge openai:MODEL")
+    return feedbacks
+
+
 def check_gate(
     bounds: dict[str, float], feedbacks: Iterable["Feedback"], files: list[Path] | None
 ) -> None:
@@ -78,6 +108,7 @@ def end_experiment(
     files: list[Path] | None,
     bounds: dict[str, float],
     max_skipped: float,
+    forbid: list[str],
 ) -> None:
     """Prints it, saves it, and exits by its gate."""
     if format is Format.TABLE:
@@ -86,8 +117,8 @@ def end_experiment(
         labels = {"experiment_id": result.id, "version": result.experiment.version}
         print_rows([labels | asdict(summary) for summary in result.summaries.values()], format)
     for file in files or ():
-        result.save(file, gate=bounds, max_skipped=max_skipped)
-    exit_by(lambda: result.require(bounds, max_skipped=max_skipped))
+        result.save(file, gate=bounds, max_skipped=max_skipped, forbid=forbid)
+    exit_by(lambda: result.require(bounds, max_skipped=max_skipped, forbid=forbid))
 
 
 def exit_by(gate: Callable[[], None]) -> None:

@@ -12,6 +12,7 @@ __all__ = [
     "DEFAULT_DATABASE",
     "AppOption",
     "DatabaseOption",
+    "DetectorOption",
     "FeedbackOption",
     "Format",
     "FormatOption",
@@ -36,6 +37,14 @@ FeedbackOption = Annotated[
         metavar="NAME",
         help="A built-in feedback, as NAME or 'NAME(option=value)', or your own, as MODULE:NAME. "
         "May be repeated.",
+    ),
+]
+DetectorOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--detector",
+        metavar="MODULE:NAME",
+        help="A detector of your own, to run beside the built-in ones. May be repeated.",
     ),
 ]
 JudgeOption = Annotated[

@@ -1,35 +1,33 @@
-"""Draws one trace in a terminal: its record, its spans, its scores and its diagnosis."""
+"""Draws one trace in a terminal: its record, its spans, its scores and its findings."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from rich.console import Group, RenderableType
 from rich.text import Text
 from rich.tree import Tree
 
+from otel_agent_eval.diagnosis import Finding
 from otel_agent_eval.model import Score, Span, Trace
 from otel_agent_eval.tabular.terminal import one_line, printable, text_table
 from otel_agent_eval.tabular.writing import cell_text, dollars_text
-
-if TYPE_CHECKING:
-    from otel_agent_eval.scoring.diagnosis import Diagnosis
 
 _CHUNKS_SHOWN = 5
 
 
 def trace_view(
-    trace: Trace, scores: Sequence[Score], diagnosis: "Diagnosis | None", *, full: bool = False
+    trace: Trace, scores: Sequence[Score], findings: Sequence[Finding], *, full: bool = False
 ) -> Group:
     """`full` shows every chunk and every text whole."""
-    tree = _tree(trace, diagnosis.span_id if diagnosis else None, full)
+    faults = [each for each in findings if each.severity == "fault"]
+    marks = {each.span_id: each.cause for each in reversed(faults)}
+    tree = _tree(trace, marks | {each.span_id: "at fault" for each in faults[:1]}, full)
     parts: list[RenderableType] = [*_heading(trace, full), Text(), tree]
     if scores:
         rows = [(s.feedback, s.value, s.status, s.judge, s.reason) for s in scores]
         parts.append(text_table(("feedback", "value", "status", "judge", "reason"), rows))
     else:
         parts.append(Text("\nNo scores yet: run `otel-agent-eval score`.", style="dim"))
-    if diagnosis:
-        parts.append(_verdict(diagnosis, full))
+    parts += (_finding(each, each is findings[0], full) for each in findings)
     return Group(*parts)
 
 
@@ -57,18 +55,27 @@ def _heading(trace: Trace, full: bool) -> Iterator[Text]:
         yield Text.assemble((f"{label:7}", "dim"), shown)
 
 
-def _verdict(diagnosis: "Diagnosis", full: bool) -> Text:
-    place = f", in {one_line(diagnosis.span_name)}" if diagnosis.span_name else ""
-    reason = printable(diagnosis.reason) if full else one_line(diagnosis.reason, 600)
-    return Text.assemble("Likely cause: ", (diagnosis.cause, "bold red"), place, "\n  ", reason)
+def _finding(finding: Finding, is_first: bool, full: bool) -> Text:
+    def shown(text: str) -> str:
+        return printable(text) if full else one_line(text, 600)
+
+    is_fault = finding.severity == "fault"
+    label = "Note" if not is_fault else "Likely cause" if is_first else "Also"
+    where = " / ".join(dict.fromkeys(filter(None, [finding.node, finding.span_name])))
+    cause = (printable(finding.cause), "bold red" if is_fault else "yellow")
+    place = f", in {one_line(where)}" if where else ""
+    text = Text.assemble(f"{label}: ", cause, place, "\n  ", shown(finding.reason))
+    if finding.quote and finding.quote not in finding.reason:
+        text.append(f'\n  "{shown(finding.quote)}"', "dim")
+    return text
 
 
-def _tree(trace: Trace, at_fault: str | None, full: bool) -> Tree:
+def _tree(trace: Trace, marks: dict[str | None, str], full: bool) -> Tree:
     branches = [Tree("", hide_root=True, guide_style="dim")]
     for span, depth in in_tree_order(trace):
         title = _title(span)
-        if span.span_id == at_fault:
-            title.append("  <- at fault", "bold red")
+        if mark := marks.get(span.span_id):
+            title.append(f"  <- {printable(mark)}", "bold red")
         label = Text("\n").join([title, *_contents(span, full)])
         branches[depth + 1 :] = [branches[depth].add(label)]
     return branches[0]

@@ -38,12 +38,16 @@ _CONTENT_KEY = re.compile(
 _LABEL_KEY = re.compile(
     r"otel_agent_eval\.(span_type|app|version|node|truncated|masked|sub_agent_replies)$"
     r"|gen_ai\.(operation|provider|tool|agent)\.name$|gen_ai\.(request|response)\.model$"
+    r"|gen_ai\.response\.finish_reasons$"
     r"|gen_ai\.(conversation|tool\.call)\.id$|service\.(name|version)$"
 )
 _REPLAYED = (keys.INPUT, keys.TOOL_ARGUMENTS, *keys.RESULTS)
 # The same in a score's details, where they hold an id or a keyword.
 _DETAIL_LABELS = frozenset(
-    ("span_id", "span_ids", "written_by", "truncated", "verdict", "kind", "source", "mark", "mode")
+    (
+        *("span_id", "span_ids", "written_by", "truncated", "verdict", "kind", "source", "mark"),
+        *("mode", "cause", "severity"),
+    )
 )
 _is_keyword = re.compile(r"[a-z_]{1,24}|[0-9a-f]{16}").fullmatch
 _is_content = lru_cache(maxsize=4096)(_CONTENT_KEY.match)
@@ -236,6 +240,8 @@ def sdk_attributes(span: sdk.ReadableSpan) -> dict[str, Any]:
 
 
 def _is_clean(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return all(map(_is_clean, value))
     return isinstance(value, str) and encodable(value) == value and not may_hold_secret(value)
 
 

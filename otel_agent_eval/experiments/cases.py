@@ -10,6 +10,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Self
 
 from otel_agent_eval.conventions import keys
+from otel_agent_eval.conventions.simulated_turns import turns_of
 from otel_agent_eval.experiments.inputs import node_input, recorded_input
 from otel_agent_eval.experiments.pauses import recorded_pauses
 from otel_agent_eval.experiments.resumed_turns import joined, resumes_a_record, whole_turn
@@ -17,7 +18,6 @@ from otel_agent_eval.feedback.retrieval import expected_grades
 from otel_agent_eval.feedback.trajectories.feedbacks import Steps, check_choice
 from otel_agent_eval.feedback.trajectories.order import steps_taken
 from otel_agent_eval.feedback.trajectories.steps import expected_steps
-from otel_agent_eval.feedback.turns import turns_of
 from otel_agent_eval.instrumentation.pipeline import pipeline
 from otel_agent_eval.model import InputError, Trace
 from otel_agent_eval.store import Store

@@ -12,6 +12,7 @@ from datetime import UTC, datetime
 from typing import Any, TypedDict, Unpack
 
 from otel_agent_eval.conventions.record_text import Picker
+from otel_agent_eval.diagnosis.finding import Detect, Detector, as_detectors
 from otel_agent_eval.experiments import persistence
 from otel_agent_eval.experiments.cases import Case
 from otel_agent_eval.experiments.datasets import Dataset
@@ -40,6 +41,7 @@ class Options(TypedDict, total=False):
     """The options of `evaluate`, for the functions that pass them on."""
 
     feedbacks: Iterable[Callable[..., Any]]
+    detectors: Iterable[Detect]
     app: str | None
     version: str | None
     database: str | os.PathLike[str] | None
@@ -59,6 +61,7 @@ def evaluate(
     dataset: Cases,
     *,
     feedbacks: Iterable[Callable[..., Any]] = (),
+    detectors: Iterable[Detect] = (),
     app: str | None = None,
     version: str | None = None,
     database: str | os.PathLike[str] | None = None,
@@ -80,6 +83,7 @@ def evaluate(
         target: A compiled graph, another runnable, a function, `node(...)` or `simulate(...)`.
         dataset: A `Dataset`, a list of cases, or the path of a dataset's file.
         feedbacks: The feedbacks, or plain functions, that score each run.
+        detectors: Your own detectors, which examine each run beside the built-in ones.
         app: The agent's name. By default it is that of `configure`.
         version: Its version. By default it is that of `configure`.
         database: The store's path. By default it is the one that `configure` chose, or else
@@ -107,6 +111,7 @@ def evaluate(
     """
     options = Options(
         feedbacks=feedbacks,
+        detectors=detectors,
         app=app,
         version=version,
         database=database,
@@ -160,6 +165,7 @@ class _Plan:
     target: Target
     dataset: Dataset
     feedbacks: list[Feedback]
+    detectors: list[Detector]
     run_settings: RunSettings
     store: Store
     concurrency: int
@@ -181,7 +187,9 @@ class _Plan:
                 f"The runs that ended are stored. To go on, pass resume={experiment.id!r}."
             )
             raise
-        return Report(self.store, experiment)
+        report = Report(self.store, experiment)
+        persistence.examine(self.store, report.runs, self.detectors)
+        return report
 
     def _experiment(self) -> Experiment:
         return Experiment(
@@ -264,6 +272,7 @@ def _plan(
         target=as_target(target),
         dataset=_dataset(cases),
         feedbacks=[turn_aware(each) for each in as_feedbacks(options.get("feedbacks", ()))],
+        detectors=as_detectors(options.get("detectors", ())),
         run_settings=_run_settings(options, loop),
         store=persistence.store_at(options.get("database")),
         concurrency=_count("concurrency", options.get("concurrency", 1), _MOST_CONCURRENCY),

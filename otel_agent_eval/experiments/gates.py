@@ -6,6 +6,9 @@ import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from otel_agent_eval.diagnosis.causes import DETECTOR_FAILED
+from otel_agent_eval.diagnosis.finding import BUILT_IN
+from otel_agent_eval.experiments import forbidden
 from otel_agent_eval.experiments.differences import (
     Difference,
     cases_needed,
@@ -17,6 +20,7 @@ from otel_agent_eval.experiments.paired_results import PairedResults
 from otel_agent_eval.experiments.results import Results
 from otel_agent_eval.experiments.runs import Run
 from otel_agent_eval.model import InputError
+from otel_agent_eval.store import examining, storage_of
 from otel_agent_eval.tabular.terminal import one_line
 from otel_agent_eval.tabular.writing import counted
 
@@ -44,21 +48,49 @@ def enforce(label: str, checks: Iterable[Check], report: Results) -> None:
 
 
 def of_report(
-    report: Results, bounds: Mapping[str, float] | None, max_skipped: float = MAX_SKIPPED
+    report: Results,
+    bounds: Mapping[str, float] | None,
+    max_skipped: float = MAX_SKIPPED,
+    forbid: Iterable[str] = (),
 ) -> list[Check]:
+    causes = forbidden.checked(forbid)
     bounds = _numbers({} if bounds is None else bounds)
     if isinstance(max_skipped, bool) or not (
         isinstance(max_skipped, int | float) and 0 <= max_skipped <= 1
     ):
         raise InputError(f"max_skipped is a share of the cases, from 0 to 1, not {max_skipped!r}")
     named = [name for name in bounds if name in report.summaries]
-    checks = _soundness(report, named or report.summaries, may_fail="error_rate" in bounds)
-    if not bounds or (report.summaries and not named):
+    # Conduct joins a gate unasked, and an agent that only acts owes it no answer.
+    gated = named or [name for name in report.summaries if name != "conduct"]
+    checks = _soundness(report, gated, may_fail="error_rate" in bounds)
+    if not (bounds or causes) or (report.summaries and not named):
         is_scored = any(summary.n_ok for summary in report.summaries.values())
         checks.append(Check("something was scored", None if is_scored else _unscored(report)))
     for name, bound in bounds.items():
         problems = [_beyond(report, name, bound), _too_many_skipped(report, name, max_skipped)]
         checks.append(Check(name, "\n- ".join(filter(None, problems)) or None))
+    return checks + (_of_findings(report, causes) if causes else [])
+
+
+def _of_findings(report: Results, causes: list[str]) -> list[Check]:
+    def having(cause: str) -> str | None:
+        def why(run: Run) -> str | None:
+            return next((f.reason for f in report.findings[run.trace_id] if f.cause == cause), None)
+
+        found = [run for run in report.runs if why(run) is not None]
+        return _listed(f"have the finding {one_line(cause)}", found, report.runs, why)
+
+    statuses = examining.statuses(storage_of(report.store), list(report.findings))
+    has_detectors = any(detector != BUILT_IN for _, detector, _ in statuses)
+    checks = [
+        Check(
+            f"no {cause}",
+            having(cause) or forbidden.unfindable(report, cause, has_detectors=has_detectors),
+        )
+        for cause in causes
+    ]
+    if DETECTOR_FAILED not in causes:
+        checks.append(Check("no detector failed", having(DETECTOR_FAILED)))
     return checks
 
 

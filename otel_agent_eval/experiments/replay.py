@@ -11,6 +11,7 @@ from langchain_core.callbacks import BaseCallbackHandler
 
 from otel_agent_eval.conventions import keys
 from otel_agent_eval.conventions.record_text import OUTPUT_KEYS
+from otel_agent_eval.diagnosis.finding import as_detectors
 from otel_agent_eval.experiments import persistence
 from otel_agent_eval.experiments.cases import RESUMES, TRACE_ID, Case, case_fields, is_simulation
 from otel_agent_eval.experiments.datasets import Dataset
@@ -219,6 +220,7 @@ def _prepared(
     if len(apps) == 1 and options.get("app") is None:
         options = {**options, "app": apps.pop()}
     options = {**options, "feedbacks": as_feedbacks(options.get("feedbacks", ()))}
+    options["detectors"] = as_detectors(options.get("detectors", ()))
     patches.install()
     dataset = Dataset(_case(key, record, cases.get(key)) for key, record in found.items())
     return _Replay(agent, found, frozenset(names)), dataset, options
@@ -283,11 +285,12 @@ def _with_originals_scored(report: Report, dataset: Dataset, options: Options) -
             return feedbacks  # a stored score may be against another expectation
         return [f for f in feedbacks if f in missing or run.scores[f.name].status != "ok"]
 
-    if not feedbacks:
-        return report
-    turns = split_turns(report.store, report.runs)
-    finished = [r for r in report.original.runs if r.status == "ok" and r.trace_id not in turns]
+    turns = split_turns(report.store, report.runs) if feedbacks else {}
+    originals = report.original.runs
+    finished = [r for r in originals if r.status == "ok" and r.trace_id not in turns]
     todo = {run.trace_id: missing for run in finished if (missing := unscored(run))}
     score_records(report.store, todo, cases=cases)
     score_turns(report.store, turns, report.runs, feedbacks, cases)
+    detectors = as_detectors(options.get("detectors", ()))
+    persistence.examine(report.store, [*originals, *report.runs], detectors)
     return Report(report.store, report.experiment) if turns else report

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Self
 
+from otel_agent_eval.diagnosis.finding import Detect, as_detectors
 from otel_agent_eval.experiments import gates, persistence
 from otel_agent_eval.experiments.formatting import junit, reports
 from otel_agent_eval.experiments.formatting.documents import Document, Printable
@@ -53,7 +54,11 @@ class Report(Results, Printable):
         return f"<Report {self.experiment.label}: {len(self.runs)} runs, {self.means}>"
 
     def require(
-        self, bounds: Mapping[str, float] | None = None, *, max_skipped: float = gates.MAX_SKIPPED
+        self,
+        bounds: Mapping[str, float] | None = None,
+        *,
+        max_skipped: float = gates.MAX_SKIPPED,
+        forbid: Iterable[str] = (),
     ) -> None:
         """Passes if each mean is within its bound, and then prints the counts of scores.
 
@@ -61,22 +66,34 @@ class Report(Results, Printable):
             bounds: By feedback, the lowest mean that passes, or the highest where lower is better.
                 A measure such as `latency_p99_ms` takes its highest value.
             max_skipped: The largest share of the runs that a bounded feedback may skip.
+            forbid: Causes that no run may have a finding of, such as `"false_success"`.
 
         Raises:
-            AssertionError: A bound is missed or names nothing, a run or a judge failed, or too many
-                runs were skipped. The message lists the cases at fault.
+            AssertionError: A bound is missed or names nothing, a run or a judge failed, too many
+                runs were skipped, or a forbidden cause was found or could not have been. The
+                message lists the cases at fault.
 
         Example:
             report.require({"groundedness": 0.8, "extra_steps": 0.5, "latency_p99_ms": 2000})
+            report.require(forbid=["false_success", "loop"])
         """
         __tracebackhide__ = True
-        gates.enforce(self.experiment.label, gates.of_report(self, bounds, max_skipped), self)
+        gates.enforce(
+            self.experiment.label, gates.of_report(self, bounds, max_skipped, forbid), self
+        )
 
-    def rescore(self, feedbacks: Iterable[Callable[..., Any]], *, progress: bool = True) -> Self:
+    def rescore(
+        self,
+        feedbacks: Iterable[Callable[..., Any]],
+        *,
+        detectors: Iterable[Detect] = (),
+        progress: bool = True,
+    ) -> Self:
         """Scores the stored runs again, without running the agent.
 
         Args:
             feedbacks: The feedbacks to add, or to redo.
+            detectors: Your own detectors, to run on the runs once they are scored.
             progress: Whether to draw a progress bar.
 
         Returns:
@@ -89,6 +106,7 @@ class Report(Results, Printable):
             oae.Report.load("v2").rescore([feedback.correctness(judge="openai:gpt-4o")])
         """
         chosen = [turn_aware(each) for each in as_feedbacks(feedbacks)]
+        own = as_detectors(detectors)
         cases = {run.trace_id: run.case for run in self.runs if run.status == "ok"}
         kind = self.experiment.kind
         replay = replace(self.experiment, kind="replay")
@@ -112,12 +130,17 @@ class Report(Results, Printable):
         if turns:
             replayed = persistence.runs_of(self.store, replay := with_feedbacks(replay, chosen))
             score_turns(self.store, turns, replayed, chosen, {r.case_id: r.case for r in replayed})
-            if kind == "original":
-                return type(self)(self.store, replay).original
+        persistence.examine(self.store, self.runs, own)
+        if turns and kind == "original":
+            return type(self)(self.store, replay).original
         return type(self)(self.store, experiment)
 
     def to_junit(
-        self, bounds: Mapping[str, float] | None = None, *, max_skipped: float = gates.MAX_SKIPPED
+        self,
+        bounds: Mapping[str, float] | None = None,
+        *,
+        max_skipped: float = gates.MAX_SKIPPED,
+        forbid: Iterable[str] = (),
     ) -> str:
         """Writes the runs and the gate's result for a CI server.
 
@@ -125,11 +148,14 @@ class Report(Results, Printable):
             bounds: By feedback, the lowest mean that passes, or the highest where lower is better.
                 A measure such as `latency_p99_ms` takes its highest value.
             max_skipped: The largest share of the runs that a bounded feedback may skip.
+            forbid: Causes that no run may have a finding of, such as `"false_success"`.
 
         Returns:
             JUnit XML, with a test for each run and for each check of `require`.
         """
-        return junit.xml(self.experiment, gates.of_report(self, bounds, max_skipped), self.runs)
+        return junit.xml(
+            self.experiment, gates.of_report(self, bounds, max_skipped, forbid), self.runs
+        )
 
     def to_pandas(self) -> Any:
         """Lists the runs with their scores.

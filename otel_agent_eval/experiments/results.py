@@ -7,12 +7,13 @@ from functools import cached_property
 from statistics import quantiles
 from typing import Self
 
+from otel_agent_eval.diagnosis import Finding
 from otel_agent_eval.experiments import persistence
 from otel_agent_eval.experiments.original_runs import with_whole_turns
 from otel_agent_eval.experiments.runs import Experiment, Run
 from otel_agent_eval.model import InputError
 from otel_agent_eval.statistics import mean_interval, mean_of_cases, total_usage
-from otel_agent_eval.store import Store
+from otel_agent_eval.store import Store, examining, storage_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +60,13 @@ class Results:
     def summaries(self) -> dict[str, Summary]:
         """By feedback: its mean, interval and counts."""
         return {name: self._summary(name) for name in self._feedbacks}
+
+    @cached_property
+    def findings(self) -> dict[str, list[Finding]]:
+        """By each run's trace id, with the one to fix first at the front."""
+        ids = [run.trace_id for run in self.runs]
+        found = examining.findings_of(storage_of(self.store), ids)
+        return {trace_id: found.get(trace_id, []) for trace_id in ids}
 
     @property
     def original(self) -> Self:

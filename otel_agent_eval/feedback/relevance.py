@@ -6,6 +6,7 @@ from functools import partial
 from itertools import groupby
 from typing import Any
 
+from otel_agent_eval.conventions import search_results
 from otel_agent_eval.feedback.authorship import Authorship
 from otel_agent_eval.feedback.definition import Feedback
 from otel_agent_eval.feedback.escalation import escalated
@@ -18,7 +19,7 @@ from otel_agent_eval.feedback.judged import (
     verdict_score,
 )
 from otel_agent_eval.feedback.results import Aggregate, with_cut_note
-from otel_agent_eval.feedback.searches import query_of, retrievals
+from otel_agent_eval.feedback.searches import query_of
 from otel_agent_eval.feedback.selectors import Select
 from otel_agent_eval.judges.factory import JudgeLike, as_judge
 from otel_agent_eval.judges.verdicts import AnswerDoubt, ChunkDoubt, Judge, Verdict
@@ -97,7 +98,7 @@ def _answer_score(judge: Judge, input: str, output: str, trace: Trace) -> Score:
 
 
 def _context_score(judge: Judge, aggregate: Aggregate, trace: Trace) -> Score:
-    searches = retrievals(trace)
+    searches = search_results.searches(trace)
     rows: list[dict[str, Any]] = [
         {"span_id": span.span_id, "query": query, "index": index, "chunk": chunk}
         for span in searches

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
+from otel_agent_eval.conventions import search_results
 from otel_agent_eval.conventions.dialects.values import parsed
 from otel_agent_eval.conventions.documents import documents_of, identities_in
 from otel_agent_eval.conventions.redaction import configured_redactor
@@ -158,7 +159,13 @@ def _expected(expected: Any, case: Any) -> Grades:
 
 def _retrieved(trace: Trace) -> tuple[list[dict[str, Any]], list[str]]:
     """The documents of every search, in the order in which the searches started."""
-    documents, searches = [], retrievals(trace)
+    # A search tool counts if its hits say which documents they are.
+    documents, labelled = [], {span.span_id for span in retrievals(trace)}
+    searches = [
+        span
+        for span in search_results.searches(trace)
+        if span.span_id in labelled or documents_of(span) or not span.retrieved_context
+    ]
     for search in searches:
         if not (found := documents_of(search)) and search.retrieved_context:
             raise NothingToJudge(

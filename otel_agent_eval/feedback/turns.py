@@ -6,8 +6,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from otel_agent_eval.conventions import keys
 from otel_agent_eval.conventions.payloads import to_text
+from otel_agent_eval.conventions.simulated_turns import turns_of
 from otel_agent_eval.feedback.definition import Feedback, as_feedbacks, labelled
 from otel_agent_eval.feedback.judged import check_aggregate, judged, kind_of, verdict_score
 from otel_agent_eval.feedback.results import Aggregate, combine, failure
@@ -22,7 +22,7 @@ _GOAL_RUBRIC = (
     "A promise, or a request for more details, does not meet it."
 )
 # On a whole transcript, these would take the user's words for the bot's answer.
-_OF_ONE_ANSWER = ("groundedness", "answer_relevance", "context_relevance")
+_OF_ONE_ANSWER = ("groundedness", "answer_relevance", "context_relevance", "conduct")
 
 
 def per_turn(feedback: Callable[..., Any], *, aggregate: Aggregate = statistics.fmean) -> Feedback:
@@ -68,17 +68,8 @@ def goal_met(*, judge: JudgeLike = "local", name: str = "goal_met") -> Feedback:
     return judged(partial(_goal_score, chosen), chosen, name=name, args={"output": Select.output()})
 
 
-def turns_of(trace: Trace) -> list[Trace]:
-    """A simulation's turns, each with its own input, output and steps. Empty for other traces."""
-    return [
-        Trace(s for s in trace.spans if any(each is turn for each in (s, *trace.ancestors(s))))
-        for turn in trace.spans
-        if keys.TURN in turn.attributes
-    ]
-
-
 def turn_aware(feedback: Feedback) -> Feedback:
-    """The RAG triad goes turn by turn without being asked. Other feedbacks stay as they are."""
+    """The default feedbacks go turn by turn without being asked. Others stay as they are."""
     is_of_one_answer = kind_of(feedback) in _OF_ONE_ANSWER and not isinstance(feedback, _PerTurn)
     return _PerTurn(feedback, statistics.fmean) if is_of_one_answer else feedback
 

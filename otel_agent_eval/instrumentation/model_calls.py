@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from langchain_core.outputs import LLMResult
 
 from otel_agent_eval.conventions import keys, prices
+from otel_agent_eval.conventions.finish_reasons import finish_reason
 from otel_agent_eval.instrumentation.open_span import OpenSpan
 from otel_agent_eval.model.messages import to_genai
 
@@ -62,8 +63,8 @@ def describe_reply(step: OpenSpan, result: LLMResult) -> None:
     model = details.get("model_name") or details.get("model") or summary.get("model_name")
     if model and isinstance(model, str):
         attributes[keys.RESPONSE_MODEL] = model
-    if finish := details.get("finish_reason") or details.get("stop_reason"):
-        attributes[keys.FINISH_REASONS] = [str(finish)]
+    if finish := finish_reason(details) or finish_reason(summary):
+        attributes[keys.FINISH_REASONS] = [finish]
     attributes.update(_usage(getattr(message, "usage_metadata", None), summary))
     if step.captures:
         step.set_payload(keys.OUTPUT_MESSAGES, [_reply(each) for each in generations])

@@ -242,6 +242,14 @@ class Trace:
         """Returns the spans directly inside `span`, in the order in which they started."""
         return list(self._children.get(span.span_id, ()))
 
+    def descendants(self, span: Span) -> Iterator[Span]:
+        """Yields the spans inside `span`, at any depth, each before its own children."""
+        waiting = self.children(span)[::-1]
+        while waiting:
+            if (inner := waiting.pop()).span_id != span.span_id:  # parents may form a circle
+                yield inner
+                waiting += self.children(inner)[::-1]
+
     def ancestors(self, span: Span) -> Iterator[Span]:
         """Yields the spans around `span`, its parent first."""
         seen = {span.span_id}
@@ -280,7 +288,7 @@ class Trace:
         # not, unless an entry outlasts it: then the spans between were lost, or are on their way.
         ended = max((span.end_ns for span in self.spans if span.is_entry), default=-1)
         orphans = (span for span in self.roots if span.parent_span_id is not None)
-        return any(span.end_ns > ended and _is_agent_work(span) for span in orphans)
+        return any(span.end_ns > ended and is_agent_work(span) for span in orphans)
 
     @cached_property
     def _billed(self) -> list[Span]:
@@ -316,7 +324,7 @@ class Trace:
         return sum(known) if known and all(map(_is_metered, self._billed)) else None
 
 
-def _is_agent_work(span: Span) -> bool:
+def is_agent_work(span: Span) -> bool:
     """As opposed to a web request, a database call or the like."""
     is_step = span.node is not None or span.tool_name is not None
     return span.is_entry or span.span_type != "other" or is_step or span.scope == SCOPE

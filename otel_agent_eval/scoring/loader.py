@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from otel_agent_eval import feedback
+from otel_agent_eval.diagnosis.finding import Detector, as_detectors
 from otel_agent_eval.feedback.definition import Feedback, as_feedbacks
 from otel_agent_eval.judges.factory import JudgeLike
 from otel_agent_eval.model import InputError
 
-TRIAD = ("groundedness", "answer_relevance", "context_relevance")
+DEFAULTS = ("groundedness", "answer_relevance", "context_relevance", "conduct")
 BUILT_IN = [name for name in feedback.__all__ if inspect.isfunction(getattr(feedback, name))]
 
 _CALL = re.compile(r"(\w+)\s*(\(.*\))?", re.DOTALL)
@@ -24,18 +25,25 @@ _AGGREGATES = {"min": min, "max": max}
 
 
 def feedbacks_named(names: Iterable[str] | None, *, judge: JudgeLike = "local") -> list[Feedback]:
-    """The RAG triad if there are no names. `judge` goes to each built-in feedback that takes one.
+    """`feedback.defaults()` if there are no names. `judge` goes to each built-in that takes one.
 
     feedbacks_named(["groundedness", "trajectory_match(mode=in_order)", "checks:is_polite"])
     """
     found: list[Callable[..., Any]] = []
-    for name in dict.fromkeys(name.strip() for name in names or TRIAD):
-        if call := _CALL.fullmatch(name):
-            found.append(_built_in(call[1], call[2] or "()", judge))
-        else:
-            loaded = load_object(name)
-            found += loaded if isinstance(loaded, list | tuple) else [loaded]
+    for name in dict.fromkeys(name.strip() for name in names or ["defaults"]):
+        call = _CALL.fullmatch(name)
+        found += _listed(_built_in(call[1], call[2] or "()", judge) if call else load_object(name))
     return as_feedbacks(found)
+
+
+def detectors_named(references: Iterable[str] | None) -> list[Detector]:
+    """Each is `MODULE:NAME`, of one detector or of a list of them."""
+    loaded = (load_object(each) for each in dict.fromkeys(references or ()))
+    return as_detectors([detector for each in loaded for detector in _listed(each)])
+
+
+def _listed(loaded: Any) -> list[Any]:
+    return list(loaded) if isinstance(loaded, list | tuple) else [loaded]
 
 
 def load_object(reference: str) -> Any:
@@ -69,7 +77,7 @@ def _module(source: str) -> Any:
     return module
 
 
-def _built_in(name: str, arguments: str, judge: JudgeLike) -> Feedback:
+def _built_in(name: str, arguments: str, judge: JudgeLike) -> Feedback | list[Feedback]:
     if name not in BUILT_IN:
         raise InputError(
             f"unknown feedback {name!r}{_suggestion(name, BUILT_IN)}; choose from "
@@ -93,7 +101,7 @@ def _built_in(name: str, arguments: str, judge: JudgeLike) -> Feedback:
         options.setdefault("judge", judge)
     if "aggregate" in options:
         options["aggregate"] = _AGGREGATES.get(str(options["aggregate"]), options["aggregate"])
-    built: Feedback = factory(*positional, **options)
+    built: Feedback | list[Feedback] = factory(*positional, **options)
     return built
 
 

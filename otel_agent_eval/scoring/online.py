@@ -1,4 +1,4 @@
-"""Scores records in the background as they reach a store.
+"""Scores and examines records in the background as they reach a store.
 
 The store is the only queue, so ingest never waits, and a restart finds what was left undone.
 """
@@ -16,18 +16,20 @@ from typing import Any, Self
 
 from filelock import FileLock, Timeout
 
+from otel_agent_eval.diagnosis.finding import Detect, as_detectors
 from otel_agent_eval.feedback.definition import as_feedbacks
 from otel_agent_eval.judges.cache import fingerprint
 from otel_agent_eval.model import InputError
 from otel_agent_eval.scoring import batch
 from otel_agent_eval.scoring.daemon_pool import let_the_process_exit
-from otel_agent_eval.store import Store
+from otel_agent_eval.store import Store, examining, storage_of
 from otel_agent_eval.store.files.layout import Layout
 
 logger = logging.getLogger("otel_agent_eval")
 
 _POLL_SECONDS = 0.5
 _REST_PER_SEARCH = 20  # so that looking for work takes at most a twentieth of the time
+_REST_PER_EXAMINATION = 4
 _TURN_SECONDS = 5.0  # spent on a backlog before looking for newer records
 _RETRY_SECONDS = 30.0
 _CLOSE_SECONDS = 10.0
@@ -51,6 +53,7 @@ class OnlineScorer:
         *,
         app: str | None = None,
         concurrency: int | None = None,
+        detectors: Iterable[Detect] = (),
     ) -> None:
         if isinstance(sampling, bool) or not (
             isinstance(sampling, int | float) and 0 <= sampling <= 1
@@ -58,6 +61,10 @@ class OnlineScorer:
             raise InputError(f"the share of records to score is from 0 to 1, not {sampling!r}")
         self._store = Store(database)
         self._feedbacks = as_feedbacks(feedbacks)
+        # A detector that failed would fail again at each look.
+        self._scope = examining.Scope(
+            detectors=as_detectors(detectors), app=app, retry_failed=False
+        )
         self._sampling = sampling
         self._app = app
         is_paid = any(each.judge not in (None, "local") for each in self._feedbacks)
@@ -70,6 +77,7 @@ class OnlineScorer:
         self._lock_file = Layout(self._store.path).root / f"scoring-{job[:12]}.lock"
         # Rests go by the quicker of the last two searches, so that one slow search stalls nothing.
         self._search_seconds = deque([0.0], maxlen=2)
+        self._examine_at = 0.0
         self._pending = 0
         self._problem: str | None = None
         self._closed = threading.Event()
@@ -81,8 +89,12 @@ class OnlineScorer:
     def state(self) -> ScoringState:
         return ScoringState(sampling=self._sampling, pending=self._pending, problem=self._problem)
 
+    @property
+    def _has_work(self) -> bool:
+        return bool((self._feedbacks and self._sampling) or self._scope.detectors)
+
     def start(self) -> Self:
-        if self._feedbacks and self._sampling:
+        if self._has_work:
             self._thread.start()
         return self
 
@@ -119,17 +131,27 @@ class OnlineScorer:
     def _take_turn(self, seconds: float, *, wait: float, is_stopped: Callable[[], bool]) -> bool:
         """Newest first, so that a backlog never holds up what is happening now."""
         deadline = time.monotonic() + seconds
-        if not (self._feedbacks and self._store.exists()):
+        if not (self._has_work and self._store.exists()):
             return True
         with suppress(Timeout), FileLock(self._lock_file, timeout=wait):
-            todo = self._search()
+            todo = self._search() if self._feedbacks else {}
             self._pending = len(todo)
             while todo and time.monotonic() < deadline and not is_stopped():
                 size = 1 if _is_exiting() else 4 * self._concurrency
                 self._score(dict(todo.popitem() for _ in range(min(size, len(todo)))))
                 self._pending = len(todo)
-            return not todo
+            if is_stopped() or (not wait and time.monotonic() < self._examine_at):
+                return False
+            return self._examine(deadline, is_stopped) and not todo
         return False
+
+    def _examine(self, deadline: float, is_stopped: Callable[[], bool]) -> bool:
+        """Every record, sampled or not, since it calls no model."""
+        began, storage = time.monotonic(), storage_of(self._store)
+        seconds = max(deadline - began, _POLL_SECONDS)
+        is_done = examining.examine(storage, self._scope, seconds=seconds, is_stopped=is_stopped)
+        self._examine_at = time.monotonic() + (time.monotonic() - began) * _REST_PER_EXAMINATION
+        return is_done
 
     def _search(self) -> batch.Unscored:
         began = time.monotonic()

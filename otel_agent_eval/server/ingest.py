@@ -30,6 +30,7 @@ class IngestBuffer:
         self._bytes = 0
         self.spans_written = self.evaluations_written = self.traces_restored = 0
         self.logs_written = self.annotations_written = 0
+        self.trace_ids: set[str] = set()  # of the spans and evaluations that were written
 
     def add(self, signal: Signal, request: Any, size: int, rejections: Rejections) -> None:
         """`size` is about how many bytes the request takes."""
@@ -54,6 +55,8 @@ class IngestBuffer:
         self._store.add_spans(logs)  # apart, or one might be marked as its trace's first span
         storage_of(self._store).add_evaluations(found)
         storage_of(self._store).add_annotations(ratings)
+        self.trace_ids.update(span.trace_id for span in spans + logs)
+        self.trace_ids.update(each.score.trace_id for each in found)
         self.annotations_written += len(ratings)
         self.spans_written += len(spans)
         self.logs_written += len(logs)

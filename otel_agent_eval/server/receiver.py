@@ -19,7 +19,7 @@ from otel_agent_eval.otlp.requests import TRACES, Rejections, Signal
 from otel_agent_eval.server import limits
 from otel_agent_eval.server.ingest import IngestBuffer
 from otel_agent_eval.server.limits import Refusal
-from otel_agent_eval.store import Store, storage_of
+from otel_agent_eval.store import Store, examining, storage_of
 
 logger = logging.getLogger("otel_agent_eval.server")
 
@@ -181,11 +181,25 @@ class Receiver:
             began = time.monotonic()
             try:
                 if is_idle and self._store.exists():
-                    storage_of(self._store).reader().snapshot("if large", self._closing)
+                    self._catch_up()
             except Exception as error:
-                self._report("summarised", error)
+                self._report("examined and summarised", error)
             rest = min(_REST_PER_SUMMARY * (time.monotonic() - began), _LONGEST_REST_SECONDS)
             rest, busy_before = max(rest, _SUMMARISE_SECONDS), self._busy_seconds
+
+    def _catch_up(self) -> None:
+        storage, busy_before = storage_of(self._store), self._busy_seconds
+        storage.reader().snapshot("if large", self._closing)
+
+        def is_needed_elsewhere() -> bool:
+            is_busy = self._busy_seconds - busy_before > _IDLE_SHARE * _SUMMARISE_SECONDS
+            return is_busy or self._closing.is_set()
+
+        if not is_needed_elsewhere():
+            examining.examine(
+                storage, seconds=_LONGEST_REST_SECONDS, is_stopped=is_needed_elsewhere
+            )
+            storage.reader().snapshot("if large", self._closing)
 
     def _report(self, work: str, error: Exception) -> None:
         problem = f"the segments of {self._store.path} could not be {work}: {error}"

@@ -9,6 +9,7 @@ from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession, functions
 
+from otel_agent_eval.diagnosis.finding import Detect, as_detectors
 from otel_agent_eval.experiments import persistence
 from otel_agent_eval.feedback.definition import as_feedbacks
 from otel_agent_eval.feedback.turns import turn_aware
@@ -16,6 +17,7 @@ from otel_agent_eval.model import InputError
 from otel_agent_eval.scoring import batch
 from otel_agent_eval.scoring.loader import feedbacks_named
 from otel_agent_eval.spark.coordination import job_folder
+from otel_agent_eval.spark.examining import examine
 from otel_agent_eval.spark.result import ScoringResult, summarise
 from otel_agent_eval.spark.task_payload import pack
 from otel_agent_eval.spark.tasks import COLUMNS, Job
@@ -23,6 +25,7 @@ from otel_agent_eval.spark.translation import spark_query
 from otel_agent_eval.spark.views import pinned_views
 from otel_agent_eval.spark.watchdog import supervised
 from otel_agent_eval.store import Store
+from otel_agent_eval.store.examining import Scope
 from otel_agent_eval.store.schema import WRITTEN
 
 _MOST_RECORDS_A_TASK = 10_000
@@ -45,6 +48,7 @@ def score(
     spark: SparkSession,
     *,
     feedbacks: Iterable[Callable[..., Any]] | None = None,
+    detectors: Iterable[Detect] = (),
     database: str | os.PathLike[str] | None = None,
     app: str | None = None,
     version: str | None = None,
@@ -52,11 +56,12 @@ def score(
     rescore: bool = False,
     concurrency: int | None = None,
 ) -> ScoringResult:
-    """Scores the stored records that lack a score, on Spark's executors.
+    """Scores the stored records that lack a score, and stores their findings, on Spark's executors.
 
     Args:
         spark: A classic session, not one of Spark Connect.
-        feedbacks: The feedbacks. By default they are the RAG triad.
+        feedbacks: The feedbacks. By default they are `feedback.defaults()`.
+        detectors: Your own detectors, to run beside the built-in ones.
         database: The store's path, which must be the same on every machine.
         app: Only records of this app.
         version: Only records of this version.
@@ -78,11 +83,12 @@ def score(
     _check(spark, database, limit=limit, concurrency=concurrency)
     chosen = feedbacks_named(None) if feedbacks is None else as_feedbacks(feedbacks)
     if not chosen:
-        raise InputError("feedbacks= is empty: name one, or leave it out for the RAG triad")
+        raise InputError("feedbacks= is empty: name one, or leave it out for the defaults")
     chosen = list(map(turn_aware, chosen))
     if remote := [each for each in chosen if each.judge not in (None, "local")]:
         concurrency = concurrency or batch.default_concurrency(remote)
-    payload = pack(chosen, spark.sparkContext)
+    own = as_detectors(detectors)
+    payload, own_payload = pack(chosen, spark.sparkContext), pack(own, spark.sparkContext)
     store, session = Store(database), _session_of_its_own(spark)
     began_ns = time.time_ns()
     labels = {"app": app, "version": version}
@@ -104,15 +110,21 @@ def score(
         if rescore:
             todo = todo.withColumn("done", functions.array().cast("array<string>"))
         try:
-            if not (records := todo.persist().count()):
+            tallies = []
+            if records := todo.persist().count():
+                tasks = _task_count(records, spark.sparkContext.defaultParallelism)
+                pause = min(tasks / _WRITES_A_SECOND, _MOST_UNSTORED_SECONDS)
+                run = replace(job, store_every_seconds=pause).run
+                tallies = _whole_traces(todo, tasks).rdd.mapPartitions(run).collect()
+            else:
                 _check_labels(session, store, labels)
-                return ScoringResult(0, [], {})
-            tasks = _task_count(records, spark.sparkContext.defaultParallelism)
-            pause = min(tasks / _WRITES_A_SECOND, _MOST_UNSTORED_SECONDS)
-            run = replace(job, store_every_seconds=pause).run
-            tallies = _whole_traces(todo, tasks).rdd.mapPartitions(run).collect()
         finally:
             todo.unpersist()
+        if not folder.is_stopped:
+            scope = Scope(detectors=own, app=app, version=version, limit=limit, again=rescore)
+            examine(spark.sparkContext, store, scope, own_payload)
+    if not records:
+        return ScoringResult(0, [], {})
     return summarise(records, tallies, [each.name for each in chosen])
 
 

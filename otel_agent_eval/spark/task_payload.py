@@ -12,10 +12,12 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 from zipfile import ZipFile
 
 from pyspark import SparkContext, SparkFiles, cloudpickle
 
+from otel_agent_eval.diagnosis import Detector
 from otel_agent_eval.feedback import Feedback
 from otel_agent_eval.judges.cache import CACHE_VARIABLE, fingerprint
 from otel_agent_eval.judges.local.models import FOLDER_VARIABLE
@@ -48,7 +50,7 @@ class TaskPayload:
     folders: dict[str, str]  # for an executor that names none of its own
 
     @contextmanager
-    def opened(self) -> Iterator[list[Feedback]]:
+    def opened(self) -> Iterator[list[Any]]:
         if (installed := _version()) != self.version:
             raise InputError(
                 f"an executor has otel-agent-eval {installed}, and the driver has {self.version}: "
@@ -63,12 +65,14 @@ class TaskPayload:
             _set_variables(before)
 
 
-def pack(feedbacks: Sequence[Feedback], context: SparkContext) -> TaskPayload:
+def pack(functions: Sequence[Feedback | Detector], context: SparkContext) -> TaskPayload:
+    feedbacks = [each for each in functions if isinstance(each, Feedback)]
     try:  # together, so that a model which they share is still one
-        pickled = _pickled(list(feedbacks))
+        pickled = _pickled(list(functions))
     except Exception as error:
         raise InputError(
-            f"the feedback {_unsendable(feedbacks)} cannot be sent to Spark's executors ({error}). "
+            f"the {'feedback' if feedbacks else 'detector'} {_unsendable(functions)} "
+            f"cannot be sent to Spark's executors ({error}). "
             "Define it in a module, and make its clients or models there on first use"
         ) from error
     access: dict[str, str | None] = {}
@@ -105,7 +109,7 @@ def _pickled(value: object) -> bytes:
     return bytes(cloudpickle.dumps(value))  # type: ignore[no-untyped-call]
 
 
-def _unsendable(feedbacks: Sequence[Feedback]) -> str:
+def _unsendable(feedbacks: Sequence[Feedback | Detector]) -> str:
     for feedback in feedbacks:
         try:
             _pickled(feedback)

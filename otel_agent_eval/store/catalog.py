@@ -4,11 +4,14 @@ import glob
 import hashlib
 import re
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import fields
 from functools import cache
 from graphlib import TopologicalSorter
 from importlib.resources import files
 from pathlib import Path
 
+from otel_agent_eval.diagnosis import detecting
+from otel_agent_eval.diagnosis.finding import BUILT_IN, Finding
 from otel_agent_eval.store import sql_files
 from otel_agent_eval.store.files import segments
 from otel_agent_eval.store.files.layout import Layout
@@ -23,7 +26,7 @@ MACROS = """
     CASE WHEN NOT bool_or(amount IS NULL AND n_model_calls > 0) THEN sum(amount) END;
 """
 
-SUMMARISED_TABLES = ("spans", "scores", "evaluations")
+SUMMARISED_TABLES = ("spans", "scores", "evaluations", "examinations")
 _LABELS = {"trace_id": "VARCHAR", "app": "VARCHAR", "version": "VARCHAR"}
 RECORD_COLUMNS = {
     **_LABELS,
@@ -46,11 +49,20 @@ _DIAGNOSIS = dict.fromkeys(("cause", "span_id", "span_name", "reason", "judge"),
 _ARRIVAL = {
     "is_incomplete": "BOOLEAN",
     **dict.fromkeys(("last_ended_ns", "first_written_ns", "last_written_ns"), "BIGINT"),
+    **dict.fromkeys(("rewritten_ns", "n_spans"), "BIGINT"),
+}
+_EXAMINED = {
+    **dict.fromkeys(("first_scored_at", "last_scored_at"), "TIMESTAMPTZ"),
+    "revision": "BIGINT",
+    "is_pending": "BOOLEAN",
+    "examinations": "STRUCT(detector VARCHAR, detector_version VARCHAR, status VARCHAR)[]",
+    "findings": f"STRUCT({', '.join(f'{field.name} VARCHAR' for field in fields(Finding))})[]",
 }
 SUMMARY_COLUMNS = {
     **RECORD_COLUMNS,
     **_DIAGNOSIS,
     **_ARRIVAL,
+    **_EXAMINED,
     "n_failed_spans": "BIGINT",
     "errors": "VARCHAR",
     "scores": "STRUCT(feedback VARCHAR, judge VARCHAR, judge_version VARCHAR, "
@@ -65,6 +77,8 @@ _FROM_SUMMARIES = {
     "WHERE cause IS NOT NULL",
     "_arrivals": f"SELECT {', '.join([*_LABELS, 'start_time', *_ARRIVAL])} FROM _summaries "
     "WHERE status IS NOT NULL",
+    "_examined": "SELECT trace_id, app, version, start_time, n_spans, first_written_ns, "
+    f"rewritten_ns, {', '.join(_EXAMINED)} FROM _summaries WHERE status IS NOT NULL",
     "_score_values": "SELECT trace_id, app, version, start_time, unnest(scores, max_depth := 2) "
     "FROM _summaries",
     "_session_steps": "SELECT trace_id, app, session_id, unnest(steps, max_depth := 2) "
@@ -79,8 +93,9 @@ def views() -> dict[str, str]:
     They read `_NAME`, a table without duplicates, and `_NAME_written`, every row of its segments.
     """
     names = sorted(file.name for file in (files(__package__) / "views").iterdir())
+    gaps = {"built_in": BUILT_IN, "version": detecting.VERSION}
     selects = {
-        name: sql_files.load(__package__, f"views/{name}").strip().removesuffix(";")
+        name: sql_files.load(__package__, f"views/{name}", **gaps).strip().removesuffix(";")
         for name in (name.removesuffix(".sql") for name in names if name.endswith(".sql"))
     }
     needs = {
@@ -170,6 +185,13 @@ def reads_summaries(query: str) -> bool:
     return not _summarised_views().isdisjoint(re.findall(r"\w+", query.lower()))
 
 
+def reads_findings(query: str) -> bool:
+    """Whether a query may read a view that needs the records to have been examined."""
+    return not {"findings", "diagnoses", "examinations"}.isdisjoint(
+        re.findall(r"\w+", query.lower())
+    )
+
+
 @cache
 def summaries_folder() -> str:
     """Named for the SQL that makes a summary, so that a release never reads another's."""
@@ -203,11 +225,11 @@ def read_options(layout: Layout, table: TableSchema) -> str:
     """A column that a segment lacks is read as null. Only where one may: it slows each query."""
     if not segments.may_lack_columns(layout, table):
         return _OPTIONS
-    fields = (
+    columns = (
         f"'{name}': {{name: '{name}', type: '{kind}', default_value: NULL}}"
         for name, kind in table.sql_columns.items()
     )
-    return f"{_OPTIONS}, schema = MAP {{{', '.join(fields)}}}"
+    return f"{_OPTIONS}, schema = MAP {{{', '.join(columns)}}}"
 
 
 def creation(selects: Mapping[str, str]) -> str:

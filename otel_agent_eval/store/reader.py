@@ -71,6 +71,12 @@ class Reader:
         has_gained = not all(segments.is_absent(self._layout, table) for table in self._absent)
         return has_gained or self._process != os.getpid()
 
+    @property
+    def is_large(self) -> bool:
+        return _is_large(
+            {name: segments.listed(self._layout, name) for name in ("spans", "scores")}
+        )
+
     def snapshot(
         self, summarising: Summarising | None = None, stop: threading.Event | None = None
     ) -> Snapshot:
@@ -83,8 +89,7 @@ class Reader:
         manifest = summaries.latest_manifest(self._layout, self._verifier.sound)
         if not any(manifest.uncovered(snapshot).values()):
             return snapshot | {SUMMARIES: list(manifest.parts)}
-        rows = sum(segments.contents(path).rows for path in snapshot["spans"] + snapshot["scores"])
-        if summarising == "always" or (summarising == "if large" and rows >= LARGE_ROWS):
+        if summarising == "always" or (summarising == "if large" and _is_large(snapshot)):
             try:
                 return self._summarised(stop)
             except InterruptedError:
@@ -184,6 +189,11 @@ class Reader:
             return True
         suspects = {path for path in paths if path.name in message} or paths
         return self._verifier.sound(suspects, afresh=True) != suspects
+
+
+def _is_large(snapshot: Snapshot) -> bool:
+    paths = snapshot["spans"] + snapshot["scores"]
+    return sum(segments.contents(path).rows for path in paths) >= LARGE_ROWS
 
 
 def execute(cursor: duckdb.DuckDBPyConnection, query: str, params: Parameters) -> None:

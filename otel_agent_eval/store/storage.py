@@ -22,6 +22,8 @@ from otel_agent_eval.store.tables import evaluations as evaluation_rows
 from otel_agent_eval.store.tables import scores as score_rows
 
 if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
     from otel_agent_eval.store.reader import Reader
 
 _COMPACT_EVERY_WRITES = 12
@@ -40,6 +42,7 @@ class Storage:
         self._unmerged = 0
         self._compact_at = 0.0
         self._readers: dict[str, Reader] = {}
+        self.last_examined: object = None  # what `examining` last found nothing to do in
 
     def prepare(self) -> None:
         if not (self._is_prepared and self.layout.exists()):
@@ -124,6 +127,15 @@ class Storage:
             found = self._readers[settings] = Reader(self.layout, settings=settings, **options)
         pruning.finish_if_abandoned(self.layout)
         return found
+
+    def rows(self, query: str) -> list[dict[str, Any]]:
+        """For our own queries on the tables. It makes no summary and examines nothing."""
+
+        def fetch(cursor: "DuckDBPyConnection") -> list[dict[str, Any]]:
+            names = [column[0] for column in cursor.execute(query).description or ()]
+            return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
+
+        return self.reader().run(fetch, query=query)
 
     @contextmanager
     def pinned(self) -> Iterator[dict[str, list[Path]]]:

@@ -1,20 +1,18 @@
 """The store as its users see it: add spans and scores, and read them back."""
 
 import os
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from otel_agent_eval.conventions.assembly import assembled
 from otel_agent_eval.conventions.environment import default_database, local_path
 from otel_agent_eval.conventions.redaction import configured_redactor
+from otel_agent_eval.diagnosis import Finding
 from otel_agent_eval.model import InputError, Score, Span, Trace
-from otel_agent_eval.store import catalog, pruning
+from otel_agent_eval.store import catalog, examining, pruning
 from otel_agent_eval.store.result import Result, distinct_names
-from otel_agent_eval.store.schema import WRITTEN
 from otel_agent_eval.store.storage import Storage
 from otel_agent_eval.store.tables import scores as score_rows
 from otel_agent_eval.store.tables import spans as span_rows
@@ -102,7 +100,7 @@ class Store:
         self._storage.append("scores", map(score_rows.to_row, masked))
 
     def sql(self, query: str, params: "Parameters" = None) -> list[dict[str, Any]]:
-        """Runs a query on the views.
+        """Runs a query on the views. One that reads findings first brings them up to date.
 
         Args:
             query: DuckDB's SQL.
@@ -136,6 +134,8 @@ class Store:
             names = [column[0] for column in cursor.description or ()]
             return Result(distinct_names(names), cursor.fetchall())
 
+        if catalog.reads_findings(query):
+            return examining.read(self._storage, examining.EVERYTHING, fetch, query)
         summarising: Summarising | None = "if large" if catalog.reads_summaries(query) else None
         return self._storage.reader().run(fetch, summarising, query=query)
 
@@ -174,14 +174,8 @@ class Store:
         remaining = iter(trace_ids)
         while batch := list(islice(remaining, _TRACES_PER_QUERY)):
             listed = ", ".join(map(catalog.literal, batch))
-            rows = self.sql(
-                "SELECT * EXCLUDE (start_time, end_time) FROM _spans_written "
-                f"WHERE trace_id IN ({listed})"
-            )
-            found: dict[str, dict[str, Span]] = defaultdict(dict)
-            for row in sorted(rows, key=lambda row: row[WRITTEN]):
-                found[row["trace_id"]][row["span_id"]] = span_rows.from_row(row)
-            yield from filter(None, (assembled(found[trace_id].values()) for trace_id in batch))
+            rows = self._storage.rows(f"{span_rows.SELECT} WHERE trace_id IN ({listed})")
+            yield from span_rows.traces(rows, batch)
 
     def scores(self, trace_id: str) -> list[Score]:
         """Reads the scores of one trace.
@@ -194,6 +188,17 @@ class Store:
         """
         query = "FROM scores WHERE trace_id = ? ORDER BY feedback, judge, scored_at"
         return [score_rows.from_row(row) for row in self.sql(query, [trace_id])]
+
+    def findings(self, trace_id: str) -> list[Finding]:
+        """Reads the findings of one record, with those that your own detectors stored.
+
+        Args:
+            trace_id: Its whole id.
+
+        Returns:
+            The findings, with the one to fix first at the front.
+        """
+        return examining.findings_of(self._storage, [trace_id]).get(trace_id, [])
 
     def session(self, session_id: str, *, app: str | None = None) -> list[Trace]:
         """Reads the traces of one conversation.
@@ -228,7 +233,7 @@ class Store:
         user_id: str | None = None,
         dry_run: bool = False,
     ) -> int:
-        """Deletes the records that meet every condition, with their scores and ratings.
+        """Deletes the records that meet every condition, with their scores, findings and ratings.
 
         Spans and scores of those traces that come later are not stored.
 

@@ -1,13 +1,13 @@
 """Writes the public views out as files that need no store: Parquet, or one DuckDB file."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 
 import duckdb
 
 from otel_agent_eval.model import InputError
-from otel_agent_eval.store import catalog, databases
+from otel_agent_eval.store import catalog, databases, examining
 from otel_agent_eval.store.creation import PORTABLE_FILE
 from otel_agent_eval.store.files import garbage_collection, segments
 from otel_agent_eval.store.schema import tables
@@ -57,16 +57,26 @@ def _rows_per_group(store: Store) -> int:
 def _frozen(store: Store, views: list[str]) -> Iterator[Execute]:
     """A database of its own, whose views stay as they are now."""
     layout, reader = storage_of(store).layout, storage_of(store).reader()
-    with garbage_collection.pin(layout):
-        snapshot = reader.snapshot("if large" if catalog.reads_summaries(" ".join(views)) else None)
-        selects = databases.views(layout, reads_summaries=databases.SUMMARIES in snapshot)
+    names = " ".join(views)
+    examined: AbstractContextManager[dict[str, str]] = nullcontext({})
+    if catalog.reads_findings(names):
+        examined = examining.current_views(storage_of(store))
+    with (
+        examined as unstored,
+        garbage_collection.pin(layout),
+    ):
+        is_summarised = catalog.reads_summaries(names) and not unstored
+        snapshot = reader.snapshot("if large" if is_summarised else None)
+        selects = (
+            databases.views(layout, reads_summaries=databases.SUMMARIES in snapshot) | unstored
+        )
         for table in (tables()[name] for name in _STREAMED):
             source = catalog.listed_files(table.name, catalog.read_options(layout, table))
             parts = {"source": source, "key": ", ".join(table.key)}
             selects[f"_{table.name}"] = catalog.statement("streamed_rows", **parts)
         with (
             closing(databases.Database(layout, selects, _SETTINGS)) as database,
-            database.cursor(snapshot, " ".join(views)) as connection,
+            database.cursor(snapshot, names) as connection,
         ):
             try:
                 yield databases.low_memory(connection, _MEMORY_MB)

@@ -57,7 +57,9 @@ def calls(store):
     return len((store.path.parent / "calls").read_text())
 
 
-def test_the_triad_is_the_default_and_tells_a_wrong_answer_from_a_right_one(tmp_path, capsys):
+def test_the_defaults_are_the_triad_and_conduct_and_tell_a_wrong_answer_from_a_right_one(
+    tmp_path, capsys
+):
     store, question = oae.Store(tmp_path / "t.duckdb").create(), "When does the ferry leave?"
     for time in ("07:40", "09:15"):
         search = retrieval("research", question, ["The ferry leaves at 07:40 every morning."])
@@ -66,9 +68,10 @@ def test_the_triad_is_the_default_and_tells_a_wrong_answer_from_a_right_one(tmp_
 
     done = run(capsys, "score", "--database", store.path, "--format", "json")
 
-    assert {row["feedback"]: row["n_ok"] for row in done.rows} == dict.fromkeys(
-        ["groundedness", "answer_relevance", "context_relevance"], 2
+    assert {row["feedback"]: row["n_ok"] + row["n_skipped"] for row in done.rows} == dict.fromkeys(
+        ["groundedness", "answer_relevance", "context_relevance", "conduct"], 2
     )
+    assert "Records with findings: 1 unsupported_answer." in done.err
     assert store.query(
         "SELECT value >= 0.5 FROM scores JOIN records USING (trace_id) "
         "WHERE feedback = 'groundedness' ORDER BY output"

@@ -21,14 +21,22 @@ def show(capsys, planted):
 
 
 def test_it_draws_the_tree_the_scores_and_the_likely_cause(show):
-    done = show("empty retrieval")
+    done = show("off-topic retrieval")
 
     assert done.code == 0
     (marked,) = [line for line in done.out.splitlines() if "at fault" in line]
     assert marked.startswith("├── document_researcher  retrieval")
-    assert "nothing was retrieved" in done.out
     assert "trajectory_match" in done.out
-    assert "Likely cause: empty_retrieval, in document_researcher" in done.out
+    assert "Likely cause: off_topic_retrieval, in document_researcher" in done.out
+    assert "Also: off_topic_answer, in synthesizer / RuleBasedModel" in done.out
+
+
+def test_what_is_no_fault_is_a_note(show):
+    shown = show("empty retrieval").out
+
+    assert "nothing was retrieved" in shown
+    assert "Note: empty_retrieval, in document_researcher" in shown
+    assert "fault" not in shown
 
 
 def test_a_sound_run_has_no_cause(show):
@@ -53,6 +61,9 @@ def test_json_has_a_row_for_each_span_and_the_diagnosis_in_the_first(show):
         "judge": None,
     }
     assert len(rows[0]["scores"]) == 4
+    assert [(f["cause"], f["node"]) for f in rows[0]["findings"]] == [
+        ("step_failed", "document_researcher")
+    ]
 
 
 def test_csv_holds_the_same(show):

@@ -34,5 +34,10 @@ def traced(request, tmp_path):
         rows = store.sql("FROM diagnoses WHERE trace_id = ?", [trace.trace_id])
         return next(((row["cause"], trace.span(row["span_id"])) for row in rows), None)
 
-    run.diagnosis = diagnosis
+    def findings(trace):
+        is_live = request.param == "live"
+        found = oae.findings(trace) if is_live else store.findings(trace.trace_id)
+        return [(each.cause, each.span_name, each.node) for each in found]
+
+    run.diagnosis, run.findings = diagnosis, findings
     return run

@@ -5,10 +5,11 @@ from contextlib import suppress
 
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import ModelFallbackMiddleware
+from langchain.agents.middleware import ModelFallbackMiddleware, ToolRetryMiddleware
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import tool
+from langgraph.errors import GraphRecursionError
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Send
 from opentelemetry import trace as otel
@@ -20,6 +21,7 @@ from tests.deployed.agents import (
     BIKES,
     QUESTION,
     SEARCH,
+    THREAD,
     WRONG,
     Shelf,
     agent,
@@ -61,6 +63,8 @@ def asks(*cities):
         ({"error": {"code": 503}, "city": "Oslo"}, True),
         ({"status": "error", "message": "down"}, True),
         ("Error: no such city", True),
+        ({"ok": False}, True),
+        ([{"type": "text", "text": "Error: down"}], True),
         (ToolMessage("down", status="error", tool_call_id="call_0"), True),
         ({"error": "Gone", "status": 410, "path": "/", "at": 1, "id": 7, "hint": None}, True),
         ({"error": "disk full", "job": 410, "path": "/", "at": 1, "id": 7, "hint": None}, False),
@@ -69,31 +73,62 @@ def asks(*cities):
         ("Errors in the forecast are rare.", False),
     ],
 )
-def test_a_result_that_reports_an_error_is_a_failed_step(traced, result, has_failed):
+def test_a_result_that_reports_an_error_is_a_handled_error(traced, result, has_failed):
     trace = traced(talk, agent(*asks("Oslo"), "Well.", tools=[weather_that(result)]), "Weather?")
 
-    found = cause_and_name(traced.diagnosis(trace))
-
-    assert (trace.status, found) == ("ok", ("step_failed", "weather") if has_failed else None)
+    assert (trace.status, traced.diagnosis(trace)) == ("ok", None)
+    assert traced.findings(trace) == [("handled_error", "weather", "tools")] * has_failed
     assert trace.trajectory.count("weather") == 1
 
 
-@pytest.mark.parametrize(("again", "is_retry"), [("Oslo", True), ("Rome", False)])
-def test_only_the_same_arguments_make_a_retry(traced, again, is_retry):
+@pytest.mark.parametrize(("again", "how"), [("Oslo", "a retry"), ("Rome", "other arguments")])
+def test_the_reason_says_how_an_error_was_made_good(traced, again, how):
     graph = agent(*asks("Oslo", again), "Sunny.", tools=[weather_that({"error": "down"}, "Sunny")])
 
-    found = traced.diagnosis(traced(talk, graph, "Weather?"))
+    (found,) = oae.findings(traced(talk, graph, "Weather?"))
 
-    assert (found and found[1].tool_args) == (None if is_retry else {"city": "Oslo"})
+    assert (found.severity, found.quote) == ("info", "down")
+    assert how in found.reason
 
 
-def test_a_call_to_a_tool_that_does_not_exist_is_a_failed_step_of_its_turn_only(traced):
+def test_an_error_that_is_returned_as_the_answer_is_a_failed_step(traced):
+    direct = weather_that("Error: down").model_copy(update={"return_direct": True})
+
+    trace = traced(talk, agent(*asks("Oslo"), tools=[direct]), "Weather?")
+
+    assert traced.findings(trace) == [("step_failed", "weather", "tools")]
+
+
+def test_a_crash_comes_before_the_errors_that_the_run_got_over(traced):
+    def request():
+        with suppress(IndexError):  # the model has no second reply
+            talk(agent(*asks("Oslo"), tools=[weather_that("Error: down")]), "Weather?")
+
+    assert traced.findings(traced(request)) == [
+        ("step_failed", "ScriptedModel", "model"),
+        ("handled_error", "weather", "tools"),
+    ]
+
+
+def test_a_node_that_raises_after_a_tool_gave_an_error_is_itself_to_blame(traced):
+    def act(state):
+        weather_that("Error: down").invoke({"city": "Oslo"})
+        raise KeyError("degrees")
+
+    def request():
+        with suppress(KeyError):
+            talk(line(act), "Weather?")
+
+    assert traced.findings(traced(request))[0] == ("step_failed", "act", "act")
+
+
+def test_a_call_to_a_tool_that_does_not_exist_is_an_error_of_its_turn_only(traced):
     graph = agent(calls(("forecast", {"city": "Oslo"})), "Sorry.", "Bye!", tools=[weather_that()])
 
-    cause, span = traced.diagnosis(traced(talk, graph, "Weather?"))
+    first, second = traced(talk, graph, "Weather?"), traced(talk, graph, "Thanks")
 
-    assert (cause, span.tool_name, span.tool_args) == ("step_failed", "forecast", {"city": "Oslo"})
-    assert traced.diagnosis(traced(talk, graph, "Thanks")) is None
+    assert traced.findings(first) == [("handled_error", "forecast", "tools")]
+    assert traced.findings(second) == []
 
 
 def test_an_error_that_a_hand_written_node_returns_is_one_failed_step(traced):
@@ -171,10 +206,120 @@ def test_parallel_nodes_that_each_make_the_same_call_are_no_loop(traced, graph):
     assert traced.diagnosis(trace) is None
 
 
-def test_an_agent_that_repeats_a_call_is_a_loop(traced):
-    graph = agent(*asks(*["Oslo"] * 3), "Sunny.", tools=[weather_that(*["Sunny"] * 3)])
+@pytest.mark.parametrize(
+    ("cities", "results", "is_loop"),
+    [
+        ("OOO", ["Sunny"] * 3, True),
+        ("ROOO", ["Rain", *["Sunny"] * 3], True),
+        ("OOOR", [*["Sunny"] * 3, "Rain"], True),
+        ("ORORORO", ["Sunny", "Rain"] * 4, True),
+        ("OOOO", ["Error: no such city"] * 4, True),
+        ("OOO", ["Error: timed out"] * 3, False),
+        ("OOOOO", [*["Error: timed out"] * 4, "Sunny"], False),
+        ("OOO", ["2 degrees", "3 degrees", "4 degrees"], False),
+        ("OOOO", [*["Ask again later"] * 3, "Sunny"], False),
+        ("OOOO", [{"state": "running"}] * 4, False),
+        ("OROPO", ["Sunny", "Rain", "Sunny", "Snow", "Sunny"], False),
+    ],
+)
+def test_a_loop_is_a_repeated_call_that_makes_no_progress(traced, cities, results, is_loop):
+    graph = agent(*asks(*cities), "Well.", tools=[weather_that(*results)])
 
-    assert cause_and_name(traced.diagnosis(traced(talk, graph, "Weather?"))) == ("loop", "weather")
+    found = cause_and_name(traced.diagnosis(traced(talk, graph, "Weather?")))
+
+    assert found == (("loop", "weather") if is_loop else None)
+
+
+def test_the_retries_of_a_middleware_are_no_loop(traced):
+    @tool
+    def weather(city: str):
+        """Gives the weather."""
+        raise OSError("down")
+
+    retrying = ToolRetryMiddleware(max_retries=5, initial_delay=0, jitter=False)
+    graph = agent(*asks("Oslo"), "It is down.", tools=[weather], middleware=[retrying])
+
+    assert {cause for cause, *_ in traced.findings(traced(talk, graph, "?"))} == {"handled_error"}
+
+
+@pytest.mark.parametrize("result", ["Sunny", "pending"])
+def test_a_loop_to_the_recursion_limit_is_one_finding_and_names_the_call(traced, result):
+    wrong = calls(("weather", {"town": "Oslo"}))
+    graph = agent(wrong, *asks(*["Oslo"] * 9), tools=[weather_that(*[result] * 9)])
+
+    def request():
+        with suppress(GraphRecursionError):
+            graph.invoke({"messages": "Weather?"}, THREAD | {"recursion_limit": 12})
+
+    loop, corrected = oae.findings(traced(request))
+
+    assert (loop.cause, loop.quote, corrected.cause) == (
+        "loop",
+        '{"city": "Oslo"}',
+        "handled_error",
+    )
+    assert "recursion limit; weather was called 5 times" in loop.reason
+
+
+@pytest.mark.parametrize(
+    ("ending", "is_cut"),
+    [
+        ({"finish_reason": "stop"}, False),
+        ({"status": "completed", "incomplete_details": None}, False),
+        ({"finish_reason": "length"}, True),
+        ({"finish_reason": "lengthlength"}, True),
+        ({"finish_reason": "MAX_TOKENS"}, True),
+        ({"stop_reason": "max_tokens"}, True),
+        ({"stop_reason": "model_context_window_exceeded"}, True),
+        ({"stopReason": "max_tokens"}, True),
+        ({"done_reason": "length"}, True),
+        ({"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}, True),
+    ],
+)
+@pytest.mark.parametrize("options", [{}, {"capture_content": False}, {"mask": lambda text: "x"}])
+def test_each_providers_finish_reason_tells_of_a_cut(traced, ending, is_cut, options):
+    oae.configure(exporters=[], **options)
+
+    trace = traced(talk, agent(AIMessage("Bikes can be", response_metadata=ending)), QUESTION)
+
+    assert cause_and_name(traced.diagnosis(trace)) == (
+        ("cut_off", "ScriptedModel") if is_cut else None
+    )
+
+
+def cut(text):
+    return AIMessage(text, response_metadata={"finish_reason": "length"})
+
+
+@pytest.mark.parametrize(
+    ("replies", "answer", "severities"),
+    [
+        ([cut("Bikes can be"), "safe"], "Bikes can be", ["fault"]),
+        ([cut("Bikes can be")], "Bikes can be (this is an AI)", ["fault"]),
+        ([cut('{"answer": "Bikes')], "Sorry, something went wrong.", ["fault"]),
+        ([cut("Bikes can be"), " returned."], "Bikes can be returned.", ["info"]),
+        ([cut("Step 1: look up the"), BIKES], BIKES, ["info"]),
+        ([BIKES, cut("A title for this")], BIKES, ["info"]),
+    ],
+)
+def test_a_cut_is_a_fault_only_if_the_run_ends_on_it(traced, replies, answer, severities):
+    def write(state):
+        for reply in replies:
+            saying(reply).invoke("Go on")
+        return {"messages": [AIMessage(answer)]}
+
+    assert [f.severity for f in oae.findings(traced(talk, line(write), QUESTION))] == severities
+
+
+def test_a_classifier_that_is_given_one_token_is_not_cut_off(traced):
+    usage = {"input_tokens": 9, "output_tokens": 1, "total_tokens": 10}
+
+    def write(state):
+        answer = saying(BIKES).invoke("Answer")
+        ScriptedModel(reply=lambda messages: cut("30"), usage=usage).invoke("Rate it")
+        return {"messages": [answer]}
+
+    assert oae.findings(traced(talk, line(write), QUESTION)) == []
 
 
 @oae.instrument(span_type="tool")
@@ -253,7 +398,7 @@ def test_a_sentence_that_no_model_wrote_is_blamed_on_its_node(traced):
         ([SEARCH, WRONG], [], "empty_retrieval"),
         ([SEARCH, BREAD], [BREAD, BIKES], "off_topic_answer"),
         ([SEARCH, "I'm sorry, I could not find that."], [BIKES], "false_refusal"),
-        ([SEARCH, "I'm sorry, I could not find that."], [BREAD], "off_topic_retrieval"),
+        ([SEARCH, "I'm sorry, I could not find that."], [BREAD], None),
         (["I'm sorry, I can't help with that."], [BIKES], None),
         ([WRONG], [BIKES], "skipped_search"),
     ],

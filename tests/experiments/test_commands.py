@@ -83,7 +83,8 @@ def test_the_datasets_columns_choose_the_feedbacks(capsys):
     step = run(capsys, "eval", f"{HERE}:graph", "routes.csv", "--node=answer", "--format=json")
 
     means = {row["feedback"]: row["mean"] for row in whole.rows + step.rows}
-    assert means == {"trajectory_match": 1, "route_match": 1}
+    assert [*means] == ["trajectory_match", "conduct", "route_match"]
+    assert (means["trajectory_match"], means["route_match"]) == (1, 1)
 
 
 def test_a_bound_on_a_built_in_feedback_chooses_it(capsys):
@@ -93,7 +94,7 @@ def test_a_bound_on_a_built_in_feedback_chooses_it(capsys):
     implied, named = run(capsys, *command), run(capsys, *command, EXACT)
 
     means = {row["feedback"]: row["mean"] for row in implied.rows}
-    assert (implied.code, means) == (0, {"trajectory_match": 1, "extra_steps": 0})
+    assert (implied.code, means["trajectory_match"], means["extra_steps"]) == (0, 1, 0)
     assert (named.code, "Add a feedback with --feedback" in named.err) == (2, True)
 
 

@@ -57,6 +57,14 @@ def is_expected(output, expected):
     return float(output == expected)
 
 
+@oae.detector(version="1")
+def asks_the_fare(trace, scores):
+    for call in (each for each in trace.spans if each.tool_name == "fare"):
+        yield oae.Finding(
+            "asked_fare", call.span_id, reason="it asked", severity="info", quote="pier"
+        )
+
+
 def run_experiments(store):
     def without_paths(text):
         return text.replace(sys.prefix, "").replace(sys.base_prefix, "").replace(str(ROOT), "")
@@ -68,15 +76,14 @@ def run_experiments(store):
         "metadata": {"plan": "gold"},
     }
     oae.configure(app="ferry", database=store.path, mask=without_paths, **labels)
+    options = {"feedbacks": [is_expected], "detectors": [asks_the_fare], "repetitions": 2}
     cases = [
         oae.Case("How much is it?", expected="It costs 3,20 €."),
         oae.Case("And in a storm?", expected="Nothing sails."),
     ]
     golden = oae.Dataset(cases, name="golden")
     for version in ("v1", "v2"):
-        report = oae.evaluate(
-            agent(), golden, feedbacks=[is_expected], version=version, repetitions=2
-        )
+        report = oae.evaluate(agent(), golden, version=version, **options)
     oae.replay(agent(), report.runs[0].trace_id, version="again")
     user = ScriptedModel(reply=lambda messages: "And back?")
     simulation = oae.simulate(agent(), user=user, max_turns=2)

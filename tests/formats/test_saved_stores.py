@@ -51,6 +51,18 @@ def test_every_view_gives_what_it_gave(store, saved):
     assert_whole(store, saved)
 
 
+def test_its_records_gain_findings_and_those_of_a_users_detector_are_kept(store):
+    is_older = json.loads(Layout(store.path).format_file.read_bytes())["format"] < 3
+    crashed = store.sql("SELECT trace_id FROM records WHERE status = 'error' ORDER BY 1")
+
+    found = store.sql("SELECT trace_id FROM diagnoses WHERE cause = 'step_failed' ORDER BY 1")
+
+    assert found == crashed != []
+    assert store.sql("FROM examinations WHERE status = 'pending'") == []
+    own = store.query("SELECT span_name, quote FROM findings WHERE cause = 'asked_fare'").rows
+    assert own == ([] if is_older else [("fare", "pier")] * 4)
+
+
 def test_a_plain_connection_reads_it_once_it_has_been_opened(store, saved):
     store.sql("SELECT 1")
 
@@ -81,6 +93,9 @@ def test_a_read_only_one_is_read_without_the_tables_that_it_lacks(store, saved, 
         patch.setattr(creation, "prepare", refuse)
         assert_whole(store, saved)
         assert write_duckdb(store, store.path.with_name("copy.duckdb")) > 0
+        assert store.sql("FROM diagnoses WHERE cause = 'step_failed'")
+    with duckdb.connect(store.path.with_name("copy.duckdb")) as copy:
+        assert copy.execute("FROM findings WHERE cause = 'step_failed'").fetchall()
     assert not Layout(store.path).folder("reviews").exists()
 
     owner = oae.Store(store.path)

@@ -66,3 +66,50 @@ def test_nothing_is_counted_twice(tracer, tmp_path):
     )
 
     assert done.stdout == "3\n", done.stderr  # ours, the probes' and theirs
+
+
+@pytest.mark.parametrize("tracer", SWITCH_ON)
+def test_their_spans_alone_show_a_cut_off_reply_and_a_handled_error(tracer, tmp_path):
+    require(PYTHON.exists(), "needs other tracers: bash .ci/steps/instrumentors.sh")
+    done = run_script(
+        tmp_path,
+        f"""
+        import os, socket
+        from opentelemetry import trace
+        from opentelemetry.sdk.trace import TracerProvider
+        from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+        from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
+        unused = socket.socket()
+        unused.bind(("127.0.0.1", 0))
+        os.environ["LANGSMITH_ENDPOINT"] = f"http://127.0.0.1:{{unused.getsockname()[1]}}"
+        trace.set_tracer_provider(TracerProvider())
+        theirs = InMemorySpanExporter()
+        trace.get_tracer_provider().add_span_processor(SimpleSpanProcessor(theirs))
+        {SWITCH_ON[tracer]}
+        from langchain.agents import create_agent
+        from langchain_core.messages import AIMessage
+        from langchain_core.tracers.langchain import wait_for_all_tracers
+        from otel_agent_eval import findings
+        from otel_agent_eval.conventions import assembly, reading, sdk
+        from tests.support.scripted_model import ScriptedModel, calls
+
+        def fare(route: str):
+            "Gives a fare."
+            return [{{"type": "text", "text": "Error: no such route"}}]
+
+        for why in ("stop", "length"):
+            ending = {{"finish_reason": why}}
+            said = AIMessage('It has "finish_reason": "length"', response_metadata=ending)
+            replies = [calls(("fare", {{"route": "moon"}})), said]
+            agent = create_agent(ScriptedModel(reply=lambda messages: replies.pop(0)), [fare])
+            agent.invoke({{"messages": "How much?"}})
+            wait_for_all_tracers()
+            spans = [reading.read_span(sdk.from_sdk(s)) for s in theirs.get_finished_spans()]
+            print(*(each.cause for each in findings(assembly.assembled(spans))))
+            theirs.clear()
+        """,
+        python=PYTHON,
+    )
+
+    assert done.stdout == "handled_error\ncut_off handled_error\n", done.stderr

@@ -23,11 +23,22 @@ def test_it_prints_what_the_plain_command_prints(spark, database, tmp_path, monk
     monkeypatch.setattr("otel_agent_eval.spark.sessions.session_for", lambda _: nullcontext(spark))
     monkeypatch.setattr(sys, "path", [*sys.path])
     (tmp_path / "wordy.py").write_text("def commas(input): return 1 / input.count(',')")
+    (tmp_path / "rules.py").write_text(
+        "import otel_agent_eval as oae\n"
+        "def unscored(trace, scores):\n"
+        "    return [oae.Finding('unscored') for score in scores if not score.value]"
+    )
     score = ["score", "--database", database, "--format", "json"]
-    score += ["--feedback", f"{tmp_path}/wordy.py:commas"]
+    score += [
+        "--feedback",
+        f"{tmp_path}/wordy.py:commas",
+        "--detector",
+        f"{tmp_path}/rules.py:unscored",
+    ]
 
     on_spark = run(capsys, *score, "--spark", "local[2]")
 
+    assert "Records with findings: 1 unscored." in on_spark.err
     assert on_spark == run(capsys, *score, "--rescore")
     assert [(row["mean"], row["n_ok"], row["n_error"]) for row in on_spark.rows] == [(1, 1, 1)]
 

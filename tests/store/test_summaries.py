@@ -16,7 +16,7 @@ from otel_agent_eval.store.queries import Queries, RecordFilter
 from tests.collector.programs import eventually
 from tests.support.stored_spans import EPOCH_NS, record, span, trace_id
 
-VIEWS = ("records", "diagnoses", "sessions", "leaderboard")
+VIEWS = ("records", "findings", "diagnoses", "examinations", "sessions", "leaderboard")
 
 
 def contents(connection, views=VIEWS):
@@ -79,6 +79,10 @@ def test_they_follow_late_and_repeated_rows_merging_and_pruning(store, monkeypat
     for turn, changes in enumerate([30, 14, 0]):
         for _ in range(changes):
             change(store, draw)
+        if turn < 2:
+            store.sql("FROM findings")
+            for _ in range(3):  # so that some records are pending
+                change(store, draw)
         if turn == 1:
             store.compact()
         if turn == 2:

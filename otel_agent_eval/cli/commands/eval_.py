@@ -9,6 +9,7 @@ import typer
 
 from otel_agent_eval.cli.gating import (
     ConcurrencyOption,
+    ForbidOption,
     MaxSkippedOption,
     RepetitionsOption,
     ReportOption,
@@ -17,11 +18,13 @@ from otel_agent_eval.cli.gating import (
     TimeoutOption,
     check_gate,
     end_experiment,
+    gate_feedbacks,
     named_numbers,
 )
 from otel_agent_eval.cli.options import (
     DEFAULT_DATABASE,
     DatabaseOption,
+    DetectorOption,
     FeedbackOption,
     Format,
     FormatOption,
@@ -38,7 +41,9 @@ def command(
     target: TargetArgument,
     dataset: Annotated[Path, typer.Argument(help="CSV, xlsx, JSONL, JSON or YAML.")],
     feedback: FeedbackOption = None,
+    detector: DetectorOption = None,
     require: RequireOption = None,
+    forbid: ForbidOption = None,
     max_skipped: MaxSkippedOption = 0.5,
     judge: JudgeOption = "local",
     app: Annotated[str | None, typer.Option(help="The app to store it under.")] = None,
@@ -55,10 +60,10 @@ def command(
     database: DatabaseOption = DEFAULT_DATABASE,
     format: FormatOption = Format.TABLE,
 ) -> None:
-    """Run an agent on a dataset and score it. Exits with 1 if --require fails or a run crashes."""
+    """Run an agent on a dataset and score it. Exits with 1 if a gate fails or a run crashes."""
     from otel_agent_eval.experiments import evaluation, single_step
     from otel_agent_eval.experiments.datasets import Dataset
-    from otel_agent_eval.scoring.loader import BUILT_IN, TRIAD, feedbacks_named, load_object
+    from otel_agent_eval.scoring.loader import BUILT_IN, DEFAULTS, detectors_named, load_object
 
     bounds = named_numbers("--require", require)
     cases = Dataset.load(dataset, sheet=sheet)
@@ -66,14 +71,16 @@ def command(
         agent = load_object(target)
         agent = agent if node is None else single_step.node(agent, node)
         bounded = [name for name in bounds if name in BUILT_IN]
-        names = feedback or [*(_implied(agent, cases) or TRIAD), *bounded]
-        feedbacks = feedbacks_named(names, judge=judge)
+        names = feedback or [*(_implied(agent, cases) or DEFAULTS), *bounded]
+        detectors = detectors_named(detector)
+        feedbacks = gate_feedbacks(names, judge, forbid or [], detectors)
         check_gate(bounds, feedbacks, report)
         try:
             result = evaluation.evaluate(
                 agent,
                 cases,
                 feedbacks=feedbacks,
+                detectors=detectors,
                 app=app,
                 version=version,
                 database=database,
@@ -85,7 +92,7 @@ def command(
         except KeyboardInterrupt:
             note("Interrupted. The runs that ended are stored; add --resume for the rest.")
             raise typer.Exit(130) from None
-    end_experiment(result, format, report, bounds, max_skipped)
+    end_experiment(result, format, report, bounds, max_skipped, forbid or [])
 
 
 def _implied(target: object, cases: "Dataset") -> list[str]:
@@ -104,4 +111,5 @@ def _implied(target: object, cases: "Dataset") -> list[str]:
     )
     names = [of_answer] if any(case.expected is not None for case in cases) else []
     names += ["recall"] * any(case.expected_documents for case in cases)
-    return names + [of_path] * any(case.expected_trajectory is not None for case in cases)
+    names += [of_path] * any(case.expected_trajectory is not None for case in cases)
+    return [*names, "conduct"] if names and kind != "step" else names

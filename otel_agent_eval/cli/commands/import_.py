@@ -5,7 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from otel_agent_eval.cli.options import DEFAULT_DATABASE, DatabaseOption, Format, FormatOption
+from otel_agent_eval.cli.options import (
+    DEFAULT_DATABASE,
+    DatabaseOption,
+    DetectorOption,
+    Format,
+    FormatOption,
+)
 from otel_agent_eval.cli.printing import note, print_rows
 from otel_agent_eval.model import InputError
 
@@ -19,18 +25,21 @@ def command(
         list[Path],
         typer.Argument(help="OTLP protobuf or JSON, or a download of Tempo or Jaeger."),
     ],
+    detector: DetectorOption = None,
     database: DatabaseOption = DEFAULT_DATABASE,
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Store the spans and evaluations in OTLP files. Importing twice changes nothing."""
     from otel_agent_eval.conventions.prices import prices_in_environment
     from otel_agent_eval.otlp.requests import Rejections
+    from otel_agent_eval.scoring.loader import detectors_named
     from otel_agent_eval.server.ingest import IngestBuffer
-    from otel_agent_eval.store import Store
+    from otel_agent_eval.store import Store, examining, storage_of
 
     prices_in_environment()  # a bad file would leave costs unknown for good
-    store = Store(database)
+    store, detectors = Store(database), detectors_named(detector)
     rows, faults, is_stored = [], [], False
+    trace_ids: set[str] = set()
     for path in files:
         buffer, rejections = IngestBuffer(store, restores=True), Rejections()
         try:
@@ -38,6 +47,7 @@ def command(
             buffer.write()
         except OSError as error:
             raise InputError(f"cannot write to {store.path}: {error.strerror or error}") from error
+        trace_ids |= buffer.trace_ids
         counts = {"spans": buffer.spans_written, "evaluations": buffer.evaluations_written}
         rows.append({"file": str(path), **counts, "rejected": rejections.count})
         if buffer.logs_written:
@@ -55,6 +65,12 @@ def command(
             faults.append(f"{path}: {fault}")
     if not faults or is_stored:
         store.create()
+        try:
+            examining.examine(
+                storage_of(store), examining.Scope(detectors=detectors, trace_ids=trace_ids)
+            )
+        except OSError as error:
+            faults.append(f"cannot write findings to {store.path}: {error.strerror or error}")
         print_rows(rows, format)
     for fault in faults:
         note(f"error: {fault}")

@@ -8,6 +8,7 @@ import typer
 
 from otel_agent_eval.cli.gating import (
     ConcurrencyOption,
+    ForbidOption,
     MaxSkippedOption,
     RepetitionsOption,
     ReportOption,
@@ -16,11 +17,13 @@ from otel_agent_eval.cli.gating import (
     TimeoutOption,
     check_gate,
     end_experiment,
+    gate_feedbacks,
     named_numbers,
 )
 from otel_agent_eval.cli.options import (
     DEFAULT_DATABASE,
     DatabaseOption,
+    DetectorOption,
     FeedbackOption,
     Format,
     FormatOption,
@@ -47,7 +50,9 @@ def command(
         int | None, typer.Option(min=1, help="Take only this many records, newest first.")
     ] = None,
     feedback: FeedbackOption = None,
+    detector: DetectorOption = None,
     require: RequireOption = None,
+    forbid: ForbidOption = None,
     max_skipped: MaxSkippedOption = 0.5,
     judge: JudgeOption = "local",
     app: Annotated[str | None, typer.Option(help="The app to store it under.")] = None,
@@ -63,7 +68,7 @@ def command(
     from otel_agent_eval.experiments.comparison import Comparison
     from otel_agent_eval.experiments.persistence import records_to_replay
     from otel_agent_eval.experiments.replay import replay
-    from otel_agent_eval.scoring.loader import BUILT_IN, TRIAD, feedbacks_named, load_object
+    from otel_agent_eval.scoring.loader import BUILT_IN, DEFAULTS, detectors_named, load_object
     from otel_agent_eval.store import Store
 
     bounds = named_numbers("--require", require)
@@ -71,8 +76,9 @@ def command(
         raise InputError(f"{database} has no record where {where}")
     with redirect_stdout(sys.stderr):  # what the agent prints is no part of the result
         agent = load_object(target)
-        names = feedback or [*TRIAD, *(name for name in bounds if name in BUILT_IN)]
-        feedbacks = feedbacks_named(names, judge=judge)
+        names = feedback or [*DEFAULTS, *(name for name in bounds if name in BUILT_IN)]
+        detectors = detectors_named(detector)
+        feedbacks = gate_feedbacks(names, judge, forbid or [], detectors)
         check_gate(bounds, feedbacks, report)
         try:
             result = replay(
@@ -80,6 +86,7 @@ def command(
                 trace_ids,
                 live=live or (),
                 feedbacks=feedbacks,
+                detectors=detectors,
                 app=app,
                 version=version,
                 database=database,
@@ -96,4 +103,4 @@ def command(
         for run in result.runs:
             for text in run.notes:
                 note(f"{run.case_id}: {text}.")
-    end_experiment(result, format, report, bounds, max_skipped)
+    end_experiment(result, format, report, bounds, max_skipped, forbid or [])

@@ -1,6 +1,7 @@
 """`score`: scores the stored records that lack a score."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,6 +11,7 @@ from otel_agent_eval.cli.options import (
     DEFAULT_DATABASE,
     AppOption,
     DatabaseOption,
+    DetectorOption,
     FeedbackOption,
     Format,
     FormatOption,
@@ -23,6 +25,7 @@ from otel_agent_eval.tabular.terminal import one_line, progress_bar
 if TYPE_CHECKING:
     from otel_agent_eval.scoring.batch import Unscored
     from otel_agent_eval.store import Store
+    from otel_agent_eval.store.examining import Scope
 
 _COLUMNS = (
     *("feedback", "judge", "mean", "n_ok", "n_skipped", "n_error"),
@@ -32,6 +35,7 @@ _COLUMNS = (
 
 def command(
     feedback: FeedbackOption = None,
+    detector: DetectorOption = None,
     judge: JudgeOption = "local",
     app: AppOption = None,
     version: Annotated[str | None, typer.Option(help="Only the records of this version.")] = None,
@@ -39,7 +43,7 @@ def command(
         int | None, typer.Option(min=1, help="Take only this many records, newest first.")
     ] = None,
     rescore: Annotated[
-        bool, typer.Option("--rescore", help="Also redo the scores that exist.")
+        bool, typer.Option("--rescore", help="Also redo the scores that exist, and --detector.")
     ] = False,
     concurrency: Annotated[
         int | None, typer.Option(min=1, help="Records judged at once.", show_default="8 for an LLM")
@@ -53,20 +57,23 @@ def command(
     database: DatabaseOption = DEFAULT_DATABASE,
     format: FormatOption = Format.TABLE,
 ) -> None:
-    """Score stored records, by default with the RAG triad. Scores that exist are kept."""
+    """Score stored records, by default with the RAG triad and conduct, and store their findings."""
     from otel_agent_eval.experiments.persistence import cases_of, failed_runs
     from otel_agent_eval.feedback.turns import turn_aware
     from otel_agent_eval.scoring.batch import unscored
-    from otel_agent_eval.scoring.loader import feedbacks_named
-    from otel_agent_eval.store import Store
+    from otel_agent_eval.scoring.loader import detectors_named, feedbacks_named
+    from otel_agent_eval.store import Store, examining, storage_of
 
-    store = Store(database)
+    store, detectors = Store(database), detectors_named(detector)
+    options: dict[str, Any] = {"app": app, "version": version, "limit": limit}
+    scope = examining.Scope(detectors=detectors, again=rescore, **options)
     feedbacks = [turn_aware(each) for each in feedbacks_named(feedback, judge=judge)]
     if spark is not None:
         if dry_run:
             raise InputError("--dry-run does not go with --spark; estimate a part with --limit")
-        options = {"app": app, "version": version, "limit": limit, "rescore": rescore}
-        _on_spark(spark, store, format, feedbacks=feedbacks, concurrency=concurrency, **options)
+        work = {"feedbacks": feedbacks, "detectors": detectors, "concurrency": concurrency}
+        _on_spark(spark, store, format, **work, **options, rescore=rescore)
+        _count_findings(store, scope)
         return
     todo = unscored(store, feedbacks, app=app, version=version, rescore=rescore)
     if not todo and not unscored(store, feedbacks, app=app, version=version, rescore=True):
@@ -76,6 +83,20 @@ def command(
     if limit:
         todo = dict(list(todo.items())[-limit:])
     (_estimate if dry_run else _score)(store, todo, cases_of(store, todo), concurrency, format)
+    if not dry_run:
+        chosen = replace(scope, trace_ids=[*todo]) if limit and todo else scope
+        examining.examine(storage_of(store), chosen)
+        _count_findings(store, scope)
+
+
+def _count_findings(store: "Store", scope: "Scope") -> None:
+    from otel_agent_eval.diagnosis.causes import DETECTOR_FAILED, tally
+    from otel_agent_eval.store import examining, storage_of
+
+    if causes := examining.causes(storage_of(store), scope):
+        note(f"Records with findings: {tally(causes)}.")
+    if DETECTOR_FAILED in causes:
+        note(f"For the errors: sql \"FROM findings WHERE cause = '{DETECTOR_FAILED}'\"")
 
 
 def _say_that_nothing_matches(database: Path, **wanted: str | None) -> None:

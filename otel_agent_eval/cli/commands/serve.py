@@ -13,6 +13,7 @@ import typer
 from otel_agent_eval.cli.options import (
     DEFAULT_DATABASE,
     DatabaseOption,
+    DetectorOption,
     FeedbackOption,
     JudgeOption,
 )
@@ -39,6 +40,7 @@ def command(
         typer.Option(envvar=TOKEN_VARIABLE, help="A secret that every request must carry."),
     ] = None,
     feedback: FeedbackOption = None,
+    detector: DetectorOption = None,
     judge: JudgeOption = "local",
     feedback_sampling: Annotated[
         float, typer.Option(min=0, max=1, help="The share of records that --feedback scores.")
@@ -79,7 +81,7 @@ def command(
     from otel_agent_eval.monitoring.alerts.watcher import Watcher
     from otel_agent_eval.monitoring.alerts.webhook import Webhook, checked_url
     from otel_agent_eval.monitoring.topics.updating import in_background
-    from otel_agent_eval.scoring.loader import feedbacks_named
+    from otel_agent_eval.scoring.loader import detectors_named, feedbacks_named
     from otel_agent_eval.scoring.online import OnlineScorer
     from otel_agent_eval.server.runner import Listening, serve
     from otel_agent_eval.store import Store
@@ -99,7 +101,10 @@ def command(
     if send_scores is not None:
         _send_scores_to(send_scores)
 
-    scorer = OnlineScorer(store.path, feedbacks, feedback_sampling) if feedbacks else None
+    scorer = None
+    if feedbacks or detector:
+        detectors = detectors_named(detector)
+        scorer = OnlineScorer(store.path, feedbacks, feedback_sampling, detectors=detectors)
 
     @contextmanager
     def background() -> Iterator[None]:

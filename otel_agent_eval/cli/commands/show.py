@@ -1,4 +1,4 @@
-"""`show`: one trace, with its scores and its diagnosis."""
+"""`show`: one trace, with its scores and its findings."""
 
 from dataclasses import asdict
 from typing import Annotated, Any
@@ -11,6 +11,7 @@ from otel_agent_eval.cli.trace_tree import in_tree_order, trace_view
 from otel_agent_eval.model import Trace
 from otel_agent_eval.tabular.terminal import console
 
+_DIAGNOSIS = ("cause", "span_id", "span_name", "reason", "judge")
 _SPAN_COLUMNS = (
     *("trace_id", "span_id", "parent_span_id", "name", "span_type", "node", "duration_ms"),
     *("status", "status_message", "input", "output", "query_text", "retrieved_context"),
@@ -24,21 +25,23 @@ def command(
     database: DatabaseOption = DEFAULT_DATABASE,
     format: FormatOption = Format.TABLE,
 ) -> None:
-    """Show a trace's span tree, with timings, retrievals, scores and the likely fault."""
-    from otel_agent_eval.scoring.diagnosis import diagnose
+    """Show a trace's span tree, with timings, retrievals, scores and findings."""
+    from otel_agent_eval.diagnosis.detecting import first_fault
     from otel_agent_eval.store import Store
 
     store = Store(database)
     trace = store.trace(trace_id)
     scores = store.scores(trace.trace_id)
-    diagnosis = diagnose(trace, scores)
+    found = store.findings(trace.trace_id)
+    diagnosis = first_fault(found)
     if format is Format.TABLE:
-        console().print(trace_view(trace, scores, diagnosis, full=full))
+        console().print(trace_view(trace, scores, found, full=full))
     else:
         rows = _span_rows(trace)
         # The first row also holds what is said of the whole record.
         rows[0]["scores"] = [asdict(score) for score in scores]
-        rows[0]["diagnosis"] = diagnosis and asdict(diagnosis)
+        rows[0]["diagnosis"] = diagnosis and {key: getattr(diagnosis, key) for key in _DIAGNOSIS}
+        rows[0]["findings"] = list(map(asdict, found))
         print_rows(rows, format)
 
 

@@ -38,7 +38,7 @@ def command(
 ) -> None:
     """Group the questions by meaning, and list the topics with the most failures first."""
     from otel_agent_eval.monitoring.topics.updating import update
-    from otel_agent_eval.store import Store
+    from otel_agent_eval.store import Store, examining, storage_of
     from otel_agent_eval.store.queries import Queries
 
     store = Store(database)
@@ -54,6 +54,7 @@ def command(
         )
     size = limit or (_ROWS_IN_A_TABLE if format is Format.TABLE else _EVERY_ROW)
     chosen = {"app": app, "version": version, "since": None}
+    examining.examine(storage_of(store), examining.Scope(app=app, version=version))
     topics = Queries(store).rows("ranked_topics", **chosen, size=size, skip=0)
     if format is Format.TABLE:
         print_rows([_summary(topic) for topic in topics], format)

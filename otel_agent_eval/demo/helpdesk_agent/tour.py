@@ -13,9 +13,9 @@ from uuid import uuid4
 from otel_agent_eval.demo.helpdesk_agent import production
 from otel_agent_eval.demo.helpdesk_agent.script import Turn, conversations
 from otel_agent_eval.demo.narration import Narrator
+from otel_agent_eval.diagnosis import diagnose
 from otel_agent_eval.model import InputError
 from otel_agent_eval.scoring.batch import score_records
-from otel_agent_eval.scoring.diagnosis import diagnose
 from otel_agent_eval.scoring.loader import feedbacks_named
 from otel_agent_eval.store import Store
 from otel_agent_eval.tabular.terminal import one_line, text_table

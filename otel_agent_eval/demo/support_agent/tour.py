@@ -7,6 +7,7 @@ from typing import Any
 from rich.text import Text
 
 from otel_agent_eval import feedback
+from otel_agent_eval.conventions.simulated_turns import turns_of
 from otel_agent_eval.demo.models import chat_model
 from otel_agent_eval.demo.narration import Narrator
 from otel_agent_eval.demo.support_agent.graph import TOOLS, build_agent
@@ -19,7 +20,6 @@ from otel_agent_eval.experiments.evaluation import evaluate
 from otel_agent_eval.experiments.report import Report
 from otel_agent_eval.experiments.simulation import simulate
 from otel_agent_eval.experiments.single_step import node
-from otel_agent_eval.feedback.turns import turns_of
 from otel_agent_eval.model import Trace
 from otel_agent_eval.tabular.terminal import one_line
 

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import asdict, fields
 from typing import Any
 
+from otel_agent_eval.diagnosis.causes import tally
 from otel_agent_eval.experiments.formatting.documents import (
     Document,
     Table,
@@ -36,6 +37,11 @@ def document(report: Results) -> Document:
     blocks.append(_measures(report))
     if stops := Counter(run.stop_reason for run in report.runs if run.stop_reason):
         blocks.append(f"Stop reasons: {', '.join(f'{k} {n}' for k, n in stops.items())}.")
+    causes = Counter(
+        cause for found in report.findings.values() for cause in {f.cause for f in found}
+    )
+    if causes:
+        blocks.append(f"Runs with findings: {tally(causes)}.")
     failed = [_row(run, run.error) for run in report.failures]
     unjudged = [
         _row(run, f"{score.feedback}: {score.reason}")
@@ -55,7 +61,10 @@ def data(report: Results) -> dict[str, Any]:
         "experiment": asdict(report.experiment),
         "feedbacks": [asdict(summary) for summary in report.summaries.values()],
         **{name: getattr(report, name) for name in MEASURES},
-        "runs": [_run_data(run) for run in report.runs],
+        "runs": [
+            _run_data(run) | {"findings": list(map(asdict, report.findings[run.trace_id]))}
+            for run in report.runs
+        ],
     }
 
 

@@ -15,6 +15,7 @@ from otel_agent_eval.server.dashboard.request_context import PAGE_SIZE
 
 _SCHEMAS = {
     **{name: {"type": "string", "enum": list(among)} for name, among in CHOICES.items()},
+    "cause": {"type": "string", "examples": list(CHOICES["cause"])},  # or one of the user's own
     **{name: {"type": "number"} for name in ("min", "max")},
     **{name: {"type": "string", "format": "date-time"} for name in ("since", "until")},
     "period": {"type": "string", "enum": list(PERIODS)},

@@ -14,7 +14,8 @@ x-parameters:
   topic: Only this topic.
   q: Words of the question, the answer or an id.
   status: How the run ended.
-  cause: The likely cause of failure.
+  cause: The likely cause of failure, which may be one of your own; or `any`, `none` or `pending`.
+  finding: Only the records that have a finding with this cause, of either severity.
   feedback: Only the records with a score of this feedback.
   judge: Only the records with a score by this judge.
   scored: The status of that score.
@@ -132,7 +133,7 @@ components:
     Next: {type: [string, "null"], description: The path and query of the next page.}
     Record:
       type: object
-      required: [trace_id, start_time, status, tags, metadata, scores, annotations]
+      required: [trace_id, start_time, status, tags, metadata, findings, examined, scores, annotations]
       properties:
         trace_id: {$ref: "#/components/schemas/TraceId"}
         app: &text {type: [string, "null"]}
@@ -156,8 +157,24 @@ components:
         diagnosis:
           type: [object, "null"]
           properties: {cause: *string, span_id: *text, span_name: *text, reason: *text}
+        findings: {type: array, items: {$ref: "#/components/schemas/Finding"}}
+        examined: {type: boolean, description: False while it is pending and may yet gain findings.}
         scores: {type: array, items: {$ref: "#/components/schemas/Score"}}
         annotations: {type: array, items: {$ref: "#/components/schemas/Annotation"}}
+    Finding:
+      type: object
+      description: The one to fix first is at the front.
+      required: [cause, severity, reason]
+      properties:
+        cause: *string
+        severity: {enum: [fault, info]}
+        reason: *string
+        quote: *text
+        span_id: *text
+        span_name: *text
+        node: *text
+        judge: *text
+        detector: *text
     Score:
       type: object
       description: A list leaves out `reason` and `details`.

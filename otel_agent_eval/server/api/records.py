@@ -13,6 +13,7 @@ from otel_agent_eval.conventions.annotations import checked_trace_id
 from otel_agent_eval.model import InputError, Span
 from otel_agent_eval.server.api import paging
 from otel_agent_eval.server.dashboard.pages import records as list_page
+from otel_agent_eval.server.dashboard.pages.record import findings_of
 from otel_agent_eval.server.dashboard.request_context import RequestContext
 from otel_agent_eval.store.catalog import RECORD_COLUMNS
 from otel_agent_eval.store.queries import Row
@@ -47,6 +48,8 @@ def one(context: RequestContext) -> dict[str, Any]:
     if trace is None or row is None:
         raise HTTPException(404, f"no record has the trace_id {trace_id}")
     scores = [asdict(score) for score in context.store.scores(trace_id)]
+    found = findings_of(context, row, trace)
+    row |= {"findings": list(map(asdict, found)), "is_pending": False}
     return _records(context, [row])[0] | {"scores": scores, "spans": list(map(_span, trace.spans))}
 
 
@@ -66,12 +69,19 @@ def _records(context: RequestContext, rows: list[Row]) -> list[Row]:
         {name: row[name] for name in RECORD_COLUMNS}
         | {
             "metadata": json_text.loads(row["metadata"]),
-            "diagnosis": row["cause"] and {name: row[name] for name in _DIAGNOSIS},
+            "diagnosis": _diagnosis(row["findings"] or []),
+            "findings": row["findings"] or [],
+            "examined": not row["is_pending"],
             "scores": sorted(row["scores"] or (), key=lambda score: score["feedback"]),
             "annotations": annotations[row["trace_id"]],
         }
         for row in rows
     ]
+
+
+def _diagnosis(findings: list[Row]) -> Row | None:
+    faults = (each for each in findings if each["severity"] == "fault")
+    return next(({name: each[name] for name in _DIAGNOSIS} for each in faults), None)
 
 
 def _span(span: Span) -> Row:

@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from otel_agent_eval.scoring.diagnosis import CAUSES
+from otel_agent_eval.diagnosis import title
 from otel_agent_eval.server.dashboard import formats
 from otel_agent_eval.server.dashboard.view_models import transcripts
 
@@ -46,7 +46,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.globals.update(url=url, asset=_asset, CAUSES=CAUSES)
+    environment.globals.update(url=url, asset=_asset, cause_title=title)
     environment.filters.update(formats.FILTERS)
     environment.filters["turn_scores"] = transcripts.turn_scores
     environment.tests["slight"] = formats.is_slight

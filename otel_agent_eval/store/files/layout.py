@@ -11,7 +11,7 @@ from filelock import FileLock
 from otel_agent_eval.model import InputError
 from otel_agent_eval.store.files.durability import published
 
-FORMAT = 2
+FORMAT = 3
 
 
 @dataclass(frozen=True)

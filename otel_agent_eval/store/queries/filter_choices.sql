@@ -1,8 +1,10 @@
-WITH labels AS (SELECT DISTINCT app, version FROM _listed_records),
+WITH labels AS (SELECT DISTINCT app, version, cause FROM _listed_records),
 judges AS (SELECT DISTINCT feedback, judge, judge_version FROM _listed_scores)
 SELECT 'app' AS filter, app AS choice FROM labels
 UNION
 SELECT 'version', version FROM labels WHERE $app IS NULL OR app = $app
+UNION
+SELECT 'cause', cause FROM labels WHERE cause IS NOT NULL
 UNION
 SELECT 'feedback', feedback FROM judges
 UNION

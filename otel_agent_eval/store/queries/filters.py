@@ -13,7 +13,9 @@ _OF_RECORD = {
     "app": "app = $app",
     "version": "version = $version",
     "status": "status = $status",
-    "cause": "(coalesce(cause, 'none') = $cause OR ($cause = 'any' AND cause IS NOT NULL))",
+    "cause": "CASE $cause WHEN 'any' THEN cause IS NOT NULL WHEN 'pending' THEN is_pending "
+    "WHEN 'none' THEN cause IS NULL AND NOT is_pending ELSE cause = $cause END",
+    "finding": "list_contains([f.cause FOR f IN findings], $finding)",
     "since": "start_time >= $since",
     "until": "start_time < $until",
     "q": "regexp_matches(words, _phrase($q))",
@@ -62,6 +64,7 @@ class RecordFilter(LabelFilter):
     version: str | None = None
     status: str | None = None
     cause: str | None = None
+    finding: str | None = None
     since: datetime | None = None
     until: datetime | None = None
     q: str | None = None

@@ -4,7 +4,7 @@ page AS (
 )
 SELECT
     trace_id, app, version, session_id, user_id, start_time, duration_ms, status,
-    input_tokens, output_tokens, tokens, cost_usd, cause, span_id, n_failed_spans,
+    input_tokens, output_tokens, tokens, cost_usd, cause, span_id, n_failed_spans, is_pending,
     left(span_name, 300) AS span_name, left(errors, 300) AS errors,
     left(input, 300) AS input, left(output, 300) AS output, left(reason, 300) AS reason,
     (SELECT count(*) FROM matching) AS total

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from otel_agent_eval.store import catalog, sql_files
+from otel_agent_eval.store import catalog, examining, sql_files
 from otel_agent_eval.store.queries.filters import RecordFilter, SessionFilter
 from otel_agent_eval.store.queries.labels import Breakdown
 from otel_agent_eval.store.schema import tables
@@ -239,6 +239,7 @@ class Queries:
 
     @cached_property
     def _snapshot(self) -> Snapshot:
+        examining.examine_briefly(self._storage)
         return self._reader.snapshot("always")
 
 

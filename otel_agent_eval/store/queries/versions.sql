@@ -3,6 +3,7 @@ SELECT
     count(*) AS n,
     count(*) FILTER (status = 'error') AS n_failed,
     count(*) FILTER (status = 'incomplete') AS n_incomplete,
+    count(*) FILTER (is_pending) AS n_pending,
     min(start_time) AS first_time,
     max(start_time) AS last_time,
     quantile_cont(duration_ms, 0.5) FILTER (is_run) AS p50_ms,
@@ -15,7 +16,7 @@ SELECT
     histogram(cause) AS causes
 FROM (
     SELECT
-        app, version, start_time, status, duration_ms, cause,
+        app, version, start_time, status, duration_ms, cause, is_pending,
         kind IS NULL AS is_run,
         CASE WHEN is_run THEN n_model_calls END AS n_calls,
         CASE WHEN n_calls = 0 THEN 0 WHEN is_run THEN tokens END AS used,

@@ -9,6 +9,8 @@ written AS (
     UNION ALL
     SELECT trace_id, written_ns FROM read_parquet(@new_scores, hive_partitioning = false)
     UNION ALL
+    SELECT trace_id, written_ns FROM read_parquet(@new_examinations, hive_partitioning = false)
+    UNION ALL
     SELECT trace_id, written_ns FROM read_parquet(@new_evaluations, hive_partitioning = false)
     UNION ALL
     SELECT trace_id, written_ns FROM read_parquet(@all_spans, hive_partitioning = false)
@@ -30,14 +32,26 @@ FROM read_parquet(@all_scores, hive_partitioning = false)
 SEMI JOIN changed USING (trace_id)
 GROUP BY ALL;
 
+INSERT INTO placed
+SELECT trace_id, file_index AS file, 'examinations', count(*), min(written_ns), max(written_ns)
+FROM read_parquet(@all_examinations, hive_partitioning = false)
+SEMI JOIN changed USING (trace_id)
+GROUP BY ALL;
+
 -- In order of arrival, so that a batch lies in few segments.
 CREATE OR REPLACE TABLE stale AS
 SELECT
     trace_id,
-    CAST(sum(coalesce(n_rows, 1)) OVER (ORDER BY first_ns ROWS UNBOUNDED PRECEDING) // @size AS BIGINT)
-        AS number
+    CAST(
+        sum(coalesce(n_rows, 1)) OVER (ORDER BY coalesce(spans_ns, first_ns) ROWS UNBOUNDED PRECEDING)
+        // @size AS BIGINT
+    ) AS number
 FROM changed
-LEFT JOIN (SELECT trace_id, sum(n_rows) AS n_rows FROM placed GROUP BY trace_id) USING (trace_id);
+LEFT JOIN (
+    SELECT trace_id, sum(n_rows) AS n_rows, min(from_ns) FILTER (source = 'spans') AS spans_ns
+    FROM placed
+    GROUP BY trace_id
+) USING (trace_id);
 
 CREATE OR REPLACE TABLE homes AS
 SELECT number, source, list(DISTINCT file) AS files, min(from_ns), max(to_ns)

@@ -1,16 +1,18 @@
 """Spans as stored: a column for each field of `Span`."""
 
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
 from arro3.core import RecordBatch
 
 from otel_agent_eval.conventions import json_text
+from otel_agent_eval.conventions.assembly import assembled
 from otel_agent_eval.conventions.reading import external_id
-from otel_agent_eval.model import Event, Link, Span
-from otel_agent_eval.store.schema import TableSchema
+from otel_agent_eval.model import Event, Link, Span, Trace
+from otel_agent_eval.store.schema import WRITTEN, TableSchema
 
 TABLE = TableSchema(
     "spans",
@@ -72,6 +74,7 @@ TABLE = TableSchema(
     },
 )
 
+SELECT = "SELECT * EXCLUDE (start_time, end_time) FROM _spans_written"  # the rows for `traces`
 FIELDS = tuple(field.name for field in fields(Span))
 _labels = attrgetter("app", "version", "session_id", "user_id", "environment", "tags", "metadata")
 _DROPPED = ("dropped_attributes", "dropped_events", "dropped_links")
@@ -103,6 +106,15 @@ def from_row(row: Mapping[str, Any]) -> Span:
         **{name: row[name] or 0 for name in _DROPPED},  # null in the rows of format 1
     }
     return Span(**{name: row[name] for name in FIELDS} | decoded)
+
+
+def traces(rows: Iterable[Mapping[str, Any]], trace_ids: Iterable[str]) -> Iterator[Trace]:
+    """In the order of the ids. Of a span that was written twice, the later row counts."""
+    found: dict[str, dict[str, Mapping[str, Any]]] = defaultdict(dict)
+    for row in sorted(rows, key=itemgetter(WRITTEN)):
+        found[row["trace_id"]][row["span_id"]] = row
+    of_each = (list(map(from_row, found[trace_id].values())) for trace_id in trace_ids)
+    return filter(None, map(assembled, of_each))
 
 
 def _heads(ordered: list[Span]) -> list[bool]:

@@ -1,6 +1,8 @@
 -- When each record's spans reached the store. A span that is sent again is nothing new.
 WITH spans_once AS (
-    SELECT trace_id, min(end_ns) AS end_ns, min(written_ns) AS written_ns
+    SELECT
+        trace_id, min(end_ns) AS end_ns, min(written_ns) AS written_ns,
+        max(written_ns) AS rewritten_ns
     FROM _spans_written
     GROUP BY trace_id, span_id
 ),
@@ -9,13 +11,16 @@ times AS (
         trace_id,
         max(least(end_ns, written_ns)) AS last_ended_ns,
         min(written_ns) AS first_written_ns,
-        max(written_ns) AS last_written_ns
+        max(written_ns) AS last_written_ns,
+        max(rewritten_ns) AS rewritten_ns,
+        count(*) AS n_spans
     FROM spans_once
     GROUP BY trace_id
 )
 SELECT
     t.trace_id, t.app, t.version, t.start_time, x.is_incomplete,
-    times.last_ended_ns, times.first_written_ns, times.last_written_ns
+    times.last_ended_ns, times.first_written_ns, times.last_written_ns,
+    times.rewritten_ns, times.n_spans
 FROM _traces AS t
 JOIN _extents AS x ON x.trace_id = t.trace_id
 JOIN times ON times.trace_id = t.trace_id

@@ -34,11 +34,14 @@ SELECT
     r.* EXCLUDE (trace_id, app, version, start_time),
     d.cause, d.span_id, d.span_name, d.reason, d.judge,
     a.is_incomplete, a.last_ended_ns, a.first_written_ns, a.last_written_ns,
+    a.rewritten_ns, a.n_spans,
+    e.first_scored_at, e.last_scored_at, e.revision, e.is_pending, e.examinations, e.findings,
     failures.n_failed_spans, failures.errors,
     s.scores, step_lists.steps
 FROM records AS r
 FULL JOIN score_lists AS s USING (trace_id)
 LEFT JOIN diagnoses AS d USING (trace_id)
 LEFT JOIN _arrivals AS a USING (trace_id)
+LEFT JOIN _examined AS e USING (trace_id)
 LEFT JOIN failures USING (trace_id)
 LEFT JOIN step_lists USING (trace_id)

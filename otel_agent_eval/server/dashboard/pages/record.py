@@ -5,14 +5,24 @@ from typing import Any
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
+from otel_agent_eval.conventions import search_results
+from otel_agent_eval.diagnosis import Finding, findings
+from otel_agent_eval.diagnosis.detecting import first_fault, rank
 from otel_agent_eval.model import Score, Span, Trace
 from otel_agent_eval.server.dashboard.formats import goodness
 from otel_agent_eval.server.dashboard.pages import annotations, golden, records
 from otel_agent_eval.server.dashboard.request_context import RequestContext
 from otel_agent_eval.server.dashboard.view_models import evidence, graph, paths, payloads, tree
+from otel_agent_eval.store.queries import Row
 
 _RETRIEVALS_SHOWN = 20
-_OF_THE_PATH = ("step_failed", "loop", "wrong_route", "skipped_search")  # causes
+_OF_THE_PATH = (
+    "step_failed",
+    "loop",
+    "wrong_route",
+    "skipped_search",
+    "invented_argument",
+)  # causes
 
 
 def show(context: RequestContext) -> Response:
@@ -24,19 +34,24 @@ def show(context: RequestContext) -> Response:
         raise HTTPException(404, f"{problem} {asked!r:.80}")
     record = found[0]
     trace, scores = _read(context, record["trace_id"])
-    spans = {span.span_id: span for span in trace.spans}
-    selected = spans.get(context.text("span") or record["span_id"] or "") or trace.spans[0]
+    spans = _with_chunks(trace)
+    listed = findings_of(context, record, trace)
+    diagnosis = first_fault(listed)
+    at_fault = listed[0].span_id if listed else None
+    selected = spans.get(context.text("span") or at_fault or "") or trace.spans[0]
     relevances = evidence.relevances(scores)
-    searches = [s for s in trace.spans if s.span_type == "retrieval" or s.retrieved_context]
+    searches = [s for s in spans.values() if s.span_type == "retrieval" or s.retrieved_context]
     answers, comparisons = evidence.answers(trace.output, scores), paths.comparisons(scores)
     run = context.queries.run_of_record(trace.trace_id)
     drawn = [each.score for each in answers]
     drawn += [score for each in comparisons for score in each.scores]
-    is_sound = record["status"] == "ok" and record["cause"] not in _OF_THE_PATH
+    is_sound = record["status"] == "ok" and not any(each.cause in _OF_THE_PATH for each in listed)
     drawn += [score for score in scores if any(evidence.entries(score, "chunks", "relevance"))]
     return context.page(
         "record",
         record=record,
+        diagnosis=diagnosis,
+        others=[each for each in listed if each is not diagnosis],
         trace=trace,
         run=run,
         spans=spans,
@@ -45,7 +60,7 @@ def show(context: RequestContext) -> Response:
         history=trace.history,
         is_paused=trace.paused,
         answers=answers,
-        answer=_marked(context, answers, record["judge"]),
+        answer=_marked(context, answers, diagnosis.judge if diagnosis else None),
         retrievals=[(s, evidence.chunks(s, relevances)) for s in searches[:_RETRIEVALS_SHOWN]],
         n_retrievals=len(searches),
         graph=graph.layout(trace),
@@ -65,10 +80,23 @@ def show_span(context: RequestContext) -> Response:
     asked = context.request.path_params
     trace, scores = _read(context, asked["trace_id"])
     try:
-        span = trace.span(asked["span_id"])
+        span = _with_chunks(trace)[asked["span_id"]]
     except KeyError:
         raise HTTPException(404, f"this record has no span {asked['span_id']!r:.40}") from None
     return context.page("span", **_detail(span, evidence.relevances(scores)))
+
+
+def findings_of(context: RequestContext, record: Row, trace: Trace) -> list[Finding]:
+    """A record that is still pending is examined for this request."""
+    stored = [Finding(**each) for each in record["findings"] or ()]
+    if not record["is_pending"]:
+        return stored
+    return sorted([*findings(trace, context.store.scores(trace.trace_id)), *stored], key=rank)
+
+
+def _with_chunks(trace: Trace) -> dict[str, Span]:
+    """The spans by id, with the chunks of search tools filled in."""
+    return {span.span_id: span for span in (*trace.spans, *search_results.searches(trace))}
 
 
 def _read(context: RequestContext, trace_id: str) -> tuple[Trace, list[Score]]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from starlette.responses import Response
 
-from otel_agent_eval.scoring.diagnosis import CAUSES
+from otel_agent_eval.diagnosis import CAUSES
 from otel_agent_eval.server.dashboard import labels, parameters
 from otel_agent_eval.server.dashboard.request_context import PAGE_SIZE, RequestContext
 from otel_agent_eval.store.queries import RecordFilter, Row
@@ -21,13 +21,18 @@ CHOICES = {
         "cost": "Costliest first",
     },
     "status": {"ok": "Finished", "error": "Failed", "incomplete": "Incomplete"},
-    "cause": {"any": "Some cause found", "none": "No cause found", **CAUSES},
+    "cause": {
+        "any": "Some cause found",
+        "none": "No cause found",
+        "pending": "Not examined yet",
+        **{name: cause.title for name, cause in CAUSES.items() if not cause.is_info},
+    },
     "scored": {"ok": "Scored", "skipped": "Skipped", "error": "Scoring failed", "no": "Not scored"},
     "rated": {"good": "Rated good", "bad": "Rated bad", "no": "Not rated"},
     "source": {"user": "End users", "reviewer": "Reviewers"},
     "timed": {"yes": "Counted in latency", "no": "Left out of latency"},
 }
-_TEXTS = ("app", "version", "feedback", "judge", "topic", "q")
+_TEXTS = ("app", "version", "feedback", "judge", "topic", "finding", "q")
 PARAMETERS = (*CHOICES, *_TEXTS, *labels.NAMES, "min", "max", "since", "until")
 
 
@@ -36,11 +41,17 @@ def show(context: RequestContext) -> Response:
     filters, paging = record_filter(context), context.paging()
     records = context.queries.records(filters, **paging)
     topics = context.queries.topic_names() if filters.topic else {}
+    stored = stored_choices(context, filters.app)
+    own = {name: name for name in stored.pop("cause", ()) if name not in CAUSES}
+    causes = {
+        "cause": CHOICES["cause"] | own,
+        "finding": {name: cause.title for name, cause in CAUSES.items()} | own,
+    }
     return context.page(
         "records",
         records=records,
         marks=marks(context, records),
-        choices=CHOICES | stored_choices(context, filters.app),
+        choices=CHOICES | stored | causes,
         topics=topics,
         label_choices=labels.choices(context),
         labels=labels.given(context),
@@ -80,8 +91,11 @@ def marks(context: RequestContext, records: list[Row]) -> dict[str, list[Row]]:
 
 
 def record_filter(context: RequestContext) -> RecordFilter:
+    known = CHOICES
+    if context.text("cause") not in (None, "", *CHOICES["cause"]):  # it may be the user's own
+        known = known | {"cause": CHOICES["cause"] | stored_choices(context, None)["cause"]}
     filters: dict[str, Any] = {
-        **{name: context.choice(name, choices) for name, choices in CHOICES.items()},
+        **{name: context.choice(name, choices) for name, choices in known.items()},
         **{name: context.text(name) for name in _TEXTS},
         **{name: context.value(name, parameters.NUMBER) for name in ("min", "max")},
         **{name: context.value(name, parameters.TIME) for name in ("since", "until")},

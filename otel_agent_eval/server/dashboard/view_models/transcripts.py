@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-from otel_agent_eval.feedback.turns import turns_of
+from otel_agent_eval.conventions.simulated_turns import turns_of
 from otel_agent_eval.model import Score, Span, Trace
 
 

@@ -1,6 +1,6 @@
 """Each rule at its edges, in Python and in the view."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import pytest
 
@@ -67,8 +67,8 @@ RUNS = {
     "a failure that was swallowed": (
         build_trace(tool("fetch", **FAILED), ANSWER),
         [claims(0.1)],
-        "step_failed",
-        "fetch",
+        "unsupported_answer",
+        "model",
     ),
     "the failure that ended the run": (
         build_trace(node("a", tool("minor", **FAILED)), node("fatal", **FAILED), **FAILED),
@@ -227,6 +227,12 @@ RUNS = {
     "a refusal after a search that missed": (
         build_trace(search(), ANSWER),
         [chunks(search=[0.1]), plain("answer_relevance", 0, refusal=True)],
+        None,
+        None,
+    ),
+    "a refusal after a search that missed what was there to find": (
+        build_trace(search(), ANSWER),
+        [chunks(search=[0.1]), plain("answer_relevance", 0, refusal=True), plain("correctness", 0)],
         "off_topic_retrieval",
         "search",
     ),
@@ -240,8 +246,14 @@ RUNS = {
         "unsupported_answer",
         "writer",
     ),
-    "a call with other arguments is no retry": (
-        build_trace(tool("weather", {"city": "Oslo"}, **FAILED), tool("weather", {"city": "Rome"})),
+    "a call with corrected arguments": (
+        build_trace(tool("weather", {"city": "Osl"}, **FAILED), tool("weather", {"city": "Oslo"})),
+        [],
+        None,
+        None,
+    ),
+    "a failure that left the run with no answer": (
+        build_trace(tool("weather", {"city": "Oslo"}, **FAILED), output=None),
         [],
         "step_failed",
         "weather",
@@ -317,7 +329,8 @@ def test_python_and_sql_name_the_same_cause_and_span(name, view):
     trace, scorers, cause, span_name = RUNS[name]
     found = oae.diagnose(trace, scored(trace, scorers))
     assert (found and found.cause, found and found.span_name) == (cause, span_name)
-    assert view.get(trace.trace_id) == (found and asdict(found))
+    columns = ("cause", "span_id", "span_name", "reason", "judge")
+    assert view.get(trace.trace_id) == (found and {c: getattr(found, c) for c in columns})
 
 
 def test_the_reason_quotes_the_least_supported_claim():

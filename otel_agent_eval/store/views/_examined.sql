@@ -1,0 +1,64 @@
+-- Each record with what the detectors found. Its revision changes with any span or score, so an
+-- examination is current if it has the same one. Times would not do: imported rows bring their own.
+WITH scored AS (
+    SELECT
+        trace_id, min(scored_at) AS first_scored_at, max(scored_at) AS last_scored_at,
+        -- Not hash(), which may differ in the DuckDB of a plain connection.
+        sum(CAST(
+            '0x' || left(md5(concat_ws(' ', feedback, judge, round(value, 6), epoch_us(scored_at))), 10)
+            AS BIGINT
+        )) AS digest
+    FROM scores
+    GROUP BY trace_id
+),
+revisions AS (
+    SELECT
+        a.trace_id, a.app, a.version, a.start_time, a.n_spans, a.first_written_ns, a.rewritten_ns,
+        s.first_scored_at, s.last_scored_at,
+        CAST(a.rewritten_ns + a.n_spans + coalesce(s.digest, 0) AS BIGINT) AS revision
+    FROM _arrivals AS a
+    LEFT JOIN scored AS s ON s.trace_id = a.trace_id
+),
+checked AS (
+    SELECT
+        e.trace_id, e.detector, e.detector_version, e.failed, e.findings,
+        e.detector = '@built_in' AS is_built_in,
+        e.revision = r.revision AS is_current
+    FROM _examinations AS e
+    JOIN revisions AS r ON r.trace_id = e.trace_id
+    -- A user's findings stand until that detector runs again, since no query can run it.
+    WHERE e.detector <> '@built_in' OR (e.revision = r.revision AND e.detector_version = '@version')
+),
+done AS (
+    SELECT
+        trace_id, bool_or(is_built_in) AS is_examined,
+        list_sort(list({
+            'detector': detector, 'detector_version': detector_version,
+            'status': CASE WHEN failed THEN 'failed' WHEN is_current THEN 'done' ELSE 'outdated' END
+        })) AS examinations
+    FROM checked
+    GROUP BY trace_id
+),
+each_finding AS (
+    SELECT trace_id, is_built_in, detector, unnest(from_json(findings, '[{
+        "rank": "BIGINT", "number": "BIGINT",
+        "finding": {
+            "cause": "VARCHAR", "span_id": "VARCHAR", "span_name": "VARCHAR", "reason": "VARCHAR",
+            "judge": "VARCHAR", "severity": "VARCHAR", "quote": "VARCHAR", "node": "VARCHAR",
+            "detector": "VARCHAR"
+        }
+    }]')) AS ranked
+    FROM checked
+    WHERE findings <> '[]'
+),
+found AS (
+    SELECT
+        trace_id,
+        list(ranked.finding ORDER BY ranked.rank, NOT is_built_in, detector, ranked.number) AS findings
+    FROM each_finding
+    GROUP BY trace_id
+)
+SELECT r.*, done.is_examined IS NOT true AS is_pending, done.examinations, found.findings
+FROM revisions AS r
+LEFT JOIN done ON done.trace_id = r.trace_id
+LEFT JOIN found ON found.trace_id = r.trace_id
