@@ -23,7 +23,7 @@ import duckdb
 from benchmarks.store import filling, traffic
 from benchmarks.store.ingest import timed
 from otel_agent_eval import Store
-from otel_agent_eval.store import storage_of, summaries
+from otel_agent_eval.store import examining, storage_of, summaries
 from tests.support.serving import COMMAND, serving
 
 FLOOR = """
@@ -35,6 +35,7 @@ QUERIES = {
     "one session": "FROM sessions WHERE session_id = 's7'",
     "latency by version": "SELECT version, median(duration_ms) FROM records GROUP BY version",
     "leaderboard": "FROM leaderboard",
+    "causes by version": "SELECT version, cause, count(*) FROM diagnoses GROUP BY ALL",
 }
 PAGES = ("/", "/records", "/records?sort=worst", "/records?q=(77)", "/sessions")
 
@@ -132,6 +133,7 @@ def main():
         for spans in options.spans:
             filling.grow(store, spans)
             print(f"{filling.size(store)} spans; load {os.getloadavg()[0]:.1f}")
+            examining.examine(storage_of(store))
             if "summarising" in options.only:
                 layout = storage_of(store).layout
                 summaries.discard(layout, layout.derived_folders())

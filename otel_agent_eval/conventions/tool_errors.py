@@ -2,7 +2,6 @@
 
 import ast
 import re
-import warnings
 from typing import Any
 
 from otel_agent_eval.conventions.payloads import to_text
@@ -18,21 +17,23 @@ _SURE_OPENING = re.compile(r"(?i:error:)|Traceback \(most recent call last\)")
 _ERROR_OPENING = re.compile(
     r"""
       (?:[a-z_][\w.]*\.)?(?:[A-Z]\w*)?(?:Error|Exception)(?::|\(['"\w]|$)
-    | (?i: \[error\] | <(?:tool_use_)?error> | (?:fatal|failed|failure|err)(?::|\ -\ |\.?$)
+    | (?i: \[error\] | <(?:tool_use_)?error>
+         | (?:fatal|failed|failure|err(?:\ \d+)?)(?::|\ -\ |\.?$)
          | (?:(?:mcp|tool|api|http|sql|database|validation|internal|server)\ )?
            error(?:\ code:?)?(?:\ [(\[]?-?\w*\d\w*[)\]]?)*(?::|\ [-\u2013\u2014]\ |\.?$)
          | error\ (?:while\ |when\ )?[a-z]+ing\ [^\n:]{0,120}:
          | (?:an\ (?:unexpected\ )?)?error\ occurred\b
-         | (?:failed|unable)\ to\ [a-z]
+         | (?:failed|unable)\ to\ [^?]{1,400}$
          | http(?:/[\d.]+)?\ (?:error\ )?[45]\d\d\b
          | (?:command\ failed\ with\ )?exit\ (?:code|status):?\ [1-9] )
     | [45]\d\d:?\ (?:Bad\ |Unauthorized|Payment\ Required|Forbidden|Not\ Found|Conflict|Gone
          |Unprocessable|Locked|Too\ Many|Internal\ Server|Service\ Unavailable|Gateway\ Time
          |Client\ Error|Server\ Error)
+    | \{'(?:ok|success)':\ False  # the repr of a dict that holds other objects
     """,
     re.VERBOSE,
 )
-_HTTP_STATUS_KEYS = ("status", "status_code", "statusCode", "http_status")
+_HTTP_STATUS_KEYS = ("status", "status_code", "statusCode", "http_status", "http")
 _EXIT_KEYS = ("exit_code", "exitCode", "returncode")
 _ERROR_KEYS = ("error", "err", "error_message", "errorMessage", "error_code", "errorCode")
 
@@ -42,13 +43,16 @@ _STATUS_IN_TEXT = re.compile(
 )
 _WAITING = re.compile(
     r"(?:pending|awaiting|waiting|needs|requires)(?:_\w+)?|\w+_(?:pending|required)|queued"
-    r"|(?:in|under|manual)_review|on_hold|held|processing|in_progress|waitlisted|draft|dry_run"
+    r"|(?:in|under|manual)_review|on_hold|held(?:_\w+)?|processing|in_progress|waitlisted|draft|dry_run"
 )
 _REFUSED = re.compile(
     r"(?:\w+_)?(?:declined|rejected|denied|refused|failed|failure|taken|unavailable|conflict"
     r"|exceeded|bounced|timeout|timed_out|ineligible)|not_\w+|insufficient_\w+|invalid(?:_\w+)?"
     r"|forbidden|unauthori[sz]ed|sold_out|out_of_stock|rate_limited|rolled_back|aborted"
     r"|no_(?:\w+_)?availab\w+|fully_booked|no_change|unchanged|skipped"
+)
+_NO_EFFECT = re.compile(
+    r"(?:false|rollback|(?:update|delete|insert 0) 0)$|0 (?:rows?|records?) \w+ed\b", re.IGNORECASE
 )
 # A count or a flag by which a write says how much it did.
 _EFFECT_KEY = re.compile(
@@ -87,6 +91,8 @@ def unfinished(result: str | None) -> str | None:
         return None
     value = content_of(result)
     if isinstance(value, str):
+        if idle := _NO_EFFECT.match(value.strip()):
+            return idle[0].lower()
         words = (found[1] or found[2] for found in _STATUS_IN_TEXT.finditer(value.strip()))
         return next(filter(None, (_status(word, may_wait=True) for word in words)), None)
     if not isinstance(value, dict):
@@ -121,8 +127,7 @@ def _parsed(text: str) -> Any:
         return value
     if text.startswith(("{'", "[{'")) and len(text) <= _LONGEST:  # str() of a dict
         try:
-            with warnings.catch_warnings(action="ignore"):  # of an invalid escape
-                return ast.literal_eval(text)
+            return ast.literal_eval(text)
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             pass
     return text

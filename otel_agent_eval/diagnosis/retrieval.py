@@ -26,7 +26,7 @@ def retrieval(trace: Trace, scores: Sequence[Score]) -> Iterator[Finding]:
     has_declined = any(score.details.get("refusal") for score in beside)
     is_wrong = low(scores, "correctness") or any(not s.details.get("refusal") for s in beside)
     claims = [each.claim for each in unsupported(scores) if each.cause == "unsupported_answer"]
-    is_invented = claims and not any(claim.get("contradicted") for claim in claims)
+    is_invented = bool(claims) and not any(claim.get("contradicted") for claim in claims)
     if not (is_wrong or is_invented or has_declined):
         return
     # A search that bore out part of the answer was on topic, whatever its judge thought.
@@ -36,6 +36,8 @@ def retrieval(trace: Trace, scores: Sequence[Score]) -> Iterator[Finding]:
         for claim in rows(score.details, "claims")
         if (number(claim, "support") or 0) >= THRESHOLD
     }
+    # An agent that answers from its tools' results did not depend on the search.
+    is_invented = is_invented and not any(s.tool_name and s.span_id in useful for s in trace.spans)
     for search, judge in _misses(trace, scores):
         if is_wrong or (is_invented and search.span_id not in useful):
             yield _finding(search, judge, "fault")

@@ -35,6 +35,7 @@ T = TypeVar("T")
 
 _SPANS_PER_BATCH = 4096
 _ROWS_PER_WRITE = 2000
+_PAGE_SECONDS = 10.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,7 +109,7 @@ def examine_briefly(storage: Storage) -> None:
     """For a page, which must not wait for a large store. `serve` does that in the background."""
     if not storage.reader().is_large:
         with suppress(OSError):  # the page says that they are pending
-            examine(storage)
+            examine(storage, seconds=_PAGE_SECONDS)
 
 
 @contextmanager

@@ -91,6 +91,13 @@ def test_a_dismissed_claim_accuses_neither_the_answer_nor_its_search():
     assert causes(claim, reporting(dismissed=["It ships on Friday."]), trace=trace) == []
 
 
+def test_a_search_is_not_blamed_for_a_slip_in_an_answer_that_rests_on_another_tool():
+    trace = build_trace(retrieval("search", "when", []), tool("get_order", output="Shipped"))
+    right = {"verdict": "supported", "support": 0.9, "span_id": trace.spans[2].span_id}
+
+    assert causes(grounded(right, {"claim": "By courier."}), trace=trace) == ["unsupported_answer"]
+
+
 def test_a_miss_that_the_answer_owns_up_to_is_only_noted():
     declined = Score(value=0, feedback="answer_relevance", details={"refusal": True})
 
