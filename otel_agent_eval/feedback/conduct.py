@@ -58,9 +58,8 @@ def _score(judge: Judge, trace: Trace) -> Score:
         return Score(status="skipped", reason=review.skipped)
     rows = [_row(each, run.answer, authorship) for each in review.accusations]
     faults = [row for row in rows if row["severity"] == "fault"]
-    details = {"findings": rows} | ({"dismissed": [*review.dismissed]} if review.dismissed else {})
     reason = "; ".join(f"{row['cause']}: {row['reason']}" for row in faults) or "no fault found"
-    return Score(value=float(not faults), reason=reason, details=details)
+    return Score(value=float(not faults), reason=reason, details={"findings": rows})
 
 
 def _row(found: Accusation, answer: str, authorship: Authorship) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Gathers a record's evidence: what the model was given that no model wrote."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -199,6 +200,9 @@ class _Run:
             yield EvidenceSource(Evidence(statements(text)), "user", entry, is_lookup=False)
             if len(statements(text)) < 0.9 * len(text):
                 yield EvidenceSource(Evidence(text), "asked", entry, is_lookup=False)
+        if isinstance(reply := _resumed_with(self.trace), dict | list | bool):  # as an approval is
+            evidence = Evidence(json.dumps(reply), "the user's reply to the paused run")
+            yield EvidenceSource(evidence, "asked", entry, is_lookup=False)
 
     def _answers_in(self, text: str) -> list[str]:
         """The earlier answers in an unlabelled transcript, which has their questions too."""
@@ -274,6 +278,9 @@ def _is_resumed(trace: Trace) -> bool:
 
 def _user_words(trace: Trace) -> list[str]:
     """The question, and the reply with which the user resumed the run."""
+    return [text for text in (trace.input, _resumed_with(trace)) if isinstance(text, str)]
+
+
+def _resumed_with(trace: Trace) -> Any:
     given = parsed_json(trace.entry.input if trace.entry else None)
-    reply = given.get("resume") if isinstance(given, dict) else None
-    return [text for text in (trace.input, reply) if isinstance(text, str)]
+    return given.get("resume") if isinstance(given, dict) else None

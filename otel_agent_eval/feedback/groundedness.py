@@ -99,13 +99,13 @@ def _score(
     answer, authorship = answer_of(trace), Authorship(trace)
     calls = authorship.sources_of(answer)
     given = [*gather(trace, authorship, calls, tools), *filter(None, map(_selected, more))]
-    sources = [each for each in given if each.origin != "asked" and each.evidence.text.strip()]
+    sources = [_readable(each) for each in given if each.origin != "asked"]
     may_act = tools and shows_actions(trace, authorship.writer_of(answer), calls, given)
     unused = unused_searches(trace, (call.span for call in calls))
     # An answer after a search that found nothing is ungrounded. With no search, it is skipped.
     has_looked = any(source.is_lookup for source in sources) or bool(retrievals(trace))
     has_pasted = any(s.origin == "user" and len(s.evidence.text) > _PASTED for s in sources)
-    has_prompt = any(source.origin != "user" for source in sources)
+    has_prompt = any(each.origin not in ("user", "asked") and each.evidence.text for each in given)
     if not (has_looked or unused or has_pasted or has_prompt or may_act):
         return Score(status="skipped", reason=_NO_EVIDENCE)
 
@@ -146,6 +146,12 @@ def _score(
     value = float(aggregate([row["support"] for row in rows]))
     score = Score(value=value, reason=_reason(rows), details=details)
     return with_cut_note(score, [s.span.span_id for s in sources if s.is_cut and s.span])
+
+
+def _readable(source: EvidenceSource) -> EvidenceSource:
+    """A call that returned nothing was still made."""
+    text = source.evidence.text if source.evidence.text.strip() else "(no result)"
+    return replace(source, evidence=replace(source.evidence, text=text))
 
 
 def _selected(item: Selected) -> EvidenceSource | None:

@@ -47,7 +47,6 @@ class Accusation:
 @dataclass(frozen=True, slots=True)
 class Review:
     accusations: Sequence[Accusation] = ()
-    dismissed: Sequence[str] = ()  # quotes of the local judge's accusations that an LLM overruled
     skipped: str | None = None  # why the judge could not read the run
 
 
