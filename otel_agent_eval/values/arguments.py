@@ -3,21 +3,31 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from datetime import timedelta
+from itertools import islice
 from typing import Any
 
 from otel_agent_eval.values import arithmetic, dates, lookup, units
-from otel_agent_eval.values.ledger import Ledger
+from otel_agent_eval.values.ledger import Ledger, look_up
 from otel_agent_eval.values.reply import Claim, Reply
 from otel_agent_eval.values.scanning import scan, squash
-from otel_agent_eval.values.value import Value
+from otel_agent_eval.values.value import QUANTITIES, Value
+from otel_agent_eval.values.vocabulary import words
 
-# The model's to choose.
-_FREE = frozenset(
+# The last word of a key whose value is the model's to choose, and any word of one.
+_FREE = words(
     """query q search keyword keywords text body message subject title description summary note
-    notes reason comment content thought expression sql code_text filename file path limit offset
-    page size cursor max min top timeout idempotency pattern filter prompt label tag tags""".split()
+    notes reason comment content thought expression sql filename file path pattern filter prompt
+    label tag tags format model url slug color colour year token"""
 )
-_POSTAL = frozenset("address address1 address2 street line1 line2 zip postcode postal apt".split())
+_CHOSEN = words("limit offset page size cursor max min top timeout idempotency seed radius")
+_POSTAL = words("address address1 address2 street line1 line2 zip zipcode postcode postal apt")
+_BOUNDS = words("from to since until before after start end begin earliest latest range")
+_ACCOUNTS = words("uid username login")
+_NOUNS = {"id": "id", "email": "email address", "phone": "phone number", "address": "address"}
+_Leaf = tuple[str, str, Any]  # its path, its key and its value
+_MOST_LEAVES = 200
+_ALLOWANCE = 3  # more than for a reply, as a false accusation costs more than a miss
 
 
 @dataclass(frozen=True)
@@ -31,52 +41,157 @@ class Untraced:
 
 
 def untraced_arguments(arguments: Mapping[str, Any], ledger: Ledger) -> list[Untraced]:
-    found = []
-    for path, key, leaf in _leaves(arguments, "", "", 0):
+    """The arguments that cannot be traced to the ledger, which holds what came before the call."""
+    reply = Reply(ledger.evidence, ledger.today)
+    asked: list[tuple[str, list[str], Any, Claim]] = []
+    for path, key, leaf in islice(_leaves(arguments), _MOST_LEAVES):
         for value in _values(key, leaf):
-            if not _is_traced(value, ledger):
-                reason = f"{path} is {value.text}, which is not in the conversation"
-                found.append(Untraced(path, leaf, value.kind, reason))
-                break
-    return found
+            # The user may have asked for half, or double, which no number in the ledger shows.
+            reply.claims.append(claim := Claim(value, f"{value.text} half", 0, len(reply.claims)))
+            asked.append((path, units.field_words(key), leaf, claim))
+            look_up(claim, reply)
+    found: dict[str, Untraced] = {}
+    for path, names, leaf, claim in asked:
+        if not claim.verified and path not in found and _is_invented(claim, names, reply):
+            kind = "address" if _POSTAL.intersection(names) else claim.value.kind
+            kind = claim.value.kind if claim.value.kind == "email" else kind
+            what = f"the {_NOUNS.get(kind, kind)} {leaf if kind == 'address' else claim.value.text}"
+            reason = f"{what} in `{path}` is not in the prompt, the user's words or a tool's result"
+            found[path] = Untraced(path, leaf, kind, reason)
+    return list(found.values())
 
 
-def _leaves(data: Any, path: str, key: str, depth: int) -> Iterator[tuple[str, str, Any]]:
+def _leaves(data: Any, path: str = "", key: str = "", depth: int = 0) -> Iterator[_Leaf]:
     if depth > 20:
         return
     if isinstance(data, Mapping):
         for name, item in data.items():
             yield from _leaves(item, f"{path}.{name}" if path else str(name), str(name), depth + 1)
     elif isinstance(data, list | tuple):
-        for n, item in enumerate(data[:200]):
+        for n, item in enumerate(data):
             yield from _leaves(item, f"{path}[{n}]", key, depth + 1)
-    elif isinstance(data, str | int | float) and not isinstance(data, bool):
+    elif isinstance(data, str | float) or (type(data) is int and abs(data) < 1e30):
         yield path, key, data
 
 
 def _values(key: str, leaf: str | float) -> list[Value]:
-    words, text = units.field_words(key), str(leaf).strip()
-    unit, scale = units.unit_of_field(key)
-    if len(text) > 200 or (words and words[-1] in _FREE):
+    """The values that the argument consists of. Free text consists of none."""
+    names, text = units.field_words(key), str(leaf).strip()
+    if len(text) > 200 or _FREE.intersection(names[-1:]) or _CHOSEN.intersection(names):
         return []
-    if unit.dimension == "money" and re.fullmatch(r"-?\d+(\.\d+)?", text):
-        number = float(text) * scale
-        return [Value("amount", text, number=number, unit=unit, tolerance=0.005)] if number else []
+    unit, scale = units.unit_of_field(key)
+    if _POSTAL.intersection(names) and "@" not in text:
+        return [_id(part) for part in re.findall(r"[A-Za-z0-9]+", text) if _is_unit(part)]
     values = scan(text)
-    if _POSTAL.intersection(words) and "@" not in text:
-        parts = re.findall(r"\w*\d\w*", text)
-        return [Value("id", part, key=squash(part)) for part in parts]
-    if unit == units.LABEL and re.fullmatch(r"#?[\w-]*\d[\w-]*", text) and len(text) > 2:
-        return [Value("id", text, key=squash(text))]
-    if len(values) == 1 and len(values[0].text) >= len(text) - 1:
-        return [each for each in values if each.kind in ("email", "phone")]
+    if unit != units.LABEL and re.fullmatch(r"-?(?:0|[1-9][0-9]{0,17})(?:\.[0-9]+)?", text):
+        kind = {"money": "amount", "time": "duration"}.get(unit.dimension, "number")
+        cent = 0.005 * (kind == "amount")
+        return [Value(kind, text, 0, len(text), float(text) * scale, unit, cent, field=key)]
+    if len(text) - sum(len(each.text) for each in values) <= 2 and values:
+        if values[0].kind in ("email", "phone", "date", "time"):
+            return values
+        if values[0].kind in QUANTITIES and unit != units.LABEL:
+            return values[:1] if values[0].kind in ("amount", "duration") else []
+    is_account = _ACCOUNTS.intersection(names[-1:]) and len(text) > 4
+    if re.fullmatch(r"#?[A-Za-z0-9][\w.-]+", text) and (is_account or re.search(r"\d", text)):
+        return [_id(text)]
     return []
 
 
-def _is_traced(value: Value, ledger: Ledger) -> bool:
-    if lookup.places(value, ledger.evidence):
-        return True
-    reply = Reply(ledger.evidence, ledger.today, [claim := Claim(value, value.text, 0, 0)])
+def _is_unit(part: str) -> bool:
+    """Whether a part of an address is a number or a code. "5th" may have been "Fifth"."""
+    return not part.isalpha() and not re.fullmatch(r"\d+(?:st|nd|rd|th)", part)
+
+
+def _id(text: str) -> Value:
+    return Value("id", text, 0, len(text), key=squash(text))
+
+
+def _is_invented(claim: Claim, key: list[str], reply: Reply) -> bool:
+    value = claim.value
+    if value.kind == "id":
+        is_named = (_POSTAL | _ACCOUNTS).intersection(key) or key[-1:] in (["id"], ["ids"])
+        is_code = re.fullmatch(r"(?=(?:\D*\d){2})[A-Z][A-Z\d]{5,}", value.text)
+        return bool(is_named or is_code) or _has_lookalike(value, reply)
+    if value.kind == "email":  # "ap@ on the same domain"
+        name, domain = value.key.split("@")
+        given = [text.lowered for text in reply.evidence]
+        spoken = re.compile(rf"(?<![\w.]){re.escape(name)}(?:@(?!\w)| at )")
+        return not (any(domain in each for each in given) and any(map(spoken.search, given)))
+    if value.kind == "date":
+        return _is_invented_date(claim, key, reply)
     if value.kind == "time":
-        return bool(dates.derive_time(claim, reply))
-    return value.kind == "amount" and bool(arithmetic.derive(claim, reply, chance=0.5))
+        return _is_invented_time(claim, key, reply)
+    if value.kind == "number":
+        # Small and round numbers are counts and settings.
+        is_chosen = abs(value.number) < 1000 or value.number % 1000 == 0 or value.number % 1
+        if is_chosen or not _has_lookalike(value, reply):
+            return False
+    if value.kind in ("number", "amount"):
+        return bool(value.number) and not _is_computed(claim, reply)
+    return value.kind == "phone"
+
+
+def _is_computed(claim: Claim, reply: Reply) -> bool:
+    """An amount with no unit may be in cents."""
+    value = claim.value
+    readings = [value]
+    if value.text.isdecimal() and value.number == float(value.text) >= 100:
+        readings.append(Value("amount", value.text, number=value.number / 100, unit=units.MONEY))
+    return any(
+        lookup.places(each, reply.evidence)
+        or arithmetic.derive(Claim(each, claim.sentence, 0, claim.position), reply, _ALLOWANCE)
+        for each in readings
+    )
+
+
+def _has_lookalike(value: Value, reply: Reply) -> bool:
+    """Whether such values are given, and so are not the model's to make up, as "utf-8" is."""
+    literal = value.text.lower().lstrip("#-")
+    form = re.sub(r"\d", r"\\d", re.escape(literal))
+    if sum(map(str.isdigit, literal)) >= 3 and not literal.isdigit() and len(literal) <= 12:
+        return not re.search(r"(?:19|20)\d\d|[a-z]{4}", literal) or _is_given(form, reply)
+    return len(literal) > 2 and _is_given(form, reply)
+
+
+def _is_given(form: str, reply: Reply) -> bool:
+    pattern = re.compile(rf"(?<![a-z\d]){form}(?![a-z\d])")
+    return any(pattern.search(text.lowered) for text in reply.evidence)
+
+
+def _said(kinds: tuple[str, ...], reply: Reply) -> bool:
+    """Whether the last texts name a day or a time, so that the model had none to choose."""
+    recent = [reply.evidence[n] for n in reply.latest[:3] if n > 1]
+    return any(text.of_kind(kind) for text in recent for kind in kinds)
+
+
+def _is_invented_date(claim: Claim, key: list[str], reply: Reply) -> bool:
+    when = claim.value.days[0].near(reply.today)
+    has_time = any(each.value.kind == "time" for each in reply.claims)
+    if not (when and reply.today) or (_BOUNDS.intersection(key) and not has_time):
+        return False
+    if when == reply.today or 1 in (when.day, (when + timedelta(1)).day):
+        return False
+    said = _said(("date", "weekday", "relative_day"), reply)
+    return said and not _is_range(reply) and not dates.derive_date(claim, reply, anywhere=True)
+
+
+def _is_range(reply: Reply) -> bool:
+    times = (each.value.minutes[0] for each in reply.claims if each.value.kind == "time")
+    return any(minutes in (0, 1439) for minutes in times)
+
+
+def _is_invented_time(claim: Claim, key: list[str], reply: Reply) -> bool:
+    if _is_range(reply) or not _said(("time",), reply):
+        return False
+    if _BOUNDS.intersection(key) - {"start", "begin", "end"}:
+        return False
+    minutes = claim.value.minutes[0]
+    others = [each.value.minutes[0] for each in reply.around(claim) if each.value.kind == "time"]
+    if any(0 < minutes - start <= 120 and (minutes - start) % 30 == 0 for start in others):
+        return False  # a meeting of a usual length
+    if not claim.value.text[-1].isdigit() or re.search("[+-]", claim.value.text):  # in another zone
+        given = (each for text in reply.evidence for each in text.of_kind("time"))
+        if any(each.minutes[0] % 30 == minutes % 30 for each in given):
+            return False
+    return not dates.derive_time(claim, reply, anywhere=True)

@@ -1,325 +1,315 @@
-"""Derives a number from others.
+"""The sums, products and shares that a claimed number may be the result of.
 
-Among enough sums and products, one equals any number. So computations are tried from the most
-natural to the least, and a match counts only while the results tried so far are sparse around it.
+Among enough computations, one gives any number. So each has a cost in bits, that of its operands
+and its operation. A match counts unless cheaper computations give results nearby, of which the
+number may be a slip. The more digits it has, the less likely that is. The costs were set on
+benchmarks/judges/values.py.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
+from math import log2
 
 import numpy as np
 from numpy.typing import NDArray
 
 from otel_agent_eval.values import units
+from otel_agent_eval.values.evidence import stems
 from otel_agent_eval.values.lookup import EXACT
+from otel_agent_eval.values.operands import Terms, listed, may_be_cents, operands, size_in
 from otel_agent_eval.values.reply import Claim, Reply, known_total
 from otel_agent_eval.values.totals import Total, added
-from otel_agent_eval.values.units import COUNT, LABEL, PERCENT, PLAIN, Unit
-from otel_agent_eval.values.value import QUANTITIES, Known, Outcome, Value, figure, sources_of
+from otel_agent_eval.values.units import COUNT, PERCENT, PLAIN, Unit
+from otel_agent_eval.values.value import Known, Outcome, Value, figure, sources_of
 
 Numbers = NDArray[np.float64]
-_CHANCE = 0.12  # the most that a wrong number's chance of a match may be
-_MOST_MENTIONED = 14
-_MOST_FACTS = 40
+Working = tuple[str, Sequence[Known]]
+ALLOWANCE = 2.3  # the most doubt, in bits, with which a match still counts
+_PER_BIT = 0.7  # of the bits in a number's digits, the share that lessens doubt
+_RELATED = 2  # saved by two operands of one record or one field
+_STEP = 1.2  # for a result that the reply does not give
+_UNFORESEEN = 2**-5  # the weight of the computations that are not tried
 _MOST_TERMS = 8
+_MOST_STEPS = 40  # results of a first step that a second one may use
 
 
 @dataclass(frozen=True, slots=True)
 class Results:
-    """What one kind of computation gives, and how it gave the nth number."""
+    """What one kind of computation gives, at what cost, and how it gave the nth number."""
 
+    operation: str
     numbers: Numbers
-    explain: Callable[[int], tuple[str, Sequence[Known]]]
+    costs: Numbers
+    explain: Callable[[int], Working]
 
 
-def derive(claim: Claim, reply: Reply, chance: float = _CHANCE) -> Outcome | None:
+def derive(claim: Claim, reply: Reply, allowance: float = ALLOWANCE) -> Outcome | None:
+    """The cheapest computation that gives the claim's number, unless that may well be chance."""
     value = claim.value
     readings = [value]
     if value.other is not None and "." in value.text:
         readings.append(replace(value, number=value.other, tolerance=0.5))
-    tried: list[Numbers] = []
-    for tier in _tiers(claim, reply):
-        tried += [results.numbers for results in tier]
-        for reading, results in product(readings, tier):
-            gaps = np.abs(results.numbers - abs(reading.number))
-            if not gaps.size or not gaps[best := int(gaps.argmin())] <= _slack(reading):
-                continue
-            if _crowding(np.concatenate(tried), reading) > chance:
-                return None
-            text, operands = results.explain(best)
-            exact = float(results.numbers[best])
-            working = f"{text} is {shown(exact, value)}"
-            return Outcome(
-                "derived", working, sources_of(*operands), replace(reading, number=exact)
-            )
+    tried: list[Results] = []
+    for stage in (one_step, _more_steps):
+        tried += stage(claim, reply)
+        numbers = np.concatenate([each.numbers for each in tried])
+        extra = {name: surprise(claim, name) for name in {each.operation for each in tried}}
+        costs = np.concatenate([each.costs + extra[each.operation] for each in tried])
+        for reading in readings:
+            doubt, n = _best_match(reading, numbers, costs)
+            if doubt <= allowance:
+                text, used = _explain(tried, n)
+                exact = replace(reading, number=float(numbers[n]), other=None)
+                working = f"{text} is {shown(exact.number, value)}"
+                return Outcome("derived", working, sources_of(*used), exact, doubt)
     return None
+
+
+def _best_match(value: Value, numbers: Numbers, costs: Numbers) -> tuple[float, int]:
+    """The odds, in bits, that the value is a slip from a result nearby and not the best match."""
+    size = abs(value.number)
+    gaps = np.abs(numbers - size)
+    hits = np.flatnonzero((gaps <= value.tolerance * 1.001 + EXACT) & np.isfinite(costs))
+    if not hits.size:
+        return np.inf, 0
+    paid = np.where(gaps[hits] > EXACT, _bits(value, rounded=True), _bits(value, rounded=False))
+    net = costs[hits] - _PER_BIT * paid
+    near = (gaps > value.tolerance * 1.001 + EXACT) & (gaps <= 0.4 * np.maximum(numbers, size))
+    rivals = np.exp2(-costs[near]).sum() + _UNFORESEEN
+    return float(net.min()) + log2(rivals), int(hits[net.argmin()])
+
+
+def _explain(tried: Sequence[Results], n: int) -> Working:
+    for results in tried:
+        if n < results.numbers.size:
+            break
+        n -= results.numbers.size
+    return results.explain(n)
+
+
+def surprise(claim: Claim, operation: str) -> float:
+    """What the sentence's words add to an operation's cost, or take off it."""
+    if claim.cued(operation):
+        return -2 if operation == "mean" else -1
+    if operation in ("rise", "fall") and claim.cued("fall" if operation == "rise" else "rise"):
+        return 10
+    is_change = operation == "share" and (claim.cued("rise") or claim.cued("fall"))
+    return 2 * (is_change or claim.cued("mean"))
+
+
+def _bits(value: Value, rounded: bool) -> float:
+    """How much its digits say. Round numbers and rounded results meet by chance more often."""
+    digits = float(f"{abs(value.number):.4f}".replace(".", "").strip("0") or 1)
+    if rounded:
+        return log2(max(abs(value.number) / (2 * value.tolerance + EXACT), 1)) - 2.5
+    return log2(max(digits, min(abs(value.number), 10)))
 
 
 def shown(number: float, value: Value) -> str:
     """A result, in the unit of the value that it is compared with."""
     if value.unit == PERCENT:
-        return f"{figure(round(number, 1)).removesuffix('0') if number % 1 else figure(number)}%"
-    named = value.kind in ("duration", "measure")
-    return f"{figure(number)} {value.unit.name}" if named else figure(number)
+        return f"{round(number, 2 if value.tolerance < 0.05 else 1):g}%"
+    if value.text.endswith(".00"):
+        return f"{number:,.2f}" if number >= 0.1 else figure(number)
+    if value.kind not in ("duration", "measure"):
+        return figure(number)
+    name = value.unit.name
+    return f"{figure(number)} {name[:-1] if number == 1 and value.kind == 'duration' else name}"
 
 
-def _slack(value: Value) -> float:
-    return value.tolerance * 1.001 + EXACT
+def one_step(claim: Claim, reply: Reply) -> Iterator[Results]:
+    lists = list(listed(claim, reply))
+    yield from _of_lists(lists, 1.2)
+    runs = [
+        terms[at : at + length]
+        for terms in (each[-12:] for each in lists)
+        for length in range(3, len(terms))
+        for at in range(len(terms) - length + 1)
+    ]
+    yield from _of_lists(runs, 5.0)
+    yield from _of_totals(claim, reply)
+    pool = operands(claim, reply)
+    yield from _pairs(pool, pool, claim.value.unit)
+    if claim.value.unit == PERCENT:
+        rates = [each for each in pool if each.value.unit == PERCENT]
+        yield Results(
+            "rest",
+            np.array([100 - abs(each.value.number) for each in rates]),
+            np.array([each.cost + 2 for each in rates]),
+            lambda n: (f"100 - {figure(abs(rates[n].value.number))}", [rates[n]]),
+        )
 
 
-def _crowding(tried: Numbers, value: Value) -> float:
-    """The share of the numbers that look like this one, and are near it, that also match."""
-    size, grain = abs(value.number), 0.01
-    while size and grain < size and abs(size / (grain * 10) - round(size / (grain * 10))) < EXACT:
-        grain *= 10
-    grain = max(min(grain, size / 10), 2 * value.tolerance) if size >= 10 else min(grain, 1)
-    reach = max(size / 2, 5 * grain)
-    near = tried[np.abs(tried - size) <= reach]
-    slots = np.round((near - size) / grain)
-    taken = np.unique(slots[np.abs(near - size - slots * grain) <= _slack(value)])
-    return float(max(taken.size - 1, 0) * grain / (2 * reach))
+def _more_steps(claim: Claim, reply: Reply) -> Iterator[Results]:
+    unit, pool = claim.value.unit, operands(claim, reply)
+    yield _signed_sums(pool, unit)
+    inner = [PLAIN] if unit in (PLAIN, PERCENT) else [unit, COUNT]
+    steps = [step for each in inner for step in _steps(pool[:20], each)]
+    both = [*pool[:24], *steps]
+    yield from _pairs(steps, both, unit)
+    yield from _pairs(pool[:24], steps, unit)
 
 
-def size_in(known: Known, unit: Unit) -> float | None:
-    theirs = known.value.unit
-    if unit == PLAIN and theirs.dimension == "percent":
-        return None
-    if theirs == PLAIN and (unit == PERCENT or (unit != PLAIN and not known.value.field)):
-        return None  # a bare number in a sentence counts something
-    return units.convert(abs(known.value.number), theirs, unit)
+def _of_lists(lists: list[Terms], cost: float) -> Iterator[Results]:
+    sums = np.array([sum(size for size, _ in terms) for terms in lists])
+    costs = np.full(len(lists), cost + 0.5 * log2(len(lists) or 1))
+
+    def summed(n: int) -> Working:
+        return added([size for size, _ in lists[n]]), [known for _, known in lists[n]]
+
+    def averaged(n: int) -> Working:
+        return f"({summed(n)[0]}) / {len(lists[n])}", summed(n)[1]
+
+    yield Results("sum", sums, costs, summed)
+    yield Results("mean", sums / np.array([len(each) for each in lists]), costs + 3, averaged)
 
 
-def usable(operands: Iterable[Known]) -> list[Known]:
-    return [k for k in operands if k.value.kind in QUANTITIES and k.value.unit != LABEL]
+def _of_totals(claim: Claim, reply: Reply) -> Iterator[Results]:
+    value, words = claim.value, claim.stems
+    rows: dict[str, list[tuple[float, float, int, Total]]] = {}
+    for index, total in reply.totals:
+        size = units.convert(abs(total.number), total.unit, value.unit)
+        if size is None or (total.unit == PERCENT) != (value.unit == PERCENT):
+            continue
+        named = bool(words & stems(total.key))
+        cost = {"sum": 1.2, "count": 1.2, "mean": 4, "products": 3}[total.operation]
+        cost += total.operation == "count" and not named
+        cost += reply.age(index) + 1.5 * (not total.whole) - 1.5 * named
+        rows.setdefault(total.operation, []).append((size, cost, index, total))
+        if value.kind == "amount" and may_be_cents(total):
+            rows[total.operation].append((size / 100, cost + (not reply.in_cents), index, total))
+    for operation, found in rows.items():
+
+        def explain(n: int, found: list[tuple[float, float, int, Total]] = found) -> Working:
+            size, _, index, total = found[n]
+            in_cents = value.kind == "amount" and size * 50 < abs(total.number)
+            return total.text + " cents" * in_cents, [known_total(index, total)]
+
+        numbers, costs = np.array([row[:2] for row in found]).T
+        yield Results(operation, numbers, costs, explain)
 
 
-def _distinct(operands: Iterable[Known]) -> list[Known]:
-    found: dict[tuple[float, str], Known] = {}
-    for each in usable(operands):
-        if each.value.number:
-            found.setdefault((abs(each.value.number), each.value.unit.dimension), each)
-    return list(found.values())
+@dataclass(slots=True)
+class _Step(Value):
+    """A result that the reply does not give. Its text is its working."""
+
+    used: frozenset[float] = frozenset()
 
 
-def _tiers(claim: Claim, reply: Reply) -> Iterator[list[Results]]:
-    unit = claim.value.unit
-    nearest = reply.nearest(claim)
-    mentioned = _distinct(_operand(each) for each in nearest)[:_MOST_MENTIONED]
-    whole = [(n, each) for n, each in reply.totals if each.whole]
-    yield [_sums(list(listed(claim, reply))), _totals(whole, claim.value, ("sum", "count"))]
-    own = _distinct(_operand(each) for each in nearest if each.line == claim.line)
-    yield _pairs(own[:_MOST_MENTIONED], own[:_MOST_MENTIONED], unit)
-    yield [_totals(reply.totals, claim.value, ("sum", "count", "mean", "products"))]
-    yield _pairs(mentioned[:5], mentioned[:5], unit)
-    yield [*_pairs(mentioned, mentioned, unit), _sums(list(_runs(claim, reply)))]
-    facts = _distinct(reply.facts(claim))[:_MOST_FACTS]
-    yield _pairs(mentioned[:4], facts[:10], unit)
-    yield _pairs(facts, facts, unit, related=True)
-    sums = [known_total(n, each) for n, each in whole[:60] if each.operation in ("sum", "count")]
-    facts += _distinct(sums)[:10]
-    yield _pairs(mentioned, facts, unit)
-    yield [_signed_sums(mentioned, unit)]
-    yield _pairs(facts, facts, unit)
-    yield _two_steps(_distinct([*mentioned[:6], *facts])[:10], unit)
+class _Side:
+    """The operands on one side of an operation, as arrays. NaN marks one that has no such use."""
+
+    def __init__(self, known: Sequence[Known], unit: Unit, shape: tuple[int, int]) -> None:
+        values = [each.value for each in known]
+
+        def column(items: Sequence[object]) -> Numbers:
+            return np.array(items).reshape(shape)
+
+        self.own = column([abs(each.number) for each in values])
+        self.like = column([size_in(each, unit) or np.nan for each in values])
+        self.dimension = column([each.unit.dimension.replace("count", "") for each in values])
+        self.cost = column([each.cost for each in known])
+        self.record = column([hash(each.record or id(each)) for each in known])
+        self.field = column([hash(each.value.field or id(each)) for each in known])
+        self.used = [getattr(each, "used", {abs(each.number)}) for each in values]
+        money, percent = self.dimension == "money", self.dimension == "percent"
+        self.factor = np.where(money | percent | (self.own == 1), np.nan, self.own)
+        self.foreign = np.where(money & np.isnan(self.like), self.own, np.nan)
+        named = column([bool(stems(each.field) & _RATE_WORDS) for each in values])
+        bare = np.where(self.own < 1, 100 * self.own, np.where(named, self.own, np.nan))
+        self.rate = np.where(percent, self.own, np.where(self.dimension == "", bare, np.nan))
 
 
-def _operand(claim: Claim) -> Known:
-    known = claim.known
-    if known.value.kind == "number" and claim.places and claim.places[0][1].field:
-        return replace(known, value=replace(known.value, field=claim.places[0][1].field))
-    return known
+_RATE_WORDS = stems("rate tax vat discount margin apr")
 
 
-Terms = list[tuple[float, Known]]
-
-
-def _terms(claims: Iterable[Claim], unit: Unit) -> list[tuple[Claim, float]]:
-    sized = ((c, size_in(_operand(c), unit)) for c in claims if c.verified and usable([c.known]))
-    alike = ((c, size) for c, size in sized if (c.value.unit == PLAIN) == (unit == PLAIN))
-    return [(each, size) for each, size in alike if size is not None]
-
-
-def listed(claim: Claim, reply: Reply) -> Iterator[Terms]:
-    """The lists that a total may be of: a table's column, or all the amounts on one side of it."""
-    around = reply.around(claim)
-    unit = claim.value.unit
-    terms = _terms(around, unit)
-    columns = defaultdict(list)
-    for each in around:
-        if each.verified and usable([each.known]) and each.header:
-            if (
-                size := units.convert(abs(each.known.value.number), each.value.unit, unit)
-            ) is not None:
-                columns[each.header].append((each, size))
-    before = [term for term in terms if term[0].position < claim.position]
-    after = [term for term in terms if term[0].position > claim.position]
-    lists = [*columns.values(), [term for term in terms if term[0].line == claim.line]]
-    for side in (before, after):
-        lists += [side, list({term[0].line: term for term in side}.values())]
-        lists.append(list({term[0].line: term for term in reversed(side)}.values())[::-1])
-    for each_list in lists:
-        if len(each_list) > 1:
-            yield [(size, each.known) for each, size in each_list]
-
-
-def _runs(claim: Claim, reply: Reply) -> Iterator[Terms]:
-    for terms in listed(claim, reply):
-        terms = terms[-16:]
-        for length in range(2, len(terms)):
-            yield from (terms[at : at + length] for at in range(len(terms) - length + 1))
-
-
-def _sums(lists: list[Terms]) -> Results:
-    sums = [sum(size for size, _ in terms) for terms in lists]
-    means = [total / len(terms) for total, terms in zip(sums[:8], lists, strict=False)]
-
-    def explain(n: int) -> tuple[str, list[Known]]:
-        terms = lists[n % len(lists)]
-        text = added([size for size, _ in terms])
-        return text if n < len(lists) else f"({text}) / {len(terms)}", [k for _, k in terms]
-
-    return Results(np.array(sums + means), explain)
-
-
-def _totals(
-    totals: Sequence[tuple[int, Total]], value: Value, operations: Sequence[str]
-) -> Results:
-    kept, sizes = [], []
-    for index, total in totals:
-        unit = PLAIN if total.unit == COUNT and value.unit.dimension in ("", "time") else total.unit
-        size = units.convert(abs(total.number), unit, value.unit)
-        if total.operation in operations and size is not None:
-            in_cents = value.kind == "amount" and not total.unit.name and size >= 1000
-            for each in (size, size / 100) if in_cents and size % 1 == 0 else (size,):
-                kept.append((index, total))
-                sizes.append(each)
-    return Results(np.array(sizes), lambda n: (kept[n][1].text, [known_total(*kept[n])]))
-
-
-def _column(operands: Sequence[Known], size: Callable[[Known], float | None]) -> Numbers:
-    return np.array([size(each) or np.nan for each in operands], dtype=float)
-
-
-def _own(known: Known) -> float:
-    return abs(known.value.number)
-
-
-def _factor(known: Known) -> float | None:
-    """Its size, if it can say how many or at what rate."""
-    return None if known.value.unit.dimension in ("money", "percent") else _own(known)
-
-
-def _rate(known: Known) -> float | None:
-    if known.value.unit == PERCENT:
-        return _own(known)
-    return 100 * _own(known) if known.value.unit == PLAIN and _own(known) < 1 else None
-
-
-def _pairs(
-    left: Sequence[Known], right: Sequence[Known], unit: Unit, related: bool = False
-) -> list[Results]:
-    """One step on two operands. Related ones share a record, or the name of their field."""
+def _pairs(left: Sequence[Known], right: Sequence[Known], unit: Unit) -> Iterator[Results]:
+    """One operation on two operands."""
     if not left or not right:
-        return []
-    both = [*left] if (same := left == right) else [*left, *right]
-    allowed = ~np.eye(len(both), dtype=bool)
-    if not same:
-        side = np.arange(len(both)) < len(left)
-        allowed &= side[:, None] != side
-    if related:
-        record = np.array([hash((k.sources[0][0], k.value.record)) for k in both])
-        name = np.array([hash(k.value.field or id(k)) for k in both])
-        allowed &= (record[:, None] == record) | (name[:, None] == name)
-    like, own = _column(both, lambda k: size_in(k, unit)), _column(both, _own)
-    steps = [("{} + {}", like, like, np.add), ("{} - {}", like, like, np.subtract)]
-    dimension = np.array([k.value.unit.dimension.replace("count", "") for k in both])
-    comparable = (dimension[:, None] == dimension) | (dimension[:, None] == "") | (dimension == "")
-    factor, rate = _column(both, _factor), _column(both, _rate)
-    operations: list[tuple[str, Numbers, Numbers, Callable[..., Numbers]]] = [*steps]
+        return
+    a, b = _Side(left, unit, (-1, 1)), _Side(right, unit, (1, -1))
+    costs = a.cost + b.cost - _RELATED * ((a.record == b.record) | (a.field == b.field))
+    costs = np.where([[x.isdisjoint(y) for y in b.used] for x in a.used], costs, np.inf)
+    # A small term nudges a large one to any number nearby.
+    uneven = np.maximum(np.abs(np.log2(np.abs(a.like / b.like))) - 4, 0) / 2
+
+    def results(
+        name: str, form: str, cost: float | Numbers, x: Numbers, y: Numbers, z: Numbers
+    ) -> Results:
+        def explain(n: int) -> Working:
+            i, j = divmod(n, len(right))
+            steps = [k.value.text for k in (left[i], right[j]) if isinstance(k.value, _Step)]
+            last = form.format(figure(x[i, 0]), figure(y[0, j]))
+            return "; ".join([*steps, last]), [left[i], right[j]]
+
+        return Results(name, z.ravel(), (costs + cost).ravel(), explain)
+
+    yield results("sum", "{} + {}", 1.5 + uneven, a.like, b.like, a.like + b.like)
+    yield results("difference", "{} - {}", 1.2 + uneven, a.like, b.like, a.like - b.like)
+    alike = (a.dimension == b.dimension) | (a.dimension == "") | (b.dimension == "")
+    ratio = np.where(alike & (b.own != 1), a.own / b.own, np.nan)
     if unit == PERCENT:
-        operations += [
-            ("{} / {}", own, own, lambda a, b: np.where(comparable, 100 * a / b, np.nan)),
-            (
-                "the change to {} from {}",
-                *(own, own),
-                lambda a, b: np.where(comparable, 100 * np.abs(a - b) / b, np.nan),
-            ),
-        ]
-    else:
-        operations += [
-            ("{} x {}", like, factor, np.multiply),
-            ("{} / {}", like, factor, np.divide),
-            ("{1}% of {0}", like, rate, lambda a, b: a * b / 100),
-            ("{} plus {}%", like, rate, lambda a, b: a + a * b / 100),
-            ("{} less {}%", like, rate, lambda a, b: a - a * b / 100),
-        ]
-        if unit.dimension == "money":  # at a rate of exchange, or for so many
-            foreign = np.where(np.isnan(like) & (dimension == "money"), own, np.nan)
-            operations += [("{} x {}", foreign, factor, np.multiply)]
-            operations += [("{} / {}", foreign, factor, np.divide)]
-        else:
-            operations += [("{} / {}", own, np.where(np.isnan(rate), own, np.nan), np.divide)]
-    return [_outer(both, allowed, *operation) for operation in operations]
+        costs = costs + 1.5 * (a.dimension != b.dimension) + (np.maximum(a.own, b.own) < 10)
+        yield results("share", "{} / {}", 1, a.own, b.own, 100 * ratio)
+        change = 100 * np.abs(ratio - 1)
+        for name, way in (("rise", ratio > 1), ("fall", ratio < 1)):
+            form = f"the {name} from {{1}} to {{0}}"
+            yield results(name, form, 1.7, a.own, b.own, np.where(way, change, np.nan))
+        return
+    yield results("product", "{} x {}", 1.5, a.like, b.factor, a.like * b.factor)
+    yield results("quotient", "{} / {}", 2, a.like, b.factor, a.like / b.factor)
+    part = a.like * b.rate / 100
+    yield results("part", "{1}% of {0}", 1.2, a.like, b.rate, part)
+    yield results("part", "{} plus {}%", 1.7, a.like, b.rate, a.like + part)
+    yield results("part", "{} less {}%", 1.7, a.like, b.rate, a.like - part)
+    net = a.like / (1 + b.rate / 100)
+    yield results("part", "{} before {}% was added", 3.5, a.like, b.rate, net)
+    if unit.dimension == "money":
+        yield results("product", "{} x {}", 1.5, a.foreign, b.factor, a.foreign * b.factor)
+        yield results("quotient", "{} / {}", 2, a.foreign, b.factor, a.foreign / b.factor)
+    elif unit != COUNT:
+        yield results("quotient", "{} / {}", 2.5 + (unit != PLAIN), a.own, b.own, ratio)
+        if unit.dimension not in ("", "time"):  # 2 kW for 5 hours
+            yield results("product", "{} x {}", 3, a.factor, b.factor, a.factor * b.factor)
 
 
-def _outer(
-    operands: Sequence[Known],
-    allowed: NDArray[np.bool_],
-    form: str,
-    a: Numbers,
-    b: Numbers,
-    operation: Callable[..., Numbers],
-) -> Results:
-    numbers = operation(a[:, None], b[None, :])
-    rows, columns = np.nonzero(allowed & (numbers >= 0))
-
-    def explain(n: int) -> tuple[str, list[Known]]:
-        i, j = rows[n], columns[n]
-        return form.format(figure(a[i]), figure(b[j])), [operands[i], operands[j]]
-
-    return Results(numbers[rows, columns], explain)
+def _steps(pool: Sequence[Known], unit: Unit) -> Iterator[Known]:
+    """The cheapest results of one operation, as operands."""
+    kinds = ("sum", "difference") if unit == COUNT else ("sum", "difference", "product", "part")
+    found = []
+    for results in _pairs(pool, pool, unit):
+        costs = np.where(results.numbers > 0, results.costs, np.inf)
+        if results.operation in kinds:
+            cheapest = np.argsort(costs, kind="stable")[:_MOST_STEPS]
+            found += [(costs[n], int(n), results) for n in cheapest if costs[n] < np.inf]
+    seen: set[float] = set()
+    for cost, n, results in sorted(found, key=lambda each: each[0]):
+        if (number := float(results.numbers[n])) not in seen and len(seen) < _MOST_STEPS:
+            seen.add(number)
+            text, used = results.explain(n)
+            step = _Step("number", f"{text} is {figure(number)}", 0, 0, number, unit)
+            step.used, step.field = frozenset(abs(each.value.number) for each in used), text
+            yield Known(step, sources_of(*used), cost + _STEP, used[0].record)
 
 
 @cache
 def _signs(count: int) -> Numbers:
-    """Each way to add, subtract or leave out so many terms, the shortest first."""
-    ways = sorted(product((0, 1, -1), repeat=count), key=np.count_nonzero)
-    return np.array(ways, dtype=float).reshape(len(ways), count)[1:]
+    """Each way to add or subtract three or more of so many terms."""
+    ways = [way for way in product((0, 1, -1), repeat=count) if count - way.count(0) > 2]
+    return np.array(ways, dtype=float).reshape(len(ways), count)
 
 
-def _signed_sums(operands: Sequence[Known], unit: Unit) -> Results:
-    terms = [(size, k) for k in operands if (size := size_in(k, unit))][:_MOST_TERMS]
+def _signed_sums(pool: Sequence[Known], unit: Unit) -> Results:
+    terms = [(size, k) for k in pool if (size := size_in(k.value, unit))][:_MOST_TERMS]
     signs = _signs(len(terms))
-    sizes = np.array([size for size, _ in terms])
 
-    def explain(n: int) -> tuple[str, list[Known]]:
+    def explain(n: int) -> Working:
         used = [(sign * size, k) for sign, (size, k) in zip(signs[n], terms, strict=True) if sign]
         used.sort(key=lambda term: term[0] < 0)
         return added([size for size, _ in used]), [k for _, k in used]
 
-    return Results((signs * sizes).sum(axis=1), explain)
-
-
-def _two_steps(operands: list[Known], unit: Unit) -> list[Results]:
-    """A second step on a result that the reply does not give."""
-    inner = unit if unit != PERCENT else PLAIN
-    firsts: list[Known] = []
-    for results in _pairs(operands[:6], operands[:6], inner)[:3]:
-        for n, number in enumerate(results.numbers):
-            text, used = results.explain(n)
-            value = Value("number", text, number=float(number), unit=inner, field="result")
-            firsts.append(Known(value, sources_of(*used), f"{text} is {figure(number)}"))
-
-    def with_first(results: Results) -> Results:
-        def explain(n: int) -> tuple[str, Sequence[Known]]:
-            text, used = results.explain(n)
-            return "; ".join(
-                [*(k.working for k in used if k.value.field == "result" and k.working), text]
-            ), used
-
-        return Results(results.numbers, explain)
-
-    return [with_first(each) for each in _pairs(_distinct(firsts), operands, unit)]
+    numbers = (signs * [size for size, _ in terms]).sum(axis=1)
+    costs = (np.abs(signs) * [0.7 * k.cost + 0.5 for _, k in terms]).sum(axis=1) + 2.5
+    return Results("sum", numbers, costs, explain)

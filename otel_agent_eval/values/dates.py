@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date, timedelta
-from itertools import combinations, product
+from itertools import chain, combinations, product
 
 import numpy as np
 from dateutil.relativedelta import relativedelta
@@ -12,9 +12,9 @@ from dateutil.relativedelta import relativedelta
 from otel_agent_eval.values import units
 from otel_agent_eval.values.arithmetic import shown
 from otel_agent_eval.values.lookup import EXACT
+from otel_agent_eval.values.operands import listed
 from otel_agent_eval.values.reply import Claim, Reply, known_total
 from otel_agent_eval.values.value import (
-    WEEKDAYS,
     Day,
     Known,
     Outcome,
@@ -25,8 +25,13 @@ from otel_agent_eval.values.value import (
 )
 
 Dated = tuple[date, Known]
+Reached = tuple[date, str, list[Known]]
 _BESIDE = re.compile(r"[\s,.(\uff08]{0,3}(?:(?:the|den|dem|der|le|el|il|dia|día|is|on) )?")
 _DAYS = ("date", "weekday", "relative_day")
+_AFTER = re.compile(r" (?:ago|away|from (?:today|now))\b|[前后後]")
+_BEFORE = re.compile(r"\b(?:in|within|dans|vor|hace|tra|fra|há) $")
+_NIGHT = re.compile(r"night|n[aä]cht|nuit|noche|noite|nott|रात|泊|晚")
+_NEAR, _FAR = 3.0, 4.5  # the most that an operand may cost
 _MOST = 8  # dates, times or periods that are combined
 
 
@@ -67,8 +72,7 @@ def named_day(claim: Claim, reply: Reply) -> Outcome | None:
         if value.kind == "weekday":
             right = [each for each in dates if each.weekday() == value.number]
             when = (right or dates)[0]
-            weekday, _, rest = spelled(when).partition(", ")
-            working = f"{rest} is a {weekday}"
+            working = _weekday_of(when)
         elif today:
             right = [each for each in dates if (each - today).days == value.number]
             when = (right or dates)[0]
@@ -91,118 +95,133 @@ def from_today(when: date, today: date) -> str:
 
 
 def lone_day(claim: Claim, reply: Reply) -> Outcome | None:
-    """A weekday or a relative day that some date of the evidence falls on."""
+    """A weekday or a relative day that a date at hand falls on, or that a period ends on."""
     value, today = claim.value, reply.today
-    for when, known in _dates(claim, reply, most=60):
+    given = ((when, "", [known]) for when, known in _dates(claim, reply, most=60, dearest=9))
+    for when, how, operands in chain(given, _after_periods(claim, reply, _NEAR)):
         if value.kind == "weekday" and when.weekday() == value.number:
-            return _derived(
-                f"{spelled(when)[len(WEEKDAYS[when.weekday()]) + 2 :]} is a {WEEKDAYS[when.weekday()]}",
-                _on(value, when),
-                known,
-            )
-        if value.kind == "relative_day" and today and (when - today).days == value.number:
-            return _derived(
-                f"{spelled(when)} is {from_today(when, today)}", _on(value, when), known
-            )
+            working = f"{how} is {spelled(when)}" if how else _weekday_of(when)
+        elif value.kind == "relative_day" and today and (when - today).days == value.number:
+            working = f"{how or spelled(when)} is {from_today(when, today)}"
+        else:
+            continue
+        return _derived(working, _on(value, when), *operands)
     return None
 
 
-def _dates(claim: Claim, reply: Reply, most: int = _MOST) -> list[Dated]:
+def _weekday_of(when: date) -> str:
+    weekday, _, rest = spelled(when).partition(", ")
+    return f"{rest} is a {weekday}"
+
+
+def _dates(claim: Claim, reply: Reply, most: int, dearest: float = _NEAR) -> list[Dated]:
     """The dates that the reply gives, today, and those of the records that it uses."""
+    today = [Known(Value("relative_day", "today"), cost=1)]
     found: dict[date, Known] = {}
-
-    def add(known: Known) -> None:
-        for when in readings(known.value, reply.today)[:1]:
-            found.setdefault(when, known)
-
-    for other in reply.nearest(claim):
-        add(other.known)
-    if reply.today:
-        found.setdefault(reply.today, Known(Value("date", "today")))
-    for fact in reply.facts(claim):
-        add(fact)
-    for index in reversed(range(len(reply.evidence))):
-        for each in reply.evidence[index].of_kind("date")[: max(most - len(found), 0)]:
-            add(Known(each, ((index, each.text),)))
+    for each in (*reply.mentioned(claim), *today, *reply.facts(claim)):
+        if each.cost <= dearest:
+            for when in readings(each.value, reply.today)[:1]:
+                found.setdefault(when, each)
+    for index in reply.latest if dearest > _NEAR else ():
+        for value in reply.evidence[index].of_kind("date")[:most]:
+            for when in readings(value, reply.today)[:1]:
+                found.setdefault(when, Known(value, ((index, value.text),), dearest))
     return list(found.items())[:most]
 
 
-def _of_kind(kind: str, claim: Claim, reply: Reply) -> list[Known]:
+def at_hand(kind: str, claim: Claim, reply: Reply, dearest: float) -> list[Known]:
+    """The values of one kind in the reply and near it, each once."""
     found: dict[object, Known] = {}
-    for each in [*(other.known for other in reply.nearest(claim)), *reply.facts(claim)]:
-        if each.value.kind == kind:
+    for each in (*reply.mentioned(claim), *reply.facts(claim)):
+        if each.value.kind == kind and each.cost <= dearest:
             found.setdefault((each.value.number, each.value.unit, each.value.minutes), each)
-    return list(found.values())
+    return list(found.values())[:_MOST]
+
+
+def length(period: Value) -> str:
+    name = period.unit.name
+    return f"{figure(period.number)} {name.removesuffix('s') if period.number == 1 else name}"
 
 
 def shifted(when: date, period: Value, sign: int) -> date | None:
     count = sign * period.number
     if period.unit == units.HOURS and count % 24 == 0:
         return shifted(when, replace(period, number=period.number / 24, unit=units.DAYS), sign)
-    if count % 1 or abs(count) > 1000 or not 1100 < when.year < 8900:
+    if count % 1 or abs(count) > 1000:
         return None
     if period.unit == units.WORKDAYS:
-        moved: date = np.busday_offset(
-            when, int(count), "backward" if sign > 0 else "forward"
-        ).item()
-        return moved
+        return date.fromisoformat(
+            str(np.busday_offset(when, int(count), "backward" if sign > 0 else "forward"))
+        )
     if period.unit in (units.DAYS, units.WEEKS):
         return when + timedelta(count * (7 if period.unit == units.WEEKS else 1))
     if period.unit in (units.MONTHS, units.YEARS):
-        return when + relativedelta(months=int(count) * (12 if period.unit == units.YEARS else 1))
+        moved: date = when + relativedelta(months=int(count) * (1, 12)[period.unit == units.YEARS])
+        return moved
     return None
 
 
-def derive_date(claim: Claim, reply: Reply) -> Outcome | None:
-    value = claim.value
-    for when, working, operands in _reachable(claim, reply):
+def derive_date(claim: Claim, reply: Reply, anywhere: bool = False) -> Outcome | None:
+    value, dearest = claim.value, 20 if anywhere else _FAR
+    for when, working, operands in chain(
+        _named(claim, reply, dearest if anywhere else _NEAR), _after_periods(claim, reply, dearest)
+    ):
         day = Day.of(when)
         if any(each.fits(day) or each == (0, 0, day.day) for each in value.days):
             return _derived(f"{working} is {spelled(when)}", _on(value, when), *operands)
     return None
 
 
-def _reachable(claim: Claim, reply: Reply) -> Iterator[tuple[date, str, list[Known]]]:
-    if today := reply.today:
-        said = [Known(other.value) for other in beside(claim, reply)]
-        said += _of_kind("relative_day", claim, reply) + _of_kind("weekday", claim, reply)
-        for each in said:
-            if each.value.kind == "relative_day":
-                yield today + timedelta(each.value.number), each.value.text, [each]
-            elif each.value.kind == "weekday" and (each.sources or _is_said(each.value, reply)):
-                ahead = (each.value.number - today.weekday()) % 7
-                for weeks, word in ((0, "this"), (1, "next"), (-1, "last")):
-                    yield today + timedelta(ahead + 7 * weeks), f"{word} {each.value.text}", [each]
-    periods = _of_kind("duration", claim, reply)[:_MOST]
-    for (when, known), period, sign in product(_dates(claim, reply, 6), periods, (1, -1)):
-        if moved := shifted(when, period.value, sign):
-            length = f"{figure(period.value.number)} {period.value.unit.name}"
-            yield moved, f"{length} {'after' if sign > 0 else 'before'} {when}", [known, period]
+def _named(claim: Claim, reply: Reply, dearest: float) -> Iterator[Reached]:
+    """The dates that "tomorrow", "Friday" and "the 22nd" may be."""
+    if not (today := reply.today):
+        return
+    said = [Known(c.value) for c in beside(claim, reply) if c.value.kind == "relative_day"]
+    for each in (*said, *at_hand("relative_day", claim, reply, dearest)):
+        yield today + timedelta(each.value.number), each.value.text, [each]
+    for each in at_hand("weekday", claim, reply, dearest):
+        ahead = (each.value.number - today.weekday()) % 7
+        for weeks, word in ((0, "this"), (1, "next"), (-1, "last")) if each.sources else ():
+            yield today + timedelta(ahead + 7 * weeks), f"{word} {each.value.text}", [each]
+    for each in reply.facts(claim):
+        if each.value.kind == "date" and not each.value.days[0].month:
+            for months in (0, 1, -1):
+                when = today + relativedelta(months=months, day=each.value.days[0].day)
+                yield when, f"the {each.value.text}", [each]
 
 
-def _is_said(weekday: Value, reply: Reply) -> bool:
-    said = (each for text in reply.evidence for each in text.of_kind("weekday"))
-    return any(each.number == weekday.number for each in said)
+def _after_periods(claim: Claim, reply: Reply, dearest: float) -> Iterator[Reached]:
+    starts, periods = (
+        _dates(claim, reply, _MOST, dearest),
+        at_hand("duration", claim, reply, dearest),
+    )
+
+    def cost(way: tuple[Dated, Known, int]) -> float:
+        (_, start), period, sign = way
+        return start.cost + period.cost + (sign < 0) - (start.record == period.record)
+
+    for each in sorted(product(starts, periods, (1, -1)), key=cost):
+        (when, known), period, sign = each
+        if cost(each) <= dearest + 1.5 and (moved := shifted(when, period.value, sign)):
+            way = "after" if sign > 0 else "before"
+            yield moved, f"{length(period.value)} {way} {when}", [known, period]
 
 
 def clock(minutes: int) -> str:
     return f"{minutes // 60 % 24:02}:{minutes % 60:02}"
 
 
-def derive_time(claim: Claim, reply: Reply) -> Outcome | None:
-    periods = [
-        (round(minutes), each)
-        for each in _of_kind("duration", claim, reply)
-        if 1
-        <= (minutes := units.convert(each.value.number, each.value.unit, units.MINUTES) or 0)
-        < 1440
-    ]
-    times = _of_kind("time", claim, reply)[:5]
-    for time, (minutes, period), sign in product(times, periods[:4], (1, -1)):
+def derive_time(claim: Claim, reply: Reply, anywhere: bool = False) -> Outcome | None:
+    dearest = 20 if anywhere else _FAR
+    times, periods = (at_hand(kind, claim, reply, dearest) for kind in ("time", "duration"))
+    for time, period, sign in product(times, periods, (1, -1)):
+        minutes = round(units.convert(period.value.number, period.value.unit, units.MINUTES) or 0)
+        if not 0 < minutes < 1440 or time.cost + period.cost > dearest + 0.5:
+            continue
         for start in time.value.minutes:
             if (end := (start + sign * minutes) % 1440) in claim.value.minutes:
                 way = "after" if sign > 0 else "before"
-                working = f"{minutes} minutes {way} {clock(start)} is {clock(end)}"
+                working = f"{length(period.value)} {way} {clock(start)} is {clock(end)}"
                 return _derived(working, replace(claim.value, minutes=(end,)), time, period)
     return None
 
@@ -230,34 +249,66 @@ def derive_duration(claim: Claim, reply: Reply) -> Outcome | None:
 
 
 def _lengths(claim: Claim, reply: Reply) -> Iterator[tuple[float, str, list[Known]]]:
-    value = claim.value
-    unit = value.unit if value.kind == "duration" else header_unit(claim)
-    if unit.dimension != "time":
+    unit = _unit(claim, reply)
+    if unit.dimension != "time" or (claim.cued("sum") and any(listed(claim, reply))):
         return
-    nights = re.search(r"night|n[aä]cht|nuit|noche|noite|nott|रात|泊|晚", value.text.lower())
-    if unit not in (units.SECONDS, units.MINUTES):
-        for (a, first), (b, last) in combinations(_dates(claim, reply, 6), 2):
-            text = f"{min(a, b)} to {max(a, b)}"
-            yield from ((size, text, [first, last]) for size in between(a, b, unit))
-            if unit in (units.DAYS, units.WEEKS) and not nights and reply.today not in (a, b):
-                days = abs(b - a).days + 1
-                yield days / (7 if unit == units.WEEKS else 1), f"{text} inclusive", [first, last]
-                if unit == units.DAYS:
-                    yield between(a, b, units.WORKDAYS)[1], f"{text} on weekdays", [first, last]
-    if unit in (units.MINUTES, units.HOURS):
-        for first, last in combinations(_of_kind("time", claim, reply)[:6], 2):
-            start, end = min(
-                (sorted(pair) for pair in product(first.value.minutes, last.value.minutes)),
-                key=lambda pair: pair[1] - pair[0],
-            )
-            scale = 60 if unit == units.HOURS else 1
-            yield (end - start) / scale, f"{clock(start)} to {clock(end)}", [first, last]
-            if end - start > 720:
-                yield (1440 + start - end) / scale, f"{clock(end)} to {clock(start)}", [first, last]
-    for index, length in reply.spans():
-        size = units.convert(length.number, length.unit, unit) or 0
-        yield size, length.text, [known_total(index, length)]
+    for index, span in reply.spans:
+        size = units.convert(span.number, span.unit, unit) or 0
+        yield size, span.text, [known_total(index, span)]
+    for (a, first), (b, last) in combinations(_dates(claim, reply, _MOST, _FAR), 2):
+        if first.cost + last.cost > _FAR + 1.5 and reply.today not in (a, b):
+            continue
+        text = f"{min(a, b)} to {max(a, b)}"
+        yield from ((size, text, [first, last]) for size in between(a, b, unit))
+        if unit in (units.DAYS, units.WEEKS) and not _NIGHT.search(claim.value.text.lower()):
+            days = (abs(b - a).days + 1) / (7 if unit == units.WEEKS else 1)
+            if reply.today not in (a, b):
+                yield days, f"{text} inclusive", [first, last]
+            if unit == units.DAYS and first.record == last.record and reply.today not in (a, b):
+                yield between(a, b, units.WORKDAYS)[1], f"{text} on weekdays", [first, last]
+    scale = 60 if unit == units.HOURS else 1
+    times = at_hand("time", claim, reply, _FAR + 1) if unit in (units.MINUTES, units.HOURS) else []
+    for first, last in combinations(times, 2):
+        if first.cost + last.cost > _FAR + 1.5:
+            continue
+        pairs = (sorted(pair) for pair in product(first.value.minutes, last.value.minutes))
+        start, end = min(pairs, key=lambda pair: pair[1] - pair[0])
+        yield (end - start) / scale, f"{clock(start)} to {clock(end)}", [first, last]
+        if end - start > 240:  # over midnight
+            yield (1440 + start - end) / scale, f"{clock(end)} to {clock(start)}", [first, last]
 
 
-def header_unit(claim: Claim) -> units.Unit:
-    return units.unit_of_field(claim.header)[0]
+def _unit(claim: Claim, reply: Reply) -> units.Unit:
+    """A bare number may take its unit from its column, or from the last duration before it."""
+    if claim.value.kind != "number":
+        return claim.value.unit
+    earlier = [
+        c for c in reply.around(claim) if c.line == claim.line and c.position < claim.position
+    ]
+    durations = [each.value.unit for each in earlier if each.value.kind == "duration"]
+    return (
+        durations[-1]
+        if durations and not re.match(r"[ -][^\W\d]{4}", claim.after(5))
+        else units.unit_of_field(claim.header)[0]
+    )
+
+
+def from_now(claim: Claim, reply: Reply) -> Outcome | None:
+    """Checks "in 3 days" or "two weeks ago" against the one date in its sentence."""
+    value, today = claim.value, reply.today
+    if not today or value.unit not in (units.DAYS, units.WEEKS):
+        return None
+    own = [each for each in reply.around(claim) if each.line == claim.line]
+    given = [each for each in own if each.value.kind == "date" and each.verified]
+    near = len(given) == 1 and abs(given[0].value.start - value.start) < 45
+    if not near or not (_AFTER.match(claim.after(20)) or _BEFORE.search(claim.before(8))):
+        return None
+    for when in readings(given[0].known.value, today)[:1]:
+        days = abs(when - today).days
+        slack = 3.5 if value.unit == units.WEEKS else value.tolerance
+        working = f"{spelled(when)} is {from_today(when, today)}"
+        if abs(days - value.number * (7 if value.unit == units.WEEKS else 1)) <= slack:
+            return _derived(working, value, given[0].known)
+        if _AFTER.match(claim.after(20)) or not claim.verified:
+            return Outcome("wrong", f"{working}, not {value.text}", given[0].outcome.sources)
+    return None

@@ -5,24 +5,51 @@ import threading
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
+from functools import cached_property, lru_cache
 from typing import Any
 
+import numpy as np
 from cachetools import LRUCache, cached
+from numpy.typing import NDArray
 
 from otel_agent_eval.values import units
 from otel_agent_eval.values.read_numbers import kind_of
 from otel_agent_eval.values.records import Numeral, Structure, structure
-from otel_agent_eval.values.scanning import scan
+from otel_agent_eval.values.scanning import MOST_VALUES, scan
 from otel_agent_eval.values.value import NAMES, QUANTITIES, Day, Value
 
-MOST_CHARACTERS = 1_200_000  # beyond these, a text is only searched for a value as it is written
+# Beyond these, or MOST_VALUES, a text is only searched for a value as it is written.
+_MOST_CHARACTERS = 1_200_000
+_MOST_LINES = 20_000
 _TODAY = re.compile(
     r"(?:today|current[ _]?(?:date|time|day)|\bnow\b|heute|aujourd'hui|nous sommes|\bhoy\b"
+    r"|(?:^|\. )(?:the date|it is|it's)"
     r"|oggi|hoje|आज|今日|本日|今天)(?:'s|[\W_]|date|time|is|it|and|ist|der|le|es|è|é|は|是)*$"
 )
 
 
-@dataclass(slots=True)
+_HOUR = re.compile(r"\b(?:at|by|from|to|until|till|before|after|for|um|las|alle|à|às|past|half) $")
+
+
+@lru_cache(maxsize=8192)
+def stems(text: str) -> frozenset[str]:
+    """The starts of its words, by which a sentence is matched to a field or a record."""
+    found = (word.removesuffix("s")[:5] for word in units.field_words(text) if len(word) > 2)
+    return frozenset(found) - {
+        "the",
+        "and",
+        "for",
+        "you",
+        "your",
+        "with",
+        "per",
+        "are",
+        "wa",
+        "that",
+    }
+
+
+@dataclass
 class Evidence:
     text: str
     lowered: str
@@ -33,22 +60,55 @@ class Evidence:
     names: dict[str, Value] = field(default_factory=dict)
     currency: units.Unit = units.MONEY  # of its amounts that have none of their own
     today: date | None = None
+    complete: bool = True  # all of it was read, so that its lists can be added up
     totals: list[Any] | None = None  # worked out when first needed
 
     def of_kind(self, kind: str) -> list[Value]:
         return self.by_kind.get(kind, [])
+
+    @cached_property
+    def named(self) -> dict[str, list[int]]:
+        """The records that a word picks out."""
+        records = defaultdict(list)
+        for number, record in enumerate(self.shape.records[:2000]):
+            if self.by_record[number]:
+                for word in {w for _, cell in record.cells if len(cell) < 60 for w in stems(cell)}:
+                    records[word].append(number)
+        return {word: numbers for word, numbers in records.items() if len(numbers) <= 3}
+
+    @cached_property
+    def sizes(self) -> NDArray[np.float64]:
+        """Of its quantities. NaN for one that may equal a number of any size."""
+        fixed = ("", "money", "percent", "count", "label")
+        return np.array(
+            [
+                abs(each.number) if each.unit.dimension in fixed and each.other is None else np.nan
+                for each in self.quantities
+            ]
+        )
+
+    @cached_property
+    def mentions_cents(self) -> bool:
+        return bool(re.search(r"\bin (?:\w+ )?(?:cents|pence|paise|minor)", self.lowered[:50_000]))
 
 
 @cached(
     LRUCache(4_000_000, lambda read: min(len(read.lowered), 2_000_000) + 200), lock=threading.Lock()
 )
 def read(text: str) -> Evidence:
-    evidence = Evidence(text, text.lower(), structure(text[:MOST_CHARACTERS]))
+    start = "\n".join(text[:_MOST_CHARACTERS].split("\n")[:_MOST_LINES])
+    if text.startswith(("{", "[")):  # half of a JSON text is no JSON
+        start = text[:_MOST_CHARACTERS]
+    evidence = Evidence(text, text.lower(), structure(start))
+    evidence.complete, room = len(start) == len(text), MOST_VALUES
     currencies = set()
     seen: dict[tuple[str, str], list[Value]] = {}
     for number, record in enumerate(evidence.shape.records):
         evidence.by_record.append(values := [])
         for key, cell in record.cells:
+            if room <= 0:
+                evidence.complete = False
+                break
             if key.lower().endswith("currency"):
                 currencies.add(units.UNITS.get(cell.lower(), units.MONEY))
             if (found := seen.get((key, cell))) is None:
@@ -57,8 +117,13 @@ def read(text: str) -> Evidence:
             else:
                 found = [replace(value) for value in found]
             values += found
+            room -= len(found)
+        stated = next((cell for key, cell in record.cells if key in ("unit", "units")), "")
+        unit = units.UNITS.get(stated.partition("/")[0].lower())
         for value in values:
             value.record = number
+            if unit and value.field and value.unit == units.PLAIN and value.kind == "number":
+                value.kind, value.unit = kind_of(unit), unit
             evidence.by_kind[value.kind].append(value)
             if value.kind in QUANTITIES:
                 evidence.quantities.append(value)
@@ -82,12 +147,26 @@ def _cell(key: str, cell: str) -> list[Value]:
         whole = len(cell.strip()) - len(value.text) <= 1
         if whole or value.kind in ("date", "time"):
             value.field = key
+        if not whole:
+            value.context = cell[max(value.start - 50, 0) : value.end + 40]
         if whole and key and value.kind == "number":
             value.unit, scale = units.unit_of_field(key)
             value.kind, value.number = kind_of(value.unit), value.number * scale
         elif key and value.kind == "time" and value.minutes[0] >= 7 * 60 and len(cell) < 32:
             value.minutes = value.minutes[:1]  # programs use the 24-hour clock
-    return values
+    return values + [hour for value in values if (hour := _hour(value, cell))]
+
+
+def _hour(value: Value, cell: str) -> Value | None:
+    """People say "at 3" and "at 9.30"."""
+    if value.kind != "number" or not _HOUR.search(cell, max(value.start - 8, 0), value.start):
+        return None
+    if not (found := re.fullmatch(r"([01]?[0-9]|2[0-3])(?:\.([0-5][0-9]))?", value.text)):
+        return None
+    minutes = 60 * int(found[1]) + int(found[2] or 0)
+    minutes += 30 * cell.endswith(("half ", "half past "), 0, value.start)
+    readings = minutes, (minutes + 720) % 1440
+    return replace(value, kind="time", number=0, minutes=readings[: 1 + (minutes < 780)])
 
 
 def _timestamp(text: str, seconds: float) -> list[Value]:

@@ -6,20 +6,19 @@ from dataclasses import dataclass
 from datetime import date
 
 from otel_agent_eval.values import arithmetic, dates, lookup
+from otel_agent_eval.values.counts import derive_count
 from otel_agent_eval.values.evidence import read
 from otel_agent_eval.values.mistakes import mistake
 from otel_agent_eval.values.reply import Claim, Reply
 from otel_agent_eval.values.scanning import scan
-from otel_agent_eval.values.value import QUANTITIES, Outcome, Sources, Status, Value
+from otel_agent_eval.values.value import NAMES, QUANTITIES, Outcome, Sources, Status, Value
+from otel_agent_eval.values.vocabulary import EXAMPLES, words
 
-_ROUNDS = 3  # the longest chain that runs against the order of the reply
 _MOST_DERIVED = 200  # values of one reply that are worked out; the rest are only looked up
-_ORDINAL = re.compile(
-    r"(?:^\W*|\b(?:step|option|item|passage|source|document|no|number|schritt|paso|étape)s? #?|#|\[)$"
-)
-_TERMS = frozenset(
-    ("247", "24x7", "2fa", "3d", "b2b", "b2c", "co2", "q1", "q2", "q3", "q4", "h1", "h2")
-)
+_TERMS = words("247 24x7 2fa 3d b2b b2c co2 covid19 q1 q2 q3 q4 h1 h2")
+_EMERGENCY = words("911 999 112 000")
+_ASIDE = re.compile(r"(\S+?)[.,:]* [\W]{0,3}$")
+_SURE = 0  # a derivation that costs more gives way to an evident mistake
 
 
 @dataclass(frozen=True)
@@ -46,13 +45,14 @@ class Ledger:
         reply = Reply(self.evidence, self.today)
         for line, sentence in enumerate(sentences):
             for value in scan(sentence):
-                if _is_claim(value, sentence):
+                if _is_claim(value):
+                    value.context = sentence[max(value.start - 60, 0) : value.end + 60]
                     reply.claims.append(Claim(value, sentence, line, len(reply.claims)))
-        settle(reply)
+        _settle(reply)
         checked: list[list[Checked]] = [[] for _ in sentences]
         for claim in reply.claims:
             value, outcome = claim.value, claim.outcome
-            if outcome.status != "unknown" or not _may_be_a_figure_of_speech(claim, reply):
+            if outcome.status != "unknown" or not _may_be_no_claim(claim, reply):
                 place = value.text, (value.start, value.end), value.kind
                 checked[claim.line].append(
                     Checked(*place, outcome.status, outcome.working, outcome.sources)
@@ -60,34 +60,51 @@ class Ledger:
         return checked
 
 
-def settle(reply: Reply) -> None:
+def look_up(claim: Claim, reply: Reply) -> None:
+    if found := lookup.places(claim.value, reply.evidence):
+        claim.places = [each for each in found if each[1].end]
+        claim.outcome = lookup.other_sign(claim.value, found) or Outcome(
+            "found", None, lookup.sources(found), lookup.settled(claim.value, found)
+        )
+
+
+def _settle(reply: Reply) -> None:
     """Gives each claim its outcome."""
     for claim in reply.claims:
-        if found := lookup.places(claim.value, reply.evidence):
-            claim.places = [each for each in found if each[1].end]
-            claim.outcome = lookup.other_sign(claim.value, found) or Outcome(
-                "found", None, lookup.sources(found), lookup.settled(claim.value, found)
-            )
-    pending = [each for each in reply.claims if each.outcome.status == "unknown"][:_MOST_DERIVED]
-    for _ in range(_ROUNDS):
-        for claim in pending:
-            claim.outcome = _derive(claim, reply) or claim.outcome
-        before, pending = pending, [each for each in pending if not each.verified]
-        if len(pending) in (0, len(before)):
-            break
+        look_up(claim, reply)
+    open_ = [each for each in reply.claims if each.outcome.status == "unknown"][:_MOST_DERIVED]
+    # Cheap derivations first, so that they are operands before a dear one is settled for.
+    for allowance in (_SURE, _SURE, arithmetic.ALLOWANCE, arithmetic.ALLOWANCE):
+        for claim in open_:
+            if not claim.verified:
+                claim.outcome = _derive(claim, reply, allowance) or claim.outcome
     for claim in reply.claims:
         if claim.value.kind in ("weekday", "relative_day"):
             claim.outcome = dates.named_day(claim, reply) or claim.outcome
-    for claim in pending:
-        if claim.outcome.status == "unknown":
-            wrong = lookup.clash(claim.value, reply.evidence) or mistake(claim, reply)
-            claim.outcome = wrong or claim.outcome
+        elif claim.value.kind == "duration":
+            claim.outcome = dates.from_now(claim, reply) or claim.outcome
+    doubted = [c for c in open_ if c.outcome.status == "unknown" or c.outcome.cost > _SURE]
+    for claim, wrong in [(each, _wrong(each, reply)) for each in doubted]:
+        claim.outcome = wrong or claim.outcome
 
 
-def _derive(claim: Claim, reply: Reply) -> Outcome | None:
+def _wrong(claim: Claim, reply: Reply) -> Outcome | None:
+    if wrong := lookup.clash(claim.value, reply.evidence):
+        return wrong
+    if not (wrong := mistake(claim, reply)) or claim.value.kind not in QUANTITIES:
+        return wrong
+    # A derivation that is too doubtful to pass may still be likelier than the mistake.
+    return None if arithmetic.derive(claim, reply, wrong.cost + 1.5) else wrong
+
+
+def _derive(claim: Claim, reply: Reply, allowance: float) -> Outcome | None:
     kind = claim.value.kind
     if kind in QUANTITIES:
-        return dates.derive_duration(claim, reply) or arithmetic.derive(claim, reply)
+        return (
+            dates.derive_duration(claim, reply)
+            or arithmetic.derive(claim, reply, allowance)
+            or derive_count(claim, reply)
+        )
     if kind in ("weekday", "relative_day"):
         return dates.lone_day(claim, reply)
     if kind == "date":
@@ -95,23 +112,22 @@ def _derive(claim: Claim, reply: Reply) -> Outcome | None:
     return dates.derive_time(claim, reply) if kind == "time" else None
 
 
-def _is_claim(value: Value, sentence: str) -> bool:
-    if value.kind == "id":
-        return value.key not in _TERMS
-    if value.kind != "number":
-        return True
-    if value.spelled:
-        return value.number > 1
-    before = sentence[max(value.start - 12, 0) : value.start].lower()
-    marker = _ORDINAL.search(before) if value.text.isdigit() and value.number < 30 else None
-    if marker and not re.search(r"[\w#\[]", marker[0]):  # it starts the sentence
-        return not re.match(r"[.):](?!\d)", sentence[value.end : value.end + 2])
-    return not marker
+def _is_claim(value: Value) -> bool:
+    if value.kind == "id":  # "address2" names a field
+        return value.key not in _TERMS and not re.fullmatch(r"[a-z]{6,}[12]", value.text)
+    return not (value.kind == "number" and value.spelled and value.number <= 1)
 
 
-def _may_be_a_figure_of_speech(claim: Claim, reply: Reply) -> bool:
-    """As in "How can I help you today?" and "$40 an hour"."""
+def _may_be_no_claim(claim: Claim, reply: Reply) -> bool:
+    """As in "How can I help you today?", "$40 an hour", "these two" and "an id like #W000"."""
     value = claim.value
     if value.kind == "relative_day":
         return value.number == 0 or not reply.today
-    return value.text.lower() == "an hour"
+    if value.spelled and value.text.lower() in ("an hour", "a week"):
+        return True
+    previous = found[1].lstrip("(") if (found := _ASIDE.search(claim.before(20))) else ""
+    if value.spelled and value.kind == "number":
+        return previous in ("the", "these", "those")
+    if value.text in _EMERGENCY:
+        return True
+    return value.kind in NAMES and previous in EXAMPLES

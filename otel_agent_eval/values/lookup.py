@@ -3,11 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice, product
+
+import numpy as np
 
 from otel_agent_eval.values import units
-from otel_agent_eval.values.evidence import MOST_CHARACTERS, Evidence
+from otel_agent_eval.values.evidence import Evidence, stems
 from otel_agent_eval.values.units import COUNT, LABEL, MONEY, PERCENT, PLAIN
-from otel_agent_eval.values.value import NAMES, QUANTITIES, Outcome, Sources, Value
+from otel_agent_eval.values.value import NAMES, QUANTITIES, Outcome, Sources, Value, figure
 
 Place = tuple[int, Value]  # a value, and the index of its text
 _MOST_PLACES = 20
@@ -18,12 +21,16 @@ def places(value: Value, evidence: Sequence[Evidence]) -> list[Place]:
     """Where the evidence has the value. The last texts come first."""
     found: list[Place] = []
     for index in reversed(range(len(evidence))):
-        found += [(index, each) for each in _within(value, evidence[index])][:_MOST_PLACES]
+        found += [(index, each) for each in islice(_within(value, evidence[index]), _MOST_PLACES)]
     if value.kind in QUANTITIES:
         exact = [each for each in found if abs(each[1].number) in value.readings]
         found = exact or found
     if not found and (value.kind in NAMES or value.kind == "number") and not value.spelled:
         found = [(n, Value("id", text)) for n, text in as_written(value, evidence)]
+    if not found and value.kind in QUANTITIES and not all(each.complete for each in evidence):
+        digits = Value("number", f"{abs(value.number):.15g}")
+        unread = (each for each in as_written(digits, evidence) if not evidence[each[0]].complete)
+        found = [(n, Value("id", text)) for n, text in unread]
     return found[:_MOST_PLACES]
 
 
@@ -43,17 +50,43 @@ def _within(value: Value, evidence: Evidence) -> Iterable[Value]:
         return (e for e in theirs if any(a.fits(b) for a in value.days for b in e.days))
     if value.kind == "time":
         return (each for each in theirs if not set(each.minutes).isdisjoint(value.minutes))
-    return (each for each in theirs if each.number == value.number)
+    same = [each for each in theirs if each.number == value.number]
+    if value.kind == "weekday" and not same:
+        word = "weekday" if value.number < 5 else "weekend"
+        return [Value("weekday", word, number=value.number)] if word in evidence.lowered else []
+    return same
 
 
 def _quantities(value: Value, evidence: Evidence) -> Iterator[Value]:
-    for each in evidence.quantities:
+    for each in _of_about(value, evidence):
         if each.unit == MONEY and not units.same_currency(evidence.currency, value.unit):
             continue
-        if equals(value, each):
+        if equals(value, each) and not _is_coincidence(value, each):
             yield each
+    if value.kind == "number" and re.search(rf"\b(?:at|from) {int(value.number)}\b", value.context):
+        hours = evidence.of_kind("time")
+        yield from (each for each in hours if each.minutes[0] % 720 == value.number % 12 * 60)
+    if value.kind == "number" and re.search(rf"\b{value.number:.0f}(?:st|nd|rd|th)", value.context):
+        yield from (each for each in evidence.of_kind("date") if each.days[0].day == value.number)
     if value.kind == "number" and 1900 <= value.number <= 2100:
         yield from (each for each in evidence.of_kind("date") if each.days[0].year == value.number)
+
+
+def _of_about(value: Value, evidence: Evidence) -> Sequence[Value]:
+    """Narrows a long text to the quantities that may be equal, also in cents or as a fraction."""
+    if len(evidence.quantities) < 100:
+        return evidence.quantities
+    near = np.isnan(evidence.sizes)
+    for reading, scale in product(value.readings, (1, 100, 0.01)):
+        near |= np.abs(evidence.sizes * scale - reading) <= value.tolerance + EXACT
+    return [evidence.quantities[n] for n in np.flatnonzero(near)]
+
+
+def _is_coincidence(value: Value, theirs: Value) -> bool:
+    """A small bare number is not the 5 of "within 5 days" in a sentence about something else."""
+    if value.unit != PLAIN or abs(value.number) > 12 or not theirs.context:
+        return False
+    return theirs.unit != PLAIN and stems(value.context).isdisjoint(stems(theirs.context))
 
 
 def equals(value: Value, theirs: Value) -> bool:
@@ -75,7 +108,7 @@ def equals(value: Value, theirs: Value) -> bool:
                 tolerance = max(tolerance, 0.02 * abs(size))
         if theirs.unit == PERCENT == unit and theirs.field and number < 1:
             sizes.append(number * 100)
-        if unit == PLAIN and theirs.unit == MONEY and theirs.text.isdigit():
+        if unit == PLAIN and theirs.unit == MONEY and theirs.text.isdecimal():
             sizes.append(float(theirs.text))
         if theirs.unit == MONEY and theirs.text == f"{number:.0f}" and number >= 100:
             sizes.append(number / 100)
@@ -93,7 +126,7 @@ def _unlabelled(number: float, value: Value, theirs: Value) -> list[float]:
         return [number] if value.kind == "duration" else []
     if value.unit == PERCENT and number < 2 and not number.is_integer():
         return [number, number * 100]
-    if value.kind == "amount" and theirs.field and number >= 100 and "." not in theirs.text:
+    if value.kind == "amount" and number >= 100 and "." not in theirs.text:
         return [number, number / 100]
     return [number]
 
@@ -105,9 +138,11 @@ def _names(value: Value, evidence: Evidence) -> Iterator[Value]:
         yield from (each for key, each in evidence.names.items() if key.endswith(value.key))
         yield from (each for each in evidence.quantities if each.text.endswith(value.key))
     elif value.kind == "phone":  # with or without the country's code
-        local = value.key.lstrip("0")[-9:]
-        yield from (each for key, each in evidence.names.items() if key.endswith(local))
-        yield from (each for each in evidence.quantities if each.text.endswith(local))
+        ours = value.key.lstrip("0")
+        for each in (*evidence.names.values(), *evidence.quantities):
+            theirs = (each.key or each.text).lstrip("0")
+            if len(theirs) >= 7 and (theirs.endswith(ours) or ours.endswith(theirs)):
+                yield each
     elif value.number:
         yield from (each for each in evidence.quantities if each.number == value.number)
 
@@ -118,20 +153,15 @@ def as_written(value: Value, evidence: Sequence[Evidence]) -> Iterator[tuple[int
     parts = re.findall(r"[^\W\d_]+|\d+", literal)
     if not parts or len(literal) > 500:
         return
+    if value.kind == "id" and not parts[0].isdigit():  # people say RFI 61 for RFI-061
+        parts = [part.lstrip("0") or "0" for part in parts]
     longest = max(parts, key=len)
     holders = [n for n, each in enumerate(evidence) if longest in each.lowered]
-    if value.kind == "number" and len(literal) < 3:
-        # A small number is everywhere in dates, so it must be part of a name: "size_9", "4K".
-        for n in holders:
-            names = (e for e in evidence[n].of_kind("id") if len(e.key) < 16)
-            yield from ((n, e.text) for e in names if re.findall(r"\d+", e.text) == [literal])
-            if len(evidence[n].lowered) > MOST_CHARACTERS:
-                yield n, value.text
-        return
-    if not holders:
+    # A small number is part of every other date and id.
+    if not holders or (value.kind == "number" and len(literal) < 3):
         return
     exact = value.kind in ("email", "url", "number")
-    body = re.escape(literal) if exact else r"[\W_]{0,2}".join(parts)
+    body = re.escape(literal) if exact else r"[\W_]{0,2}0*".join(parts)
     before = r"(?<![\d.])" if literal[0].isdigit() else r"(?<![a-z])"
     before = r"(?<![a-z\d._])" if value.kind == "email" else before
     pattern = re.compile(before + body + (r"(?!\d)" if literal[-1].isdigit() else r"(?![a-z])"))
@@ -157,30 +187,34 @@ def settled(value: Value, found: Sequence[Place]) -> Value:
         return replace(value, unit=LABEL)
     number = value.other if value.other and abs(value.other) in theirs.readings else value.number
     agreed = value.unit == PLAIN and all(each.unit == theirs.unit for _, each in found)
-    return replace(value, number=number, other=None, unit=theirs.unit if agreed else value.unit)
+    unit = theirs.unit if agreed else value.unit
+    return replace(value, number=number, other=None, unit=unit, field=theirs.field)
 
 
 def clash(value: Value, evidence: Sequence[Evidence]) -> Outcome | None:
     """For a value that is not in the evidence, one with its digits and another meaning."""
     for index in reversed(range(len(evidence))):
         text = evidence[index]
-        for each in text.quantities if value.kind in QUANTITIES else text.of_kind(value.kind):
-            if value.kind == "time":
-                differs = len(each.minutes) == 1 and (each.minutes[0] + 720) % 1440 in value.minutes
-                shown = each.text
-            elif value.kind in QUANTITIES:
-                unit = text.currency if each.unit == MONEY else each.unit
-                alike = unit.dimension == value.unit.dimension and unit.name and value.unit.name
-                differs = bool(alike) and abs(each.number) == abs(value.number)
-                differs &= value.kind != "duration"  # "3 days" and "3 hours" meet by chance
-                shown = f"{each.text} {unit.name}" if each.text[-1].isdigit() else each.text
-                shown = shown if each.text.lstrip("-")[0].isdigit() else each.text
-            else:
-                return None
-            if differs:
+        for each in text.of_kind(value.kind):
+            if shown := _other_meaning(value, each, text):
                 working = f"the evidence has {shown}, not {value.text}"
                 return Outcome("wrong", working, ((index, each.text),))
     return None
+
+
+def _other_meaning(value: Value, theirs: Value, text: Evidence) -> str | None:
+    if value.kind == "time":
+        opposite = [(each + 720) % 1440 for each in theirs.minutes] == list(value.minutes)
+        # Of many times, one is twelve hours off by chance.
+        return theirs.text if opposite and len(text.of_kind("time")) <= 6 else None
+    if value.kind not in ("amount", "measure") or abs(theirs.number) != abs(value.number):
+        return None
+    unit = text.currency if theirs.unit == MONEY else theirs.unit
+    if unit.dimension != value.unit.dimension or not (unit.name and value.unit.name):
+        return None
+    return (
+        f"{figure(theirs.number)} {unit.name}" if theirs.text[0] in "-0123456789" else theirs.text
+    )
 
 
 def other_sign(value: Value, found: Sequence[Place]) -> Outcome | None:

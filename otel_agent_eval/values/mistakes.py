@@ -1,17 +1,20 @@
-"""For a value that cannot be verified, the one computation that its sentence evidently means."""
+"""For a value that cannot be verified, the computation that its sentence evidently means."""
 
-import re
 from collections.abc import Iterator, Sequence
+from datetime import timedelta
+from math import log2
+
+import numpy as np
 
 from otel_agent_eval.values import dates, units
-from otel_agent_eval.values.arithmetic import listed, shown, size_in, usable
+from otel_agent_eval.values.arithmetic import Results, one_step, shown, surprise
+from otel_agent_eval.values.evidence import stems
 from otel_agent_eval.values.reply import Claim, Reply, known_total
-from otel_agent_eval.values.totals import added
-from otel_agent_eval.values.value import QUANTITIES, Known, Outcome, figure, sources_of, spelled
-from otel_agent_eval.values.vocabulary import CUES
+from otel_agent_eval.values.value import QUANTITIES, Known, Outcome, sources_of, spelled
 
-Meant = tuple[float, str, Sequence[Known]]
-_FURTHEST = 0.35  # a result further off than this was probably not the one meant
+Meant = tuple[float, float, str, Sequence[Known]]  # how doubtful, the result, and its working
+_MOST_DOUBT = 4
+_FURTHEST = 0.4  # a result further off than this was not the one meant
 
 
 def mistake(claim: Claim, reply: Reply) -> Outcome | None:
@@ -20,69 +23,64 @@ def mistake(claim: Claim, reply: Reply) -> Outcome | None:
         return _date(claim, reply)
     if value.kind not in QUANTITIES or not value.number:
         return None
-    size = abs(value.number)
-    meant = [
-        each
-        for each in _meant(claim, reply)
-        if value.tolerance < abs(each[0] - size) <= max(_FURTHEST * max(each[0], size), 2)
-    ]
-    if not meant:
+    meant = [*_computations(claim, reply), *_length(claim, reply), *_count(claim, reply)]
+    if not meant or (best := min(meant, key=lambda each: each[0]))[0] > _MOST_DOUBT:
         return None
-    right, text, operands = min(meant, key=lambda each: abs(each[0] - size))
-    working = f"{text} is {shown(right, value)}, not {shown(size, value)}"
-    return Outcome("wrong", working, sources_of(*operands))
+    doubt, right, text, operands = best
+    working = f"{text} is {shown(right, value)}, not {shown(abs(value.number), value)}"
+    return Outcome("wrong", working, sources_of(*operands), cost=doubt)
 
 
-def _cued(claim: Claim, operation: str) -> bool:
-    """Whether a word for the operation is nearer to this value than to any other number."""
-    text = re.split(r"\d", claim.before(60))[-1] + " " + re.split(r"[\d,;]", claim.after(25))[0]
-    cues = CUES[operation]
-    return not cues.isdisjoint(re.findall(r"[^\s,.:;!()]+", text)) or any(
-        cue in text for cue in cues if cue > "\u3000"
-    )
+def _computations(claim: Claim, reply: Reply) -> Iterator[Meant]:
+    """The cheapest one with a result close by. Doubt grows with its rivals."""
+    value, size = claim.value, abs(claim.value.number)
+    if value.kind == "number" and size < 13:
+        return
+    near: dict[float, tuple[float, int, Results]] = {}
+    for results in one_step(claim, reply):
+        gaps = np.abs(results.numbers - size)
+        off = gaps / np.maximum(results.numbers, size)
+        costs = np.where((gaps > value.tolerance) & (off <= _FURTHEST), results.costs, np.inf)
+        costs += 3 * off + 2 * surprise(claim, results.operation)
+        for n in np.argsort(costs, kind="stable")[:6]:
+            if costs[n] < np.inf:
+                result = round(float(results.numbers[n]), 6)
+                doubt = costs[n] - _likeness(result, size, value.unit)
+                if result not in near or doubt < near[result][0]:
+                    near[result] = doubt, int(n), results
+    if near:
+        result, (doubt, n, results) = min(near.items(), key=lambda item: item[1][0])
+        doubt += log2(sum(2 ** (doubt - other) for other, _, _ in near.values()))
+        # An operand that is not verified may explain it, and so may the many small durations.
+        others = (each for each in reply.around(claim) if each.value.unit == value.unit)
+        doubt += 1.5 * any(not each.verified for each in others) + (value.kind == "duration")
+        text, used = results.explain(n)
+        doubt += _obscurity(claim, reply, results.operation, used)
+        yield doubt - (value.unit == units.PERCENT), result, text, used
 
 
-def _meant(claim: Claim, reply: Reply) -> Iterator[Meant]:
-    value, unit = claim.value, claim.value.unit
-    others = [c for c in reply.around(claim) if c.value.unit.dimension == unit.dimension]
-    complete = all(
-        c.verified for c in others if c.value.kind in QUANTITIES and c.line <= claim.line
-    )
-    for operation in ("sum", "mean"):
-        if not _cued(claim, operation) or unit == units.PERCENT:
-            continue
-        for terms in listed(claim, reply) if complete else ():
-            text, total = added([size for size, _ in terms]), sum(size for size, _ in terms)
-            if operation == "mean":
-                text, total = f"({text}) / {len(terms)}", total / len(terms)
-            yield total, text, [known for _, known in terms]
-        for index, each in reply.totals[:200]:
-            size = size_in(Known(each), unit) if each.unit != units.PLAIN else abs(each.number)
-            if each.whole and each.operation == operation and size:
-                yield size, each.text, [known_total(index, each)]
-    mentioned = usable(each.known for each in reply.nearest(claim))
-    if unit == units.PERCENT:
-        yield from _shares(mentioned)
-    elif _cued(claim, "difference"):
-        for pool in (mentioned, usable(reply.facts(claim))):
-            sizes = {size: known for known in pool if (size := size_in(known, unit))}
-            if len(sizes) == 2:
-                low, high = sorted(sizes)
-                yield high - low, f"{figure(high)} - {figure(low)}", list(sizes.values())
-    if value.kind == "duration":
-        yield from _length(claim, reply)
-    elif value.kind == "number" and value.number % 1 == 0:
-        yield from _count(claim, reply)
+def _obscurity(claim: Claim, reply: Reply, operation: str, used: Sequence[Known]) -> float:
+    """A computation is evident if the reply names it and gives its operands, or a list does."""
+    said = {abs(each.known.value.number) for each in reply.nearest(claim)}
+    unsaid = sum(abs(each.value.number) not in said for each in used)
+    if len(used) == 1:
+        unsaid = len(getattr(used[0].value, "operands", ())) < 3
+    elif len({each.record for each in used}) == 1 and used[0].record:
+        unsaid = min(unsaid, 1)
+    is_named = claim.cued(operation) or claim.value.unit == units.PERCENT
+    is_small = claim.value.kind != "amount" and claim.value.unit != units.PERCENT
+    return 1.75 * unsaid + 0.5 * (not is_named) + (is_small and not is_named)
 
 
-def _shares(mentioned: list[Known]) -> Iterator[Meant]:
-    sizes = {abs(k.value.number): k for k in mentioned if k.value.unit != units.PERCENT}
-    if len(sizes) == 2 and len({k.value.unit for k in sizes.values()}) == 1 and min(sizes):
-        (low, high), operands = sorted(sizes), list(sizes.values())
-        yield 100 * low / high, f"{figure(low)} / {figure(high)}", operands
-        for old, new in ((low, high), (high, low)):
-            text = f"the change to {figure(new)} from {figure(old)}"
-            yield 100 * (high - low) / old, text, operands
+def _likeness(result: float, claimed: float, unit: units.Unit) -> float:
+    """A slip changes one digit, and leaves the number as round as it was."""
+    ours, theirs = f"{claimed:.2f}", f"{result:.2f}"
+    if len(ours.rstrip("0.")) != len(theirs.rstrip("0.")) and "." in theirs.rstrip("0")[:-1]:
+        return -1.5
+    if len(ours) != len(theirs) or unit == units.PERCENT:
+        return 0
+    same = [a for a, b in zip(ours, theirs, strict=True) if a == b]
+    return sum(a not in "0." for a in same) * (0.8 if len(ours) - len(same) == 1 else 0.2)
 
 
 def _length(claim: Claim, reply: Reply) -> Iterator[Meant]:
@@ -93,41 +91,44 @@ def _length(claim: Claim, reply: Reply) -> Iterator[Meant]:
     own = [c.known for c in reply.nearest(claim) if c.line == claim.line and c.value.kind == "date"]
     days = [when for known in own for when in dates.readings(known.value, reply.today)[:1]]
     if len(days) == len(own) == 2:
-        yield dates.between(days[0], days[1], unit)[0], f"{min(days)} to {max(days)}", own
-    elif not own and len(spans := list(reply.spans())) == 1 and spans[0][1].unit == unit:
-        yield spans[0][1].number, spans[0][1].text, [known_total(*spans[0])]
+        right, text = dates.between(days[0], days[1], unit)[0], f"{min(days)} to {max(days)}"
+    elif not own and len({(s.number, s.unit) for _, s in reply.spans}) == 1:
+        index, length = reply.spans[0]
+        right, text, own = (
+            length.number * (length.unit == unit),
+            length.text,
+            [known_total(index, length)],
+        )
+    else:
+        return
+    if right and abs(right - claim.value.number) <= max(2, _FURTHEST * right):
+        yield 1, right, text, own
 
 
 def _count(claim: Claim, reply: Reply) -> Iterator[Meant]:
-    """The length of the only list whose name the sentence has."""
-    words = set(re.findall(r"\w+", claim.after(30)))
-    counts = [
-        (index, each)
-        for index, each in reply.totals
-        if each.whole and each.operation == "count" and words & set(units.field_words(each.key))
-    ]
-    if len(counts) == 1:
-        yield counts[0][1].number, counts[0][1].text, [known_total(*counts[0])]
+    """The length of the only list that is named right after the number."""
+    if claim.value.kind != "number" or claim.value.number % 1:
+        return
+    counts = [(n, each) for n, each in reply.totals if each.whole and each.operation == "count"]
+    named = [each for each in counts if stems(claim.after(30)) & stems(each[1].key)]
+    # Fewer may be those of some kind.
+    if len(named) == 1 and 0 < claim.value.number - named[0][1].number <= 3:
+        yield 1, named[0][1].number, named[0][1].text, [known_total(*named[0])]
 
 
 def _date(claim: Claim, reply: Reply) -> Outcome | None:
-    """A date near the end of the only period that the evidence gives, from its only date."""
-    facts = reply.facts(claim)
-    starts = {
-        when: known
-        for known in facts
-        for when in dates.readings(known.value, reply.today)[:1]
-        if when != reply.today
-    }
-    periods = [known for known in facts if known.value.kind == "duration"]
-    if len(starts) != 1 or len(periods) != 1:
-        return None
-    [(start, known)], period = starts.items(), periods[0].value
-    if known.sources[0][0] != periods[0].sources[0][0] or known.value.record != period.record:
-        return None
-    end, said = dates.shifted(start, period, 1), claim.value.days[0].near(start)
-    if not (end and said and abs(said - end) < abs(said - start)):
-        return None
-    length = f"{figure(period.number)} {period.unit.name}"
-    working = f"{length} after {start} is {spelled(end)}, not {claim.value.text}"
-    return Outcome("wrong", working, sources_of(known, periods[0]))
+    """A date near the end of the only period at hand, counted from the only date or today."""
+    own = [each.known for each in reply.nearest(claim) if each.line == claim.line]
+    for pool in (own, [each for each in reply.facts(claim) if each.cost < 2.6]):
+        periods = {(k.value.number, k.value.unit): k for k in pool if k.value.kind == "duration"}
+        starts = {when: k for k in pool for when in dates.readings(k.value, reply.today)[:1]}
+        if len(starts) != 1 or len(periods) != 1:
+            continue
+        [(start, known)], [period] = starts.items(), periods.values()
+        said = claim.value.days[0].near(start)
+        end = said and dates.shifted(start, period.value, 1 if said > start else -1)
+        if end and said and timedelta(1) < abs(said - end) < abs(end - start):
+            way = "after" if end > start else "before"
+            working = f"{dates.length(period.value)} {way} {start} is {spelled(end)}"
+            return Outcome("wrong", f"{working}, not {claim.value.text}", sources_of(known, period))
+    return None

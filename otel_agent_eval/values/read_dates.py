@@ -18,28 +18,38 @@ _SHORT = re.compile(r"(\d\d?)/(\d\d?)(?![\d/])|(\d\d)\.(\d\d)\.(?= [a-z(]|[,)])"
 _EASTERN = re.compile(r"(?:(\d{4}) ?年 ?)?(\d\d?) ?月(?: ?(\d\d?) ?[日号])?")
 _DAY_FIRST = re.compile(
     rf"(?P<day>\d\d?){_NTH}\.?(?:{_TO}(?P<last>\d\d?){_NTH}\.?)?(?: of | de | |-)"
-    rf"(?P<month>{_WORD})(?![\w\u0900-\u0963])(?:\.(?= \d{{4}}))?(?:-(?=\d{{4}})(?P<y>\d+))?{_YEAR}"
+    rf"(?P<month>{_WORD})(?![\w\u0900-\u0963])"
+    rf"(?:\.(?= \d{{4}}))?(?:-(?=\d{{4}})(?P<y>\d+))?{_YEAR}"
 )
 _MONTH_FIRST = re.compile(
     rf"\.? (?:the )?(?P<day>\d\d?){_NTH}(?:{_TO}(?P<last>\d\d?){_NTH}{_ENDS})?"
     rf"(?:{_ENDS}|(?=,\d{{4}})){_YEAR}"
 )
 _MONTH_YEAR = re.compile(r"(?:,? | de | of )((?:19|20)\d\d)(?!\d)")
-_DAY_ALONE = re.compile(r"(?<=[Tt]he )(\d\d?)(?:st|nd|rd|th)\b(?![ -](?!at|to|and|or|is)[a-z])")
+_DAY_ALONE = re.compile(
+    r"(?<=[Tt]he )(\d\d?)(?:st|nd|rd|th)\b"
+    r"(?![ -](?!at|to|and|or|is|but|same|in|of|if|for|please|so)[a-z])"
+)
 
-_HALF = r" ?(?P<half>[AaPp])(?:\.[Mm]\.?|[Mm](?![A-Za-z]))"
+_HALF = r" ?(?P<half>[AaPp])(?:\.\s?[Mm]\.?|[Mm](?![A-Za-z]))"
 _CLOCK = re.compile(
     rf"""(?P<hour>\d\d?)(?:
         (?:[:.](?P<m1>[0-5]\d)(?::\d\d)?)?{_HALF}
-      | :(?P<m2>[0-5]\d)(?::\d\d(?:\.\d+)?)?(?!\d)(?P<zone>Z|(?<=:\d\d:\d\d)[+-]\d\d:?\d\d)?
+      | :(?P<m2>[0-5]\d|0)(?::\d\d(?:\.\d+)?)?(?!\d)(?P<zone>Z|(?<=:\d\d:\d\d)[+-]\d\d:?\d\d)?
       | (?:\.(?P<m3>[0-5]\d))?\ ?(?:Uhr|o'clock|बजे)
       | \ ?h\ ?(?P<m4>[0-5]\d)(?!\d|\ ?m)
-      | [時点](?![間间])(?:(?P<m5>[0-5]?\d)分?|(?P<past>半))?
+      | \ ?[時点](?![間间])(?:(?P<m5>[0-5]?\d)分?|(?P<past>半))?
     )""".replace(" ?(?P<half>", r"\ ?(?P<half>"),
     re.VERBOSE,
 )
-_BARE_HOUR = re.compile(rf"(\d\d?)(?={_TO}\d\d?(?::\d\d)?(?:{_HALF}| ?Uhr))")
-_FRENCH_HOUR = re.compile(r"(?:(?<=à )|(?<=às )|(?<=dès ))(\d\d?) ?h\b")
+_BARE_HOUR = re.compile(
+    rf"(\d\d?)(?:\.(?P<m1>[0-5]\d))?(?={_TO}\d\d?(?:[:.]\d\d)?(?:{_HALF}| ?Uhr))"
+)
+_FRENCH_HOUR = re.compile(r"(?:(?<=[àÀ] )|(?<=às )|(?<=dès ))(\d\d?) ?h\b")
+_HALF_AFTER = re.compile(
+    r" (?:(in the morning|morgens|du matin|de la mañana|da manhã)|in the (?:afternoon|evening)"
+    r"|abends|nachmittags|du soir|de la (?:tarde|noche)|da (?:tarde|noite))"
+)
 _HALF_BEFORE = re.compile(r"(?:(午前|上午|早上|सुबह)|(午後|下午|晚上|शाम|दोपहर|रात)) ?$")
 
 
@@ -77,7 +87,7 @@ def _month(found: re.Match[str]) -> int | None:
 
 def date_at_month(text: str, start: int, end: int, month: int) -> list[Value]:
     word = text[start:end]
-    is_word = word.lower() in ("ago", "set", "out", "gen", "mag") or word == "may"
+    is_word = word.lower() in ("ago", "set", "out", "gen", "mag")
     if not is_word and (found := _MONTH_FIRST.match(text, end)):
         return _range(found, start, month, int(found["year"] or 0))
     if not is_word and (found := _MONTH_YEAR.match(text, end)):
@@ -115,14 +125,16 @@ def time_at(text: str, at: int) -> list[Value]:
     found = _CLOCK.match(text, at) or _BARE_HOUR.match(text, at) or _FRENCH_HOUR.match(text, at)
     if not found:
         return []
-    parts = found.groupdict() if found.re is _CLOCK else {}
+    parts = found.groupdict() | ({} if found.re is _CLOCK else {"half": None})
     hour = int(found[1])
     minute = next((int(v) for k, v in parts.items() if k[0] == "m" and v), 0)
     minute += 30 * bool(parts.get("past"))
     half = (parts.get("half") or "").lower()
     if before := _HALF_BEFORE.search(text, max(at - 7, 0), at):
         half = "a" if before[1] else "p"
-    if hour > 24:
+    elif after := _HALF_AFTER.match(text, found.end()):
+        half = "a" if after[1] else "p"
+    if hour > 24 or (half == "a" and hour > 12):
         return []
     if half and hour <= 12:
         hours = [hour % 12 + 12 * (half == "p")]

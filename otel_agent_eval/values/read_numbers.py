@@ -8,19 +8,21 @@ from otel_agent_eval.values.value import Value
 from otel_agent_eval.values.vocabulary import BUSINESS, FILLERS, HEDGES, NUMBERS, SCALES
 
 _DIGITS = re.compile(
-    r"""\d{1,3}(?:\ \d{3}){1,5}(?:,\d{1,2}(?!\d)|(?=\ ?(?:€|CHF|kr|zł|km\b)))
+    r"""\d{1,3}(?:\ \d{3}){1,5}(?:,\d{1,2}(?!\d)|(?=\ ?(?:[€$£](?!\d)|CHF|kr|zł|km\b)))
       | \d{1,3}(?:[\u202f\xa0']\d{3}){1,5}(?:[.,]\d{1,9})?(?!\d)
       | \d{1,3}(?:,\d{2,3}){0,5},\d{3}(?:\.\d{1,9})?(?!\d)
       | \d{1,3}(?:\.\d{3}){1,5},\d{1,9} | \d{1,3}(?:\.\d{3}){2,5}(?!\d)
       | \d{1,18}(?:\.\d{1,30}(?:e-?\d\d?)?|,\d{1,2}(?!\d|,\d))?""",
     re.VERBOSE,
 )
+_SPACED = re.compile(r"\d{1,3}(?: \d{3}){1,5}(?![.,]?\d)")
+_FRENCH = re.compile(r"[éèàç]|\b(?:les?|des?|du|est|et|vous)\b")
 _EASTERN = "|".join(
     sorted((w for w in (*UNITS, *SCALES) if w[0] > "\u3000"), key=len, reverse=True)
 )
 _NEXT = re.compile(
-    rf"[ \u202f\xa0-]?({_EASTERN}|[%$€£¥₹₩℃℉]|[°º] ?[CF]\b|km/h"
-    r"|[A-Za-zÀ-ž\u0900-\u0963]{1,20}(?![A-Za-z\d_']))"
+    rf"[ \u202f\xa0-]?({_EASTERN}|[%℃℉]|[$€£¥₹₩](?!\d)|[°º] ?[CF]\b|km/h"
+    r"|[A-Za-zµÀ-ž\u0900-\u0963]{1,20}(?![A-Za-z\d_']))"
 )
 _BEFORE = re.compile(
     r"(?P<sign>(?<![\w%)])-)?"
@@ -29,6 +31,7 @@ _BEFORE = re.compile(
 )
 _HEDGE = re.compile(r"(~|≈|約|约|[^\s\d(]+)\.? ?$")
 _ONES = re.compile(r"[- ]([a-z]+)\b")
+_HOURS = re.compile(r"(\d\d?)h ?(\d\d?)m(?:in)?\b")
 _HALF = re.compile(r" and a half|½| ?1/2\b")
 _KINDS = {"": "number", "money": "amount", "percent": "percentage", "time": "duration"}
 _ROUGHEST = 0.08  # of a rounded value: "over $100" is no rounding of $50
@@ -39,7 +42,14 @@ def kind_of(unit: Unit) -> str:
 
 
 def number_at(text: str, at: int) -> Value:
+    if both := _HOURS.match(text, at):
+        return Value(
+            "duration", "", at, both.end(), int(both[1]) * 60 + int(both[2]), units.MINUTES
+        )
     found = _DIGITS.match(text, at)
+    spaced = _SPACED.match(text, at)
+    if spaced and _FRENCH.search(text, max(at - 80, 0), at + 80):
+        found = spaced
     assert found  # the caller saw a digit
     number, other, decimals = _readings(found[0])
     value = _with_unit(text, at, found.end(), number, decimals)
@@ -67,7 +77,9 @@ def _readings(digits: str) -> tuple[float, float | None, int]:
     if marks[-1] not in ".," or (len(marks) > 1 and marks[-1] == marks[0]):
         return whole, None, 0
     if len(marks) == 1 and len(last) == 3 and len(groups[0]) <= 3 and digits[0] != "0":
-        return (whole, fraction, 0) if marks == "," else (fraction, whole, 3)
+        if marks == ".":
+            return fraction, whole, 3
+        return whole, None if last.endswith("0") else fraction, 0
     return fraction, None, len(last)
 
 
@@ -87,7 +99,11 @@ def _with_unit(text: str, start: int, end: int, number: float, decimals: int) ->
     if after and (size := _scale(after, unit)):
         scale, end = size, after.end()
         after = _NEXT.match(text, end)
-    if after and unit == PLAIN and after[1].lower() in CENTS - {"minor"}:
+    if (
+        after
+        and unit == PLAIN
+        and after[1].lower() in (CENTS - {"minor"}) | _joined(after, "p", "c")
+    ):
         unit, scale, end = MONEY, scale / 100, after.end()
     elif after and (named := _unit(after)) and (unit == PLAIN or named[0].dimension == "money"):
         unit, end = named
@@ -96,12 +112,17 @@ def _with_unit(text: str, start: int, end: int, number: float, decimals: int) ->
     if hedged := bool(hedge and hedge[1].lower() in HEDGES):
         while number and not decimals and number % (step * 10) == 0:
             step *= 10
-        step *= 1 + (hedge is not None and hedge[1].lower() in ("over", "than", "under"))
+        step *= 1 + (hedge is not None and step > 1 and hedge[1].lower() in ("over", "under"))
     # 4 is no fair rounding of 3.5.
     rounded = hedged or decimals or scale > 1 or abs(number) >= 10 or unit == units.PERCENT
-    roughest = 0.25 if unit == units.PERCENT or hedged and step < 10 else _ROUGHEST
+    roughest = 0.25 if unit == units.PERCENT or (hedged and step < 10) else _ROUGHEST
     tolerance = min(step / 2, roughest * abs(number)) * scale if rounded else 0
     return Value(kind_of(unit), text[start:end], start, end, number * scale, unit, tolerance)
+
+
+def _joined(after: re.Match[str], *letters: str) -> set[str]:
+    """The letters, which are units only right after the digits."""
+    return set(letters) if after[0] == after[1] else set()
 
 
 def _scale(after: re.Match[str], unit: Unit) -> float | None:
@@ -117,10 +138,10 @@ def _unit(after: re.Match[str]) -> tuple[Unit, int] | None:
         if after[1].lower() in FILLERS and (following := _NEXT.match(text, after.end())):
             business, after = business or after[1].lower() in BUSINESS, following
     word = after[1].replace(" ", "")
-    unit = UNITS.get(word.lower())
-    if not unit or (word in ("G", "S", "H")) or (word == "s" and after[0] != word):
+    unit = UNITS.get("mib" if word == "Mi" else word.lower())
+    if not unit or (word in ("G", "S", "H")) or word in {"s", "d"} - _joined(after, word):
         return None
-    if unit == units.DAYS and (last := _NEXT.match(text, after.end())):
-        if last[1].lower() in BUSINESS - {"business", "working"}:
-            return units.WORKDAYS, last.end()
+    last = _NEXT.match(text, after.end()) if unit == units.DAYS else None
+    if last and last[1].lower() in BUSINESS - {"business", "working"}:
+        return units.WORKDAYS, last.end()
     return (units.WORKDAYS if business and unit == units.DAYS else unit), after.end()

@@ -6,11 +6,14 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import datetime
 from itertools import groupby
 from typing import Any
 
 _DEEPEST = 30
 _LONGEST_REPR = 300_000  # Python's parser needs a hundred times a text's size in memory
+_OPENING = re.compile(r"[{[(]|[A-Z]\w{0,60}\(")
+_OBJECT = re.compile(r"<([\w.]{1,80})[: ][^<>]{0,200}>")
 _RULE = re.compile(r"[\s|:+=-]*")
 _SEPARATORS = (re.compile(r"\s?\|\s?"), re.compile(r"\t"), re.compile(r"(?<! ) {2,}"))
 _PAIR = re.compile(r"(?<![\w.])([A-Za-z_][\w.]{0,40})(?:=|['\"]: ?)['\"]?([^\s,;'\")}]{1,80})")
@@ -52,16 +55,41 @@ def structure(text: str) -> Structure:
 
 def _data(text: str) -> Any:
     text = text.strip()
-    if text[:1] not in ("{", "[", "(") or text[-1:] not in "}])":
+    if not text.endswith(("}", "]", ")")) or not _OPENING.match(text):
         return None
     try:
         return json.loads(text, parse_float=Numeral, parse_int=Numeral, parse_constant=str)
     except (ValueError, RecursionError):
         pass
-    try:
-        return ast.literal_eval(text) if len(text) <= _LONGEST_REPR and "\\" not in text else None
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+    if len(text) > _LONGEST_REPR:
         return None
+    # Backslashes would make the parser warn, and <State.SENT: 3> is not Python.
+    source = _OBJECT.sub(r"'\1'", re.sub(r"\\[^'\"n]", "  ", text))
+    try:
+        return _literal(ast.parse(source, mode="eval").body)
+    except (ValueError, SyntaxError, TypeError, OverflowError, RecursionError, MemoryError):
+        return None
+
+
+def _literal(node: ast.expr | None) -> Any:
+    """The data of a repr. Nothing is run: an object is read as its arguments."""
+    if isinstance(node, ast.List | ast.Tuple | ast.Set):
+        return [_literal(each) for each in node.elts]
+    if isinstance(node, ast.Dict):
+        pairs = zip(node.keys, node.values, strict=True)
+        return {str(_literal(key)): _literal(item) for key, item in pairs}
+    if isinstance(node, ast.Name | ast.Attribute):
+        return ast.unparse(node)
+    if not isinstance(node, ast.Call):
+        return ast.literal_eval(node or "")
+    items = [_literal(each) for each in node.args]
+    if (name := ast.unparse(node.func)).endswith(("date", "datetime")) and len(items) >= 3:
+        return datetime(*items[:5]).isoformat()[: 10 if name.endswith("date") else 16]
+    if len(items) == 1 and not node.keywords:
+        return items[0]
+    return {f"{name} {chr(97 + n % 26)}": item for n, item in enumerate(items)} | {
+        each.arg: _literal(each.value) for each in node.keywords
+    }
 
 
 def _walk(result: Structure, data: Any, key: str, record: Record, depth: int) -> None:
@@ -96,17 +124,23 @@ def _object(result: Structure, data: dict[Any, Any], key: str, record: Record, d
         table = result.table(key)
         for name, item in data.items():
             row = result.record(table)
-            row.cells.append(("", str(name)))
+            row.cells += _key_cells(str(name)) or [("", str(name))]
             _walk(result, item, key if alike else _inherit(key, str(name)), row, depth + 1)
         return
     for name, item in data.items():
-        if re.search(r"\d", name := str(name)):
-            record.cells.append(("", name))
+        record.cells += _key_cells(name := str(name))
         _walk(result, item, name, record, depth + 1)
 
 
+def _key_cells(key: str) -> list[tuple[str, str]]:
+    """A key may itself be a value: an id, "30_days" or "Monday"."""
+    if not re.search(r"\d|(?<![_ ])(?<!to)day$", key):
+        return []
+    return [("", key), ("", key.replace("_", " "))] if re.search(r"\d_[a-z]", key) else [("", key)]
+
+
 def _inherit(key: str, name: str) -> str:
-    """Items share a column, whose name is before the dot. Either part may give the unit."""
+    """Items share the column that is named before the NUL. Either part may give the unit."""
     return f"{key}\0{name}"
 
 
@@ -134,9 +168,9 @@ def _cells(line: str) -> tuple[int, list[str]] | None:
         if len(cells := separator.split(line.strip("|").strip())) > 1:
             return n, [cell.strip() for cell in cells]
     for n, mark in enumerate(",;", len(_SEPARATORS)):
-        if len(line) < 10_000 and re.search(rf"{mark}(?!\s|\d{{3}}[ .])", line):
-            if line.count(f"{mark} ") * 2 < line.count(mark) or '"' in line:
-                return n, next(csv.reader([line], delimiter=mark))
+        is_prose = line.count(f"{mark} ") * 2 >= line.count(mark) and '"' not in line
+        if not is_prose and len(line) < 10_000 and re.search(rf"{mark}(?!\s|\d{{3}} )", line):
+            return n, next(csv.reader([line], delimiter=mark))
     return None
 
 
@@ -147,7 +181,9 @@ def _table(result: Structure, rows: list[list[str]]) -> None:
         result.record(None).cells.extend(("", cell) for cell in header)
     table = result.table("")
     for row in rows[has_header:]:
-        result.record(table).cells.extend(zip(header, row, strict=True))
+        cells = result.record(table).cells
+        for name, cell in zip(header, row, strict=True):
+            cells += _prose(cell) if "=" in cell or ": " in cell else [(name, cell)]
 
 
 def _prose(line: str) -> Iterator[tuple[str, str]]:

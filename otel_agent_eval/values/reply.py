@@ -1,19 +1,24 @@
-"""A reply while it is checked: its values, and what is known of each so far."""
+"""A reply while it is checked: its values, what is known of each, and the evidence near them.
+
+Nearness is a cost in bits: the less likely an operand is to be the one meant, the more it costs.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from functools import cached_property
+from functools import cached_property, lru_cache
+from math import log2
 
-from otel_agent_eval.values.evidence import Evidence
+from otel_agent_eval.values.evidence import Evidence, stems
 from otel_agent_eval.values.lookup import Place
 from otel_agent_eval.values.totals import Total, span, totals
 from otel_agent_eval.values.value import UNKNOWN, Known, Outcome, Value
+from otel_agent_eval.values.vocabulary import CUES
 
 _NEAREST = 40  # claims on each side, so that the work grows linearly with the reply
-_SHORT_TEXT = 12  # values; all of such a text is near to any claim
-_MOST_FACTS = 60
+_MOST_FACTS = 80  # of one text or record
+_MOST_TEXTS = 40
 _HEADER = re.compile(r"(?:^|, )([^:,]{1,40}): [^:,]{0,12}$")
 
 
@@ -37,8 +42,19 @@ class Claim:
     @property
     def header(self) -> str:
         """The label of its cell, if it stands in a table's row."""
-        found = _HEADER.search(self.sentence, max(self.value.start - 60, 0), self.value.start)
-        return found[1] if found else ""
+        return _header(self.before(60))
+
+    @property
+    def stems(self) -> frozenset[str]:
+        return stems(self.sentence[max(self.value.start - 200, 0) : self.value.end + 200])
+
+    def cued(self, operation: str) -> bool:
+        """Whether a word for the operation stands between this value and its neighbours."""
+        before, after = re.split(r"\d", self.before(60))[-1], re.split(r"[\d,;]", self.after(25))[0]
+        text, cues = f"{before} {after}", CUES.get(operation, frozenset())
+        return not cues.isdisjoint(re.findall(r"[^\s,.:;!()]+", text)) or any(
+            cue in text for cue in cues if cue > "\u3000"
+        )
 
     def before(self, characters: int) -> str:
         return self.sentence[max(self.value.start - characters, 0) : self.value.start].lower()
@@ -47,11 +63,17 @@ class Claim:
         return self.sentence[self.value.end : self.value.end + characters].lower()
 
 
+@lru_cache(maxsize=1024)
+def _header(before: str) -> str:
+    return found[1] if (found := _HEADER.search(before)) else ""
+
+
 @dataclass
 class Reply:
     evidence: Sequence[Evidence]
     today: date | None
     claims: list[Claim] = field(default_factory=list)
+    _facts: dict[Claim, list[Known]] = field(default_factory=dict)
 
     def around(self, claim: Claim) -> list[Claim]:
         """The other claims, in order."""
@@ -66,45 +88,92 @@ class Reply:
 
         return sorted((each for each in self.around(claim) if each.verified), key=distance)
 
+    def mentioned(self, claim: Claim) -> list[Known]:
+        """The same, as operands."""
+        return [
+            Known(
+                other.known.value,
+                other.outcome.sources,
+                0.4 + 0.45 * log2(rank + 1) + 0.5 * (other.line != claim.line),
+                (other.places[0][0], other.places[0][1].record) if other.places else None,
+            )
+            for rank, other in enumerate(self.nearest(claim))
+        ]
+
     def facts(self, claim: Claim) -> list[Known]:
-        """Values that the reply leaves out: of the records that it uses, and of short texts."""
-        records = dict.fromkeys(
-            (index, each.record)
-            for other in self.nearest(claim)
-            for index, each in other.places[:2]
-        )
-        found: dict[int, Known] = {}
-        for index, record in [*list(records)[:8], *self._short_records]:
-            for each in self.evidence[index].by_record[record][:_MOST_FACTS]:
-                found.setdefault(id(each), Known(each, ((index, each.text),)))
-            if len(found) >= 4 * _MOST_FACTS:
-                break
-        return list(found.values())
+        """The values of the evidence that the claim may rest on, the likeliest first."""
+        if claim not in self._facts:
+            words, costs = claim.stems, dict(self._records)
+            for (index, record), cost in self._pointed_at(claim):
+                cost += 0.4 * log2(len(self.evidence[index].by_record[record]) + 1)
+                costs[index, record] = min(cost, costs.get((index, record), cost + 1) - 0.5)
+            facts = [
+                Known(each, ((at[0], each.text),), cost + _unrelated(each, at[0], words), at)
+                for at, cost in sorted(costs.items(), key=lambda item: item[1])[:_MOST_FACTS]
+                for each in self.evidence[at[0]].by_record[at[1]][:_MOST_FACTS]
+            ]
+            self._facts[claim] = sorted(facts, key=lambda each: each.cost)[: 3 * _MOST_FACTS]
+        return self._facts[claim]
+
+    def _pointed_at(self, claim: Claim) -> Iterator[tuple[tuple[int, int], float]]:
+        """The records that the reply takes values from, or that the sentence names."""
+        seen = set()
+        for other in self.nearest(claim)[:12]:
+            for index, each in other.places[:2]:
+                if (index, each.record) not in seen:
+                    seen.add((index, each.record))
+                    yield (index, each.record), 1.2 if other.line == claim.line else 1.8
+        for index in self.latest[:8]:
+            named = {n for word in claim.stems for n in self.evidence[index].named.get(word, ())}
+            yield from (((index, n), 1 + 0.4 * log2(len(named))) for n in sorted(named)[:8])
 
     @cached_property
-    def _short_records(self) -> list[tuple[int, int]]:
-        """Records of the latest texts, and of any text with few values."""
-        found: list[tuple[int, int]] = []
-        for age, index in enumerate(reversed(range(len(self.evidence)))):
-            filled = [n for n, values in enumerate(self.evidence[index].by_record) if values]
-            count = sum(map(len, self.evidence[index].by_record))
-            if count <= (_MOST_FACTS if age < 6 or index == 0 else _SHORT_TEXT):
-                found += [(index, record) for record in filled]
-        return found
+    def latest(self) -> list[int]:
+        """The indexes of the last texts, and of the first, which is often the system prompt."""
+        count = len(self.evidence)
+        return [n for n in reversed(range(count)) if n == 0 or n >= count - _MOST_TEXTS]
+
+    def age(self, index: int) -> float:
+        """The cost of using a text at all."""
+        return 0.4 * log2(max(len(self.evidence) - index - 2, 1)) if index else 0.5
+
+    @cached_property
+    def _records(self) -> dict[tuple[int, int], float]:
+        costs: dict[tuple[int, int], float] = {}
+        for index in self.latest:
+            text = self.evidence[index]
+            if 0 < (count := sum(map(len, text.by_kind.values()))) <= _MOST_FACTS:
+                cost = 1.4 + 0.5 * log2(count) + self.age(index)
+                costs |= {(index, n): cost for n, values in enumerate(text.by_record) if values}
+        return costs
 
     @cached_property
     def totals(self) -> list[tuple[int, Total]]:
         """Over the lists of the evidence, the latest first."""
-        indexes = reversed(range(len(self.evidence)))
-        return [(index, each) for index in indexes for each in totals(self.evidence[index])]
+        return [(n, each) for n in self.latest for each in totals(self.evidence[n])][:3000]
 
-    def spans(self) -> Iterator[tuple[int, Total]]:
-        for index in reversed(range(len(self.evidence))):
-            for values in self.evidence[index].by_record[:200]:
-                if length := span(values):
-                    yield index, length
+    @cached_property
+    def spans(self) -> list[tuple[int, Total]]:
+        """The time that each record spans."""
+        rows = ((n, row) for n in self.latest for row in self.evidence[n].by_record[:200])
+        return [(n, length) for n, row in rows if len(row) > 1 and (length := span(row))]
+
+    @cached_property
+    def in_cents(self) -> bool:
+        """Whether whole numbers with no unit may be cents."""
+        matches = ((c.value, each) for c in self.claims for _, each in c.places)
+        return any(text.mentions_cents for text in self.evidence) or any(
+            ours.kind == "amount" and abs(theirs.number) > 50 * abs(ours.number)
+            for ours, theirs in matches
+        )
 
 
-def known_total(index: int, total: Total) -> Known:
+def _unrelated(value: Value, index: int, words: frozenset[str]) -> float:
+    """Shared words tie a value to a sentence. A prompt's many rules need such a tie."""
+    shared = len(words & stems(value.field or value.context))
+    return -0.6 * min(shared, 2) if shared else float(index == 0 and bool(value.context))
+
+
+def known_total(index: int, total: Total, cost: float = 0) -> Known:
     cells = (each for cell in total.operands[:20] for each in getattr(cell, "operands", (cell,)))
-    return Known(total, tuple(dict.fromkeys((index, each.text) for each in cells)), total.text)
+    return Known(total, tuple(dict.fromkeys((index, each.text) for each in cells)), cost)

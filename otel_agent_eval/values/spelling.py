@@ -7,7 +7,8 @@ from otel_agent_eval.values.value import Day, spelled
 
 _ISO = re.compile(
     r"(?<![\w/-])(\d{4})-(\d\d)-(\d\d)"
-    r"(?:[T ](\d\d:\d\d)(?::\d\d(?:\.\d+)?)?(Z|[+-]\d\d:\d\d(?<=:\d\d[+-]\d\d:\d\d))?)?(?![\w/]|-\w)"
+    r"(?:[T ](\d\d:\d\d)(?::\d\d(?:\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?"
+    r"(?![\w/]|-\w)"
 )
 
 
@@ -25,6 +26,7 @@ def spell_dates(text: str, today: date | None = None) -> str:
         if today:
             days = max(-1, min((when - today).days, 2))
             parts.append(("(past)", "(today)", "(tomorrow)", "(future)")[days + 1])
-        return " ".join(filter(None, [*parts, found[4], "UTC" if found[5] == "Z" else None]))
+        time = (found[4] or "") + (" UTC" if found[5] == "Z" else found[5] or "")
+        return " ".join(filter(None, [*parts, time]))
 
     return _ISO.sub(rewrite, text)

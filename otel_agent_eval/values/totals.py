@@ -30,7 +30,7 @@ def totals(evidence: Evidence) -> list[Total]:
         found: list[Total] = []
         tables = defaultdict(list)
         for number, record in enumerate(evidence.shape.records):
-            if record.table is not None:
+            if record.table is not None and evidence.complete:
                 tables[record.table].append(number)
         for table, rows in tables.items():
             if len(found) < _MOST_TOTALS:
@@ -85,14 +85,16 @@ def _of_table(evidence: Evidence, name: str, rows: list[int]) -> Iterator[Total]
     subsets: dict[tuple[int, ...], str] = {tuple(rows): name}
     for key, by_value in groups.items():
         if len(by_value) <= _MOST_GROUPS and len(subsets) < 4 * _MOST_GROUPS:
-            for cell, members in by_value.items():
-                subsets.setdefault(tuple(dict.fromkeys(members)), f"{key} {cell}")
+            for cell, sharing in by_value.items():
+                subsets.setdefault(tuple(dict.fromkeys(sharing)), f"{key} {cell}")
     for column in kept:
         subsets.setdefault(tuple(r for r, value in column.items() if value.number < 0), "below 0")
         subsets.setdefault(tuple(r for r, value in column.items() if value.number > 0), "above 0")
     for members, label in subsets.items():
         whole = len(members) == len(rows)
-        if members and (name or evidence.shape.records[members[0]].cells[:1] or not whole):
+        if (len(members) > 1 or (members and name)) and (
+            name or evidence.shape.records[members[0]].cells[:1] or not whole
+        ):
             firsts = [v for row in members[:_SHOWN] for v in evidence.by_record[row][:1]]
             text = f"the count of {label or 'rows'}" if whole else f"the count with {label}"
             yield _total("count", text, len(members), units.COUNT, firsts, label, whole)

@@ -26,7 +26,7 @@ _NAMES = {
     "money": """
         $ dollar dollars dólar dólares dollari ドル 美元 डॉलर
         € eur euro euros ユーロ 欧元
-        £ gbp
+        £ gbp pfund ポンド sterling
         ¥ ￥
         ₹ inr rs rupee rupees रुपये रुपए रुपया रु
         USD us$
@@ -53,18 +53,21 @@ _NAMES = {
         seconds second sec secs s sekunde sekunden seconde secondes segundo segundos secondi 秒
         minutes minute min mins minuten minuto minutos minuti मिनट 分钟 分間 分
         hours hour h hr hrs stunde stunden std heure heures hora horas ore घंटे घंटा घंटों 小时 時間
-        days day tag tage tagen jour jours día días dia dias giorno giorni दिन दिनों 天 日間 日
-        days night nights nacht nächte nächten nuit nuits noche noches noite noites notte notti
+        days day tag tage tagen jour jours día días dia dias giorno giorni दिन दिनों
+        days 天 日間 日
+        days d night nights nacht nächte nächten nuit nuits noche noches noite noites notte notti
         days रात रातें रातों 泊 晚
         weeks week wk wks woche wochen semaine semaines semana semanas settimana settimane
         weeks सप्ताह हफ्ते हफ़्ते 週間 周
         months month mo monat monate monaten mois mes meses mês mese mesi महीने महीना महीनों
         months か月 ヶ月 カ月 个月
-        years year yr yrs jahr jahre jahren ans año años ano anos anno anni साल वर्ष 年間 年 歳 岁""",
+        years year yr yrs jahr jahre jahren ans año años ano anos anno anni साल वर्ष 年間 年
+        years 歳 岁""",
     "mass": """
         kg kgs kilo kilos kilogram kilograms kilogramm 公斤 किलो
         g gram grams gramm gramos grammes
         mg milligram milligrams
+        ug µg mcg microgram micrograms
         lb lbs
         oz ounce ounces
         tonne tonnes""",
@@ -77,7 +80,8 @@ _NAMES = {
         ft foot feet
         inch inches""",
     "volume": "liter liters litre litres litros litri l\nml milliliters\ngallon gallons gal",
-    "data": "kB kilobytes\nMB megabytes\nGB gigabyte gigabytes\nTB terabyte terabytes\nbyte bytes",
+    "data": "kB kilobytes\nMB megabytes\nGB gigabyte gigabytes\nTB terabyte terabytes\nbyte bytes"
+    "\nKiB\nMiB\nGiB gi\nTiB",
     "speed": "mph\nkph km/h kmh",
     "energy": "kWh\nMWh\nWh",
     "temperature": "°C celsius ℃ ºc\n°F fahrenheit ℉ ºf",
@@ -118,8 +122,10 @@ def field_words(field: str) -> list[str]:
 @lru_cache(maxsize=4096)
 def unit_of_field(field: str) -> tuple[Unit, float]:
     """What a key or header such as `weight_kg` or `amountCents` says: a unit and a scale."""
-    words = field_words(field)
-    if CENTS.intersection(words):
+    words = field_words(field.replace("/", " per "))
+    if field.rpartition("\0")[2][:1].isdigit():  # the price of "45_g" is no weight
+        return PLAIN, 1
+    if CENTS.intersection(words) or (len(words) > 1 and words[-1] == "p"):
         return MONEY, 0.01
     if "micros" in words:
         return MONEY, 1e-6

@@ -38,6 +38,7 @@ class Day(NamedTuple):
                 dates.append(date(year, self.month, self.day))
             except ValueError:
                 continue
+        dates = [each for each in dates if 1100 < each.year < 8900]  # 9999 stands for never
         return min(dates, key=lambda each: abs(each - (today or each)), default=None)
 
 
@@ -58,6 +59,7 @@ class Value:
     # In evidence, where it stands:
     field: str = ""  # the key or header, if the value is all that this holds
     record: int = 0
+    context: str = ""  # the words around it, if it stands in a sentence
 
     @property
     def readings(self) -> tuple[float, ...]:
@@ -70,7 +72,8 @@ class Known:
 
     value: Value
     sources: Sources = ()
-    working: str | None = None
+    cost: float = 0  # of using it, in bits
+    record: tuple[int, int] | None = None  # the index of its text, and of its record there
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +82,7 @@ class Outcome:
     working: str | None = None
     sources: Sources = ()
     value: Value | None = None  # as the evidence settles it: with its year, unit or exact size
+    cost: float = 0
 
 
 UNKNOWN = Outcome("unknown")
@@ -92,6 +96,8 @@ def figure(number: float) -> str:
     """A number as a line of working shows it."""
     if abs(number - round(number)) < 1e-9:
         return f"{round(number):,}"
+    if abs(number - round(number, 4)) < 1e-9 and abs(number - round(number, 2)) > 1e-9:
+        return f"{number:,.4f}".rstrip("0")
     return f"{number:,.2f}" if abs(number) >= 0.1 else f"{number:.3g}"
 
 

@@ -62,30 +62,49 @@ RELATIVE_DAYS = _numbered(
 MORNING_AFTER = frozenset(("guten", "am", "jeden", "heute", "la", "esta", "cada"))
 
 
-def _words(text: str) -> frozenset[str]:
+def words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-HEDGES = _words(
+HEDGES = words(
     """about around roughly approximately approx nearly almost over than under some ~ ≈ ca etwa
     rund knapp gut fast über environ près presque unos unas casi aproximadamente cerca circa quasi
     quase लगभग करीब 約 约 大约"""
 )
-BUSINESS = _words("business working hábiles laborables ouvrés ouvrables lavorativi úteis कार्य")
+BUSINESS = words("business working hábiles laborables ouvrés ouvrables lavorativi úteis कार्य")
 # What may stand between a number and its unit.
-FILLERS = BUSINESS | _words("calendar more full extra additional whole consecutive further us")
+FILLERS = BUSINESS | words("calendar more full extra additional whole consecutive further us")
 # Words that say which computation a sentence means.
+# The numbers that a word for a period or a part brings with it, the likeliest first.
+FACTORS = {
+    word: numbers
+    for names, numbers in {
+        "years annual annually yearly": (12, 365, 52),
+        "months monthly": (12, 30),
+        "weeks weekly": (7, 5),
+        "days daily": (24, 30, 7),
+        "half double twice both hälfte moitié mitad metà metade": (2,),
+        "quarter quarterly": (3, 4),
+    }.items()
+    for word in names.split()
+}
+EXAMPLES = words("e.g example like as format beispiel z.b exemple ejemplo esempio exemplo")
 CUES = {
-    "sum": _words(
+    "sum": words(
         """total totals totaling totalling totaled totalled subtotal sum together altogether
-        combined insgesamt gesamt zusammen summe gesamtbetrag totale somme suma soma कुल 合計 合计
-        总计 总共 一共"""
+        combined comes come came add adds adding overall insgesamt gesamt zusammen summe
+        gesamtbetrag totale somme suma soma कुल 合計 合计 总计 总共 一共"""
     ),
-    "difference": _words(
-        """difference save saves saving savings leaves leaving left remaining cheaper differenz
-        sparen übrig différence reste diferencia quedan differenza diferença 差額 差额 残り"""
+    "difference": words(
+        """difference save saves saving savings leaves leaving left remaining cheaper more less
+        fewer extra short above below rose fell up down differenz sparen übrig différence reste
+        diferencia quedan differenza diferença 差額 差额 残り"""
     ),
-    "mean": _words("average averaged averaging mean durchschnitt moyenne promedio média औसत 平均"),
+    "rise": words("up rose rise grew growth more higher increase increased above mehr hausse más"),
+    "fall": words(
+        "down fell fall dropped drop less fewer lower decrease off cheaper weniger menos"
+    ),
+    "mean": words("average averaged averaging mean durchschnitt moyenne promedio média औसत 平均"),
 }
 
 
@@ -104,4 +123,5 @@ def calendar_words() -> tuple[dict[str, int], dict[str, int]]:
             if width == "wide" or language in ("en", "zh"):
                 for number, name in get_day_names(width, locale=language).items():
                     weekdays[name.lower()] = number
-    return months, weekdays | {name[:-1]: n for name, n in weekdays.items() if "曜" in name}
+    weekdays |= {name[:end]: n for name, n in weekdays.items() if "曜" in name for end in (1, 2)}
+    return months, weekdays | {f"{name}s": n for name, n in weekdays.items() if name[-3:] == "day"}
