@@ -1,14 +1,16 @@
-"""Splits a tool's result into records: the objects of JSON, the rows of a table, or lines."""
+"""Splits a tool's result into records: the objects of JSON or XML, the rows of a table, or lines."""
 
 import ast
 import csv
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import groupby
 from typing import Any
+from xml.etree import ElementTree
 
 _DEEPEST = 30
 _LONGEST_REPR = 300_000  # Python's parser needs a hundred times a text's size in memory
@@ -55,6 +57,11 @@ def structure(text: str) -> Structure:
 
 def _data(text: str) -> Any:
     text = text.strip()
+    if text.startswith("<") and text.endswith(">") and "<!" not in text:  # so it has no entities
+        try:
+            return _element(ElementTree.fromstring(f"<all>{text}</all>"))
+        except (ElementTree.ParseError, ValueError, RecursionError):
+            return None
     if not text.endswith(("}", "]", ")")) or not _OPENING.match(text):
         return None
     try:
@@ -69,6 +76,16 @@ def _data(text: str) -> Any:
         return _literal(ast.parse(source, mode="eval").body)
     except (ValueError, SyntaxError, TypeError, OverflowError, RecursionError, MemoryError):
         return None
+
+
+def _element(element: ElementTree.Element) -> Any:
+    """The data of XML, in which a repeated tag is a list."""
+    text = " ".join(filter(None, [element.text, *(child.tail for child in element)])).strip()
+    children = defaultdict(list)
+    for child in element:
+        children[child.tag].append(_element(child))
+    data = {tag: items if len(items) > 1 else items[0] for tag, items in children.items()}
+    return {**element.attrib, **data, "": text} if data or element.attrib else text
 
 
 def _literal(node: ast.expr | None) -> Any:

@@ -240,3 +240,23 @@ def test_threads_agree():
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(statuses, range(16))) == [["found", "derived"]] * 16
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        '<r><row cost="12.40"/><row cost="31.15"/><row cost="9.99"/></r>',
+        "[Row(cost=Decimal('12.40')), Row(cost=Decimal('31.15')), Row(cost=Decimal('9.99'))]",
+        '{"cost": 12.40}\n{"cost": 31.15}\n{"cost": 9.99}',
+        "| item | cost |\n|---|---|\n| a | 12.40 |\n| b | 31.15 |\n| c | 9.99 |",
+        "INFO item=a cost=12.40\nINFO item=b cost=31.15\nINFO item=c cost=9.99",
+    ],
+)
+def test_a_column_is_added_up_in_any_format(result):
+    assert check(result, "It is $53.54.")["$53.54"].working == "12.40 + 31.15 + 9.99 is 53.54"
+
+
+def test_a_list_too_long_to_read_is_searched_but_not_added_up():
+    table = "item,cost\n" + "a,2.50\n" * 20_000 + "b,731.25"
+    checked = check(table, "The last cost $731.25.", "The total is $50,731.25.")
+    assert [each.status for each in checked.values()] == ["found", "unknown"]
