@@ -99,9 +99,9 @@ def chosen(examples: list[Example], options: argparse.Namespace) -> list[Example
 
 def _boost(name: str) -> float:
     """A parameter's learning rate, as a multiple of the given one."""
-    if name.startswith(("tags", "classifier")):
-        return 2
-    return {"up": 1, "down": 0.1, "bias": 0.2}[name.rpartition(".")[2]]
+    if name.startswith("classifier"):  # any faster, and its noise drowns what the layers learn
+        return 0.12 if ".tokens." in name else 0.5
+    return {"tags": 8, "up": 1, "down": 0.15, "bias": 0.2}[name.rpartition(".")[2]]
 
 
 def _key(example: Example) -> str:
