@@ -18,7 +18,8 @@ from otel_agent_eval.judges.factory import JudgeLike
 from otel_agent_eval.model import InputError
 
 DEFAULTS = ("groundedness", "answer_relevance", "context_relevance", "conduct")
-BUILT_IN = [name for name in feedback.__all__ if inspect.isfunction(getattr(feedback, name))]
+_FACTORIES = [name for name in feedback.__all__ if inspect.isfunction(getattr(feedback, name))]
+BUILT_IN = [name for name in _FACTORIES if name != "defaults"]
 
 _CALL = re.compile(r"(\w+)\s*(\(.*\))?", re.DOTALL)
 _AGGREGATES = {"min": min, "max": max}
@@ -30,7 +31,9 @@ def feedbacks_named(names: Iterable[str] | None, *, judge: JudgeLike = "local") 
     feedbacks_named(["groundedness", "trajectory_match(mode=in_order)", "checks:is_polite"])
     """
     found: list[Callable[..., Any]] = []
-    for name in dict.fromkeys(name.strip() for name in names or ["defaults"]):
+    given = (name.strip() for name in names or DEFAULTS)
+    expanded = (each for name in given for each in (DEFAULTS if name == "defaults" else [name]))
+    for name in dict.fromkeys(expanded):
         call = _CALL.fullmatch(name)
         found += _listed(_built_in(call[1], call[2] or "()", judge) if call else load_object(name))
     return as_feedbacks(found)
@@ -77,7 +80,7 @@ def _module(source: str) -> Any:
     return module
 
 
-def _built_in(name: str, arguments: str, judge: JudgeLike) -> Feedback | list[Feedback]:
+def _built_in(name: str, arguments: str, judge: JudgeLike) -> Feedback:
     if name not in BUILT_IN:
         raise InputError(
             f"unknown feedback {name!r}{_suggestion(name, BUILT_IN)}; choose from "
@@ -101,7 +104,7 @@ def _built_in(name: str, arguments: str, judge: JudgeLike) -> Feedback | list[Fe
         options.setdefault("judge", judge)
     if "aggregate" in options:
         options["aggregate"] = _AGGREGATES.get(str(options["aggregate"]), options["aggregate"])
-    built: Feedback | list[Feedback] = factory(*positional, **options)
+    built: Feedback = factory(*positional, **options)
     return built
 
 

@@ -5,6 +5,7 @@ import sys
 import pytest
 
 import otel_agent_eval as oae
+from otel_agent_eval.scoring.loader import feedbacks_named
 from tests.support import stored_spans
 from tests.support.built_traces import build_trace, retrieval
 from tests.support.command_line import run
@@ -76,6 +77,12 @@ def test_the_defaults_are_the_triad_and_conduct_and_tell_a_wrong_answer_from_a_r
         "SELECT value >= 0.5 FROM scores JOIN records USING (trace_id) "
         "WHERE feedback = 'groundedness' ORDER BY output"
     ).rows == [(True,), (False,)]
+
+
+def test_the_name_defaults_stands_for_the_default_feedbacks():
+    named = feedbacks_named(["defaults", "conduct"])
+
+    assert [each.name for each in named] == [each.name for each in oae.feedback.defaults()]
 
 
 def test_what_is_done_is_not_done_again_unless_asked(store, score):

@@ -38,7 +38,11 @@ def test_every_built_in_feedback_with_cases_turns_and_a_failed_run(
     shutil.copytree(database.parent, plain.parent)
     monkeypatch.setattr(sys, "path", [*sys.path])
     (tmp_path / "golden.py").write_text("def has(output, expected): return expected in output")
-    plain_names = set(filter(str.islower, oae.feedback.__all__)) - {"criteria", "per_turn"}
+    plain_names = set(filter(str.islower, oae.feedback.__all__)) - {
+        "criteria",
+        "per_turn",
+        "defaults",
+    }
     names = [f"{tmp_path}/golden.py:has", "criteria(rubric='It is kind.')", *sorted(plain_names)]
 
     with judge_server(monkeypatch, "off"):
