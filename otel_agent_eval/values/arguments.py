@@ -27,7 +27,7 @@ _ACCOUNTS = words("uid username login")
 _NOUNS = {"id": "id", "email": "email address", "phone": "phone number", "address": "address"}
 _Leaf = tuple[str, str, Any]  # its path, its key and its value
 _MOST_LEAVES = 200
-_ALLOWANCE = 3  # more than for a reply, as a false accusation costs more than a miss
+_ALLOWANCE = 4.5  # more than for a reply, as a false accusation costs more than a miss
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,8 @@ def _is_invented(claim: Claim, key: list[str], reply: Reply) -> bool:
     if value.kind == "id":
         is_named = (_POSTAL | _ACCOUNTS).intersection(key) or key[-1:] in (["id"], ["ids"])
         is_code = re.fullmatch(r"(?=(?:\D*\d){2})[A-Z][A-Z\d]{5,}", value.text)
-        return bool(is_named or is_code) or _has_lookalike(value, reply)
+        is_id = bool(is_named or is_code) or _has_lookalike(value, reply)
+        return is_id and not _is_pieced_together(value, reply)
     if value.kind == "email":  # "ap@ on the same domain"
         name, domain = value.key.split("@")
         given = [text.lowered for text in reply.evidence]
@@ -130,6 +131,22 @@ def _is_invented(claim: Claim, key: list[str], reply: Reply) -> bool:
     if value.kind in ("number", "amount"):
         return bool(value.number) and not _is_computed(claim, reply)
     return value.kind == "phone"
+
+
+def _is_pieced_together(value: Value, reply: Reply) -> bool:
+    """People space an id as they like, or give only its number: "oops, 49903" for MC-49903."""
+    if len(value.key) >= 6 and _is_given("[ .-]?".join(value.key), reply):
+        return True
+    found = re.fullmatch(r"([a-z]+)(\d{3,})", value.key)
+    if not found or not any(found[1] in text.lowered for text in reply.evidence):
+        return False
+    return any(each.text.lstrip("#") == found[2] for each in _spoken(reply))
+
+
+def _spoken(reply: Reply) -> Iterator[Value]:
+    """The bare numbers in the sentences of the last texts."""
+    for text in (reply.evidence[n] for n in reply.latest[:6] if n):
+        yield from (v for v in (*text.of_kind("number"), *text.of_kind("id")) if not v.field)
 
 
 def _is_computed(claim: Claim, reply: Reply) -> bool:
@@ -187,6 +204,11 @@ def _is_invented_time(claim: Claim, key: list[str], reply: Reply) -> bool:
     if _BOUNDS.intersection(key) - {"start", "begin", "end"}:
         return False
     minutes = claim.value.minutes[0]
+    hours = {minutes // 60, minutes // 60 % 12 or 12}
+    forms = {f"{hour}{mark}{minutes % 60:02}" for hour in hours for mark in (".", "")}
+    forms |= {str(hour) for hour in hours if minutes % 60 == 0}
+    if any(each.text in forms for each in _spoken(reply)):  # "1pm til 4.30"
+        return False
     others = [each.value.minutes[0] for each in reply.around(claim) if each.value.kind == "time"]
     if any(0 < minutes - start <= 120 and (minutes - start) % 30 == 0 for start in others):
         return False  # a meeting of a usual length

@@ -1,4 +1,4 @@
-"""Splits a tool's result into records: the objects of JSON or XML, the rows of a table, or lines."""
+"""Splits a result into records: the objects of JSON or XML, the rows of a table, or lines."""
 
 import ast
 import csv

@@ -54,3 +54,16 @@ def test_what_nobody_gave_is_reported(arguments, path, kind):
     assert (found.path, found.kind) == (path, kind)
     assert path in found.reason
     assert str(found.value) in str(arguments)
+
+
+@pytest.mark.parametrize(
+    ("words", "arguments"),
+    [
+        ("track kp 2041 1264", {"number": "KP20411264"}),
+        ("not MC-49930, oops, 49903", {"reference": "MC-49903"}),
+        ("is rfi 61 back?", {"id": "RFI-061"}),
+        ("1pm til 4.30", {"start": "13:00", "end": "16:30"}),
+    ],
+)
+def test_a_value_may_be_given_loosely(words, arguments):
+    assert untraced_arguments(arguments, Ledger(["You help customers.", "[]", words])) == []
