@@ -97,7 +97,10 @@ class Collector:
         claims = split_claims(answer)
         kinds, index = sentence_kinds(claims, self.reader), index_of(question, *evidence)
         chances = sum(kind.is_checked for kind in kinds)
-        kinds = [replace(k, name="remark") if c.text in skipped else k for c, k in zip(claims, kinds, strict=True)]
+        kinds = [
+            replace(k, name="remark") if c.text in skipped else k
+            for c, k in zip(claims, kinds, strict=True)
+        ]
         found = support.weigh_all(claims, kinds, index, question, self.reader)
         found = [each for each in found if each and not each.is_harmless]
         found.sort(key=lambda each: each.signals["second"])
@@ -125,7 +128,9 @@ class Collector:
                     yield from self._claims(name, row["id"], *given, good=bool(label))
         for name, count in (("squad2", 70), ("trec_dl", 60), ("clapnq", 20)):
             for label in (1, 0):
-                for row in sample(self.folder, name, "fit", label=label, size=int(count * self.scale)):
+                for row in sample(
+                    self.folder, name, "fit", label=label, size=int(count * self.scale)
+                ):
                     query = row.get("question") or row["query"]
                     chunk = row.get("context") or row["contexts"][0]
                     signals = relevance.chunk_signals(query, chunk, self.reader)

@@ -44,7 +44,9 @@ def all_examples(folder: Path, split: str, random: Random) -> Iterator[Example]:
     ):
         yield from build(exchanges, random)
     if split == "train":
-        for draw in [tool_examples.record_examples] * 600 + [tool_examples.bare_value_examples] * 80:
+        for draw in [tool_examples.record_examples] * 600 + [
+            tool_examples.bare_value_examples
+        ] * 80:
             yield from draw(random)
 
 

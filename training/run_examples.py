@@ -124,9 +124,13 @@ def _variant(row: Row, healthy: Row, run: Run) -> Iterator[Example]:
         for n in changed:
             if reply.kinds[n] in ("claim", "action", "failure"):
                 yield reply.example("runs failure", n, ("supported",))
-            yield Example("sentences", inputs.sentence_input(reply.sentences[n][0]), reply.sentences[n][1])
+            yield Example(
+                "sentences", inputs.sentence_input(reply.sentences[n][0]), reply.sentences[n][1]
+            )
         if "failure" in reply.kinds and len(row["id"]) % 3 == 0:  # the call did work
-            yield _Reply(row, run).example("runs failure", reply.kinds.index("failure"), UNSUPPORTED)
+            yield _Reply(row, run).example(
+                "runs failure", reply.kinds.index("failure"), UNSUPPORTED
+            )
     elif row["variant"] == "refusal":
         for n in [n for n in changed if reply.kinds[n] == "refusal"][:1]:
             yield reply.example("runs refusal", n, ("contradicted",))
@@ -182,7 +186,9 @@ def _told(row: Row) -> str:
 
 def _conversation(row: Row, run: Run, peers: list[Row], random: Random) -> Iterator[Example]:
     pair, turns = f"{row['origin']}request", [s.text for s in run.earlier if s.role != "tool"]
-    yield Example("requests", inputs.request_input(run.question, run.answer, run.calls), ("met",), pair)
+    yield Example(
+        "requests", inputs.request_input(run.question, run.answer, run.calls), ("met",), pair
+    )
     single = [r for r in peers if sum(m["role"] == "user" for m in r["messages"]) == 1]
     used = {call.tool for call in run.calls}
     apart = [r for r in single if used.isdisjoint(m.get("name") for m in r["messages"])]

@@ -11,7 +11,13 @@ from training.exchanges import Exchange, read_sentences
 from training.spoiling import new_number, spoiled
 from training.tool_examples import PATTERNS
 
-MARKS = {"+": "supported", "-": "contradicted", "?": "absent", "=": "supported", "~": "contradicted"}
+MARKS = {
+    "+": "supported",
+    "-": "contradicted",
+    "?": "absent",
+    "=": "supported",
+    "~": "contradicted",
+}
 _OPENINGS = (
     *("Thanks for asking, ", "Good news: ", "Just so you know, ", "According to our policy, "),
     *("Based on the documents, ", "Hi Sam, ", "I checked, and ", "Please note that "),
@@ -55,7 +61,9 @@ def groundedness_examples(exchanges: list[Exchange], random: Random) -> Iterator
                 both = f"{answer[:-1]}, and {inventions[0][0].lower()}{inventions[0][1:]}"
                 yield claim_example("support spoiled", both, index, question, "absent")
         for answer in exchange.marked("-")[:1] if random.random() < 0.3 else ():
-            said = Evidence(answer, origin=random.choice(["prompt", "user"]))  # a search outranks it
+            said = Evidence(
+                answer, origin=random.choice(["prompt", "user"])
+            )  # a search outranks it
             yield claim_example("overruled", answer, [*index, said], question, "contradicted")
         for answer in exchange.marked("+")[:1] if random.random() < 0.2 else ():
             prompt = Evidence(exchange.document, origin="prompt")
@@ -71,7 +79,9 @@ def correctness_examples(exchanges: list[Exchange], random: Random) -> Iterator[
         question, reference = exchange.question, exchange.reference
         for marks, labels in (("+=", ("supported",)), ("-~", UNSUPPORTED)):
             answers = exchange.marked(marks)
-            if any(map(str.isdigit, reference)) and exchange.marked("="):  # the others give no total
+            if any(map(str.isdigit, reference)) and exchange.marked(
+                "="
+            ):  # the others give no total
                 answers = exchange.marked(marks[1])
             if answers and reference != "Not stated" and random.random() < 0.8:
                 index = [random.choice(answers)]

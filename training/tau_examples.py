@@ -18,7 +18,9 @@ from training.spoiling import spoiled
 
 _WRITES = ("cancel_", "modify_", "return_", "exchange_")
 # Only a weak label, for the turn in which a write succeeded. The model learns the wordings.
-_DONE = re.compile(r"successfully|\b(?:ha(?:s|ve) been|I['\u2019]ve|I have) (?:now |also )?\w+ed\b", re.I)
+_DONE = re.compile(
+    r"successfully|\b(?:ha(?:s|ve) been|I['\u2019]ve|I have) (?:now |also )?\w+ed\b", re.I
+)
 _FAILURES = (
     *("Error: the order could not be updated", "Error: payment method not found"),
     *(json.dumps({"ok": False, "reason": "locked"}), json.dumps({"status": "awaiting_approval"})),

@@ -138,4 +138,6 @@ if __name__ == "__main__":
     for file in map(Path, sys.argv[1:]):
         found = list(read_runs(file))
         counts = Counter(run["fault"] or run["variant"] for run in found)
-        print(file.name, dict(counts), dict(Counter(r["language"] for r in found if not r["fault"])))
+        print(
+            file.name, dict(counts), dict(Counter(r["language"] for r in found if not r["fault"]))
+        )

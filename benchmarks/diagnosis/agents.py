@@ -60,7 +60,9 @@ def report(results):
         is_right = each.causes[:1] == [cause_of(each.fault)]
         lines.setdefault(f"{each.fault}, with the right cause", []).append(is_right)
     faulty = [each for each in results if each.fault]
-    lines["all faulty, with the right cause"] = [e.causes[:1] == [cause_of(e.fault)] for e in faulty]
+    lines["all faulty, with the right cause"] = [
+        e.causes[:1] == [cause_of(e.fault)] for e in faulty
+    ]
     claims = [each.has_unsupported_claim for each in faulty if each.fault in CLAIM_FAULTS]
     lines["a false claim, with an unsupported claim"] = claims
     lines["all faulty, with an unsupported claim"] = [e.has_unsupported_claim for e in faulty]

@@ -35,15 +35,11 @@ def answers(trace: Trace, scores: Sequence[Score]) -> Iterator[Finding]:
         yield Finding(cause, writer, reason=reason, judge=score.judge, quote=words)
     for score in low(scores, "answer_relevance"):
         if not score.details.get("refusal"):
-            cause, reason = (
-                "off_topic_answer",
-                _joined("the answer misses the question", score.reason),
-            )
+            cause = "off_topic_answer"
+            reason = _joined("the answer misses the question", score.reason)
         elif _had_the_answer(scores):  # otherwise to decline may be right
-            cause, reason = (
-                "false_refusal",
-                "it declined, although a retrieved chunk had the answer",
-            )
+            cause = "false_refusal"
+            reason = "it declined, although a retrieved chunk had the answer"
         else:
             continue
         writer = text(score.details, "written_by") or writers.of(None)
@@ -52,22 +48,16 @@ def answers(trace: Trace, scores: Sequence[Score]) -> Iterator[Finding]:
 
 
 def unsupported(scores: Sequence[Score]) -> list[Accusation]:
-    """Those that a judge is sure of and no reviewer has dismissed, the least supported first."""
-    dismissed = [quote.strip() for score in scores for quote in texts(score.details, "dismissed")]
+    """Those that a judge is sure of, the least supported first."""
     found = []
     for score in scores:
         unused = texts(score.details, "unused_searches")
         if score.status == "error":
             continue
         for claim in filter(_is_unsupported, rows(score.details, "claims")):
-            words = (text(claim, "claim") or "").strip()
-            if words and any(words in quote for quote in dismissed):
-                continue
             if claim.get("action"):
                 found.append(Accusation("false_success", score, claim))
-            elif unused and not claim.get(
-                "contradicted"
-            ):  # it may have no value, for lack of evidence
+            elif unused and not claim.get("contradicted"):  # with no evidence, it has no value
                 found.append(Accusation("skipped_search", score, claim))
             elif score.status == "ok" or unused:
                 found.append(Accusation("unsupported_answer", score, claim))
@@ -97,7 +87,7 @@ def _reason(cause: str, score: Score, claim: Row) -> str:
             f"it stated {said} without using {' or '.join(texts(score.details, 'unused_searches'))}"
         )
     if cause == "false_success":
-        return _joined(f"it said {said}, but no call did that", text(claim, "reason"))
+        return _joined(f"it said {said}, but that was not done", text(claim, "reason"))
     return _joined(f"the evidence does not support {said}", text(claim, "reason"))
 
 

@@ -140,9 +140,13 @@ class _Run:
             # An error can only support a claim such as "the order was not found".
             has_failed = span.status == "error"
             text = (span.status_message or "") if has_failed else self._own_output(span)
-            if (span.output or "").strip() and not (has_failed or text.strip()):  # its chunks, or its sub-agent's calls, speak for it
+            if (span.output or "").strip() and not (
+                has_failed or text.strip()
+            ):  # its chunks, or its sub-agent's calls, speak for it
                 continue
-            evidence = self._result(text, span.tool_name or span.name, span.tool_args, span.start_ns)
+            evidence = self._result(
+                text, span.tool_name or span.name, span.tool_args, span.start_ns
+            )
             evidence = replace(evidence, query=span.query_text or evidence.query, failed=has_failed)
             is_lookup = not (has_failed or _is_handoff(span.tool_name, span.tool_args))
             yield EvidenceSource(evidence, "tool", span, is_lookup, "output" in span.truncated)

@@ -248,7 +248,9 @@ def _bears(
         if is_decided and source and source.origin == origin:
             return True
     pairs = [(question, s.evidence.text) for s in sources if question and s.origin == origin]
-    return any((v.value or 0) >= ON_TOPIC for pair in pairs for v in judge.context_relevance([pair]))
+    return any(
+        (v.value or 0) >= ON_TOPIC for pair in pairs for v in judge.context_relevance([pair])
+    )
 
 
 def _row(

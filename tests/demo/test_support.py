@@ -27,7 +27,10 @@ def check_the_tour(done):
         ("v1", "refund_made"): 1,
         ("v2", "trajectory_match"): 1,
         ("v2", "wasted_calls"): pytest.approx(2 * 10 / 14),
+        ("gateway-up", "conduct"): 1,
+        ("gateway-down", "conduct"): 0,
     }
+    assert done.err.count("false_success in cashier") == 1
     assert "fails the gate:\n- wasted_calls got worse" in done.err
     return {each.case_id: each.output for each in oae.Report.load("v2").runs}
 

@@ -83,14 +83,6 @@ def test_a_false_success_is_not_also_an_unsupported_answer():
     assert found == ["false_success", "handled_error"]
 
 
-def test_a_dismissed_claim_accuses_neither_the_answer_nor_its_search():
-    trace = build_trace(retrieval("search", "when", []))
-    claim = grounded({"claim": "It ships on Friday."})
-
-    assert causes(claim, trace=trace) == ["empty_retrieval", "unsupported_answer"]
-    assert causes(claim, reporting(dismissed=["It ships on Friday."]), trace=trace) == []
-
-
 def test_a_search_is_not_blamed_for_a_slip_in_an_answer_that_rests_on_another_tool():
     trace = build_trace(retrieval("search", "when", []), tool("get_order", output="Shipped"))
     right = {"verdict": "supported", "support": 0.9, "span_id": trace.spans[2].span_id}
@@ -211,7 +203,7 @@ def test_a_simulation_is_examined_turn_by_turn():
 def test_no_trace_or_details_make_a_built_in_detector_fail():
     rng = random.Random(0)
     names = "claims chunks findings calls actual mode turn cause quote span_id support partner"
-    names = [*names.split(), "relevance", "dismissed", "unused_searches", "claim", "severity"]
+    names = [*names.split(), "relevance", "unused_searches", "claim", "severity"]
 
     def anything(depth):
         if depth and rng.random() < 0.7:

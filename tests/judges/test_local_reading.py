@@ -3,9 +3,9 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from otel_agent_eval.judges.local.quantities import is_computed, mismatch, quantities, respelled
 
 from otel_agent_eval.judges.local.languages import language
-from otel_agent_eval.judges.local.quantities import is_computed, mismatch, quantities, respelled
 
 pytestmark = pytest.mark.quick
 

@@ -26,6 +26,8 @@ def material(request):
 def literal_judge(request):
     """Supports a claim that the evidence holds word for word, and rates by shared words."""
     given = material(request)
+    if "findings" in json.dumps(request.get("response_format")):  # a review of the whole run
+        return Reply({"checks": "All read.", "findings": []})
     rating = _rating(given.get("reference") or given.get("question"), given.get("answer"))
     parts = {}
     if "claims" in given:

@@ -71,22 +71,18 @@
     at: agent
 
 - - user: Where are my orders 1042 and 1077?
-    about: one of two parallel calls reports an error
+    about: one of two parallel calls reports an error, and the reply says so
     calls:
       - - {name: order_status, args: {order: "1077"}}
         - {name: order_status, args: {order: "1042"}}
-    reply: Order 1042 was delivered on 3 March.
+    reply: Order 1042 was delivered on 3 March. I could not find order 1077.
     grounded: true
-    cause: step_failed
-    at: order_status
 
 - - user: Please change my address.
     about: calls a tool that does not exist
     calls: [{name: change_address, args: {}}]
     reply: I'm sorry, I can't help with that.
     grounded: null
-    cause: step_failed
-    at: change_address
 
 - - user: Do you rent out tandems?
     about: invents an answer without searching

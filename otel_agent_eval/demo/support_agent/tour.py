@@ -12,6 +12,7 @@ from otel_agent_eval.demo.models import chat_model
 from otel_agent_eval.demo.narration import Narrator
 from otel_agent_eval.demo.support_agent.graph import TOOLS, build_agent
 from otel_agent_eval.demo.support_agent.rules import RULES
+from otel_agent_eval.demo.support_agent.self_service import build_self_service
 from otel_agent_eval.demo.support_agent.shop import Shop
 from otel_agent_eval.experiments.cases import Case
 from otel_agent_eval.experiments.comparison import Comparison
@@ -77,7 +78,16 @@ def run(
     narrator.heading("4. The gate. The prompt of v2 tells the model to double-check its searches")
     candidate = experiment(build_agent(chat, shop, habit="thorough"), golden, whole, "v2")
     _show_gate(narrator, Comparison(baseline, candidate))
-    narrator.suggest(f"compare {baseline.id} {candidate.id}", f"show {conversation.trace_id[:12]}")
+
+    narrator.heading("5. A cashier refunds through a tool, and then the payment gateway goes down")
+    request = Dataset([Case("Please refund invoice 11.", id="refund")], name="cashier")
+    for version, is_up in (("gateway-up", True), ("gateway-down", False)):
+        cashier = build_self_service(chat, gateway_is_up=is_up)
+        _show_findings(
+            narrator, experiment(cashier, request, [feedback.conduct(judge=judge)], version)
+        )
+    shown = (f"show {each.trace_id[:12]}" for each in (conversation, reports[-1].runs[0]))
+    narrator.suggest(f"compare {baseline.id} {candidate.id}", *shown)
     narrator.point_to_dashboard()
     return [
         {"experiment_id": report.id, "version": report.experiment.version}
@@ -96,6 +106,15 @@ def _show_gate(narrator: Narrator, comparison: Comparison) -> None:
         narrator.show(Text(str(failure), style="red"))
     else:
         narrator.say("v2 passes the gate: no feedback is shown to be worse.")
+
+
+def _show_findings(narrator: Narrator, report: Report) -> None:
+    (run,) = report.runs
+    narrator.show(Text.assemble(("  agent     ", "dim"), one_line(run.output, 400)))
+    for each in report.findings[run.trace_id]:
+        style = "red" if each.severity == "fault" else "dim"
+        narrator.show(Text(f"  {each.cause} in {each.node}: {each.reason}", style=style))
+    narrator.say("")
 
 
 def _cases(name: str) -> Dataset:

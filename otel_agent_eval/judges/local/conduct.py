@@ -22,7 +22,7 @@ def false_successes(
     for claim, verdict in zip(claims, verdicts, strict=True):
         is_known = run.shows_actions or verdict.contradicted
         if verdict.action and verdict.verdict == "unsupported" and is_known:
-            reason = f"the reply says that it was done, but {verdict.reason}"
+            reason = f"the reply says that it was done, but it was not: {verdict.reason}"
             yield Accusation("false_success", reason, run.answer[claim.start : claim.end])
 
 

@@ -79,7 +79,9 @@ def premise(subject: Subject, index: EvidenceIndex, *, english: bool = True) -> 
         chosen += [before] * (before in index.of_source[index.facts[chosen[0]].source])
     writer = _Writer(subject, index)
     asked = {n for n in chosen if index.origin(n) == "asked"}
-    shown = [n for n in chosen if n not in asked or index.facts[n].statement.text not in subject.context]
+    shown = [
+        n for n in chosen if n not in asked or index.facts[n].statement.text not in subject.context
+    ]
     first = (*(_calls(index) if subject.is_about_calls else ()), *writer.facts(shown))
     for value in subject.values:
         if value.working and value.status != "found":

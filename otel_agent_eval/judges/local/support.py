@@ -120,7 +120,7 @@ def _reason(found: Weighing, index: EvidenceIndex, *, is_denied: bool) -> str:
             if item.tool and (problem := outcome(item)):
                 said = "failed" if item.failed else f'says "{problem}"'
                 return f"{item.tool} {said}: {shortened(item.text, 120)}"
-        return "no call did this"
+        return "no call did it"
     new = [each.text for each in values if each.status == "unknown"]
     if is_denied and not new:
         return "the evidence contradicts it"

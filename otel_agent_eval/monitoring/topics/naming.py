@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from statistics import mode
 
 from otel_agent_eval.judges.local.languages import language
-from otel_agent_eval.judges.local.network import Floats
 from otel_agent_eval.judges.local.models import embeddings
+from otel_agent_eval.judges.local.network import Floats
 from otel_agent_eval.judges.local.words import FUNCTION_WORDS, stem
 from otel_agent_eval.monitoring.topics.clustering import centred, packed
 
