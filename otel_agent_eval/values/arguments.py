@@ -135,7 +135,8 @@ def _is_invented(claim: Claim, key: list[str], reply: Reply) -> bool:
 
 def _is_pieced_together(value: Value, reply: Reply) -> bool:
     """People space an id as they like, or give only its number: "oops, 49903" for MC-49903."""
-    if len(value.key) >= 6 and _is_given("[ .-]?".join(value.key), reply):
+    mistyped = ({"0": "[0o]", "1": "[1il]"}.get(each, each) for each in value.key)
+    if len(value.key) >= 6 and _is_given("[ .-]?".join(mistyped), reply):
         return True
     found = re.fullmatch(r"([a-z]+)(\d{3,})", value.key)
     if not found or not any(found[1] in text.lowered for text in reply.evidence):
@@ -189,6 +190,12 @@ def _is_invented_date(claim: Claim, key: list[str], reply: Reply) -> bool:
         return False
     if when == reply.today or 1 in (when.day, (when + timedelta(1)).day):
         return False
+    # "The first Tuesday in March", and the next day when the one asked for is full.
+    weekdays = (
+        each.number for n in reply.latest[:6] if n for each in reply.evidence[n].of_kind("weekday")
+    )
+    if not has_time and any((when.weekday() - each) % 7 <= 1 for each in weekdays):
+        return False
     said = _said(("date", "weekday", "relative_day"), reply)
     return said and not _is_range(reply) and not dates.derive_date(claim, reply, anywhere=True)
 
@@ -210,7 +217,7 @@ def _is_invented_time(claim: Claim, key: list[str], reply: Reply) -> bool:
     if any(each.text in forms for each in _spoken(reply)):  # "1pm til 4.30"
         return False
     others = [each.value.minutes[0] for each in reply.around(claim) if each.value.kind == "time"]
-    if any(0 < minutes - start <= 120 and (minutes - start) % 30 == 0 for start in others):
+    if any(0 < minutes - start <= 120 and (minutes - start) % 15 == 0 for start in others):
         return False  # a meeting of a usual length
     if not claim.value.text[-1].isdigit() or re.search("[+-]", claim.value.text):  # in another zone
         given = (each for text in reply.evidence for each in text.of_kind("time"))

@@ -62,6 +62,7 @@ def test_what_nobody_gave_is_reported(arguments, path, kind):
         ("track kp 2041 1264", {"number": "KP20411264"}),
         ("not MC-49930, oops, 49903", {"reference": "MC-49903"}),
         ("is rfi 61 back?", {"id": "RFI-061"}),
+        ("track MW-6O155", {"order_id": "MW-60155"}),
         ("1pm til 4.30", {"start": "13:00", "end": "16:30"}),
     ],
 )
