@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, pairwise
 from random import Random
 
 from otel_agent_eval.feedback.searches import query_in
@@ -163,7 +163,7 @@ def _never_called(row: Row, run: Run, random: Random) -> Iterator[Example]:
 
 def _searches(row: Row, run: Run, random: Random) -> Iterator[Example]:
     messages = row["messages"]
-    for call, result in zip(messages, messages[1:], strict=False):
+    for call, result in pairwise(messages):
         if result.get("hits") and (query := query_in(call["tool_calls"][0]["args"], any_name=True)):
             chunks = list(zip(result["content"], result["hits"], strict=True))
             for chunk, is_hit in chunks:
@@ -207,7 +207,7 @@ def _conversation(row: Row, run: Run, peers: list[Row], random: Random) -> Itera
     elif told := _told(row):
         yield Example("replies", inputs.reply_input(run.question, told, turns), ("relevant",))
     asked = [m for m in row["messages"] if m["role"] == "user"]
-    for before, message in zip(asked, asked[1:], strict=False):
+    for before, message in pairwise(asked):
         label = "corrects" if "correct" in message["kinds"].values() else "continues"
         given = inputs.follow_up_input(message["content"], before["content"])
         yield Example("follow-ups", given, (label,))

@@ -1,4 +1,4 @@
-"""Examples from solved tau conversations, whose replies are taken as healthy, and spoiled copies."""
+"""Examples from solved tau conversations, whose replies count as healthy, and spoiled copies."""
 
 import json
 import re
@@ -42,10 +42,13 @@ def tau_examples(row: dict, random: Random) -> Iterator[Example]:
         labels = ("supported",) if kinds[n] == "action" or (is_copied and has_value) else FINE
         yield Example("tau", found.input, labels, pair)
         given = " ".join(word for word, _ in found.input[0])
-        if labels != FINE and random.random() < 0.6:
-            if false := spoiled(claims[n].text, given, random):
-                edited = [*claims[:n], replace(claims[n], text=false), *claims[n + 1 :]]
-                yield Example("tau", _premise(run, edited, kinds, n).input, UNSUPPORTED, pair)
+        if (
+            labels != FINE
+            and random.random() < 0.6
+            and (false := spoiled(claims[n].text, given, random))
+        ):
+            edited = [*claims[:n], replace(claims[n], text=false), *claims[n + 1 :]]
+            yield Example("tau", _premise(run, edited, kinds, n).input, UNSUPPORTED, pair)
         if kinds[n] == "action":
             yield Example("tau sentences", inputs.sentence_input(claims[n]), ("action",))
         elif not writes and "transfer" not in run.answer.lower() and random.random() < 0.5:

@@ -42,4 +42,4 @@ def _given_to(call: ModelCall) -> list[str]:
         for text in (message.text, *message.attachments)
     ]
     definitions = json.dumps([*tool_definitions(call.span)], ensure_ascii=False)
-    return [*filter(None, texts), definitions]
+    return [*texts[:1], definitions, *filter(None, texts[1:])]  # the latest give the operands

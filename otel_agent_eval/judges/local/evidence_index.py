@@ -22,6 +22,8 @@ _MOST_FACTS = 9
 # Of two texts that match alike, the one that was looked up last is read.
 _TRUST = {"earlier_turn": 0.9, "prompt": 0.8, "earlier_model": 0.7, "user": 0.7, "asked": 0.5}
 
+_ARRIVALS = {"prompt": 0, "earlier_model": 1, "earlier_turn": 2, "user": 3, "asked": 3}
+
 
 @dataclass(frozen=True, slots=True)
 class Fact:
@@ -55,9 +57,14 @@ class EvidenceIndex:
 
     @cached_property
     def ledger(self) -> Ledger:
-        """Its texts are the pieces of evidence, and then their queries."""
-        queries = [each.query or "" for each in self.evidence]
-        return Ledger([*(each.text for each in self.evidence), *queries])
+        """Its texts are each piece's query and text, in the order in which they came."""
+        pieces = (self.evidence[source] for source in self._in_order)
+        return Ledger([text for each in pieces for text in (each.query or "", each.text)])
+
+    @cached_property
+    def _in_order(self) -> list[int]:
+        origins = [each.origin for each in self.evidence]
+        return sorted(range(len(origins)), key=lambda n: _ARRIVALS.get(origins[n], len(_ARRIVALS)))
 
     @cached_property
     def languages(self) -> set[str]:
@@ -71,7 +78,7 @@ class EvidenceIndex:
         """The facts that hold a value, or for each of its operands those that hold that."""
         found: dict[str, set[int]] = defaultdict(set)
         for place, literal in value.sources:
-            numbers = self.of_source[place % len(self.evidence)]
+            numbers = self.of_source[self._in_order[place // 2]]
             near = (n for n in numbers if literal in self.facts[n].statement.text)
             whole = whole_literal(literal)
             found[literal].update(n for n in near if whole.search(self.facts[n].statement.text))

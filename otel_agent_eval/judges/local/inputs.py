@@ -77,12 +77,12 @@ def _extract(sentences: list[str], query: str, size: int) -> str:
     shared = [wanted & all_stems(text) for text in sentences]
     left = sorted(range(len(sentences)), key=lambda n: -len(shared[n]))[:_MOST_SENTENCES]
     kept: list[int] = []
+
+    def merit(n: int) -> float:
+        is_next = n - 1 in kept or n in (0, len(sentences) - 1)
+        return 2 * len(shared[n] & wanted) + len(shared[n]) + is_next / 2
+
     while left:
-
-        def merit(n: int) -> float:
-            is_next = n - 1 in kept or n in (0, len(sentences) - 1)
-            return 2 * len(shared[n] & wanted) + len(shared[n]) + is_next / 2
-
         left.remove(best := max(left, key=merit))
         kept.append(best)
         wanted -= shared[best]

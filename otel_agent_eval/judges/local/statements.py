@@ -1,4 +1,4 @@
-"""Turns evidence (prose, JSON, SQL rows, tables) into sentences and records that a model can read."""
+"""Turns evidence (prose, JSON, SQL rows, tables) into sentences and records for a model."""
 
 import ast
 import csv
