@@ -1,80 +1,127 @@
-"""How the local judge reads numbers and languages. No model runs."""
+"""How the local judge reads answers, results and languages. No model runs."""
+
+import json
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from otel_agent_eval.judges.local.quantities import is_computed, mismatch, quantities, respelled
 
+from otel_agent_eval.judges.claims import split_claims
+from otel_agent_eval.judges.local.code_answers import holds_code
+from otel_agent_eval.judges.local.evidence_index import EvidenceIndex
 from otel_agent_eval.judges.local.languages import language
+from otel_agent_eval.judges.local.premises import premise
+from otel_agent_eval.judges.local.statements import read_statements
+from otel_agent_eval.judges.local.support import subjects
+from otel_agent_eval.judges.local.tasks import Tag
+from otel_agent_eval.judges.verdicts import Evidence
 
 pytestmark = pytest.mark.quick
 
 
-def one(text):
-    (quantity,) = quantities(text)
-    return quantity
+def read(claim, *evidence, kind="claim"):
+    """The premise as text, and the tag of each of the claim's words."""
+    index = EvidenceIndex(evidence)
+    found = premise(subjects(split_claims(claim), [kind], index, "")[0], index)
+    return " ".join(word for word, _ in found.input[0]), dict(found.words)
+
+
+def result(tool, value, *, failed=False, **arguments):
+    call = f"{tool}({', '.join(f'{key}: {each}' for key, each in arguments.items())})"
+    return Evidence(json.dumps(value), call, "tool", tool, failed)
+
+
+def test_an_item_carries_what_introduces_it():
+    answer = (
+        "## Boats\nWe have two:\n\n1. Kayak\n   - $18 an hour\n2. Canoe\n\nThat is all.\n\n"
+        "**Extras**\n\u2022 Paddles\n\n```python\nprint(1)\n```"
+    )
+
+    assert [(claim.text, claim.lead) for claim in split_claims(answer)] == [
+        ("Boats", ""),
+        ("We have two:", "Boats"),
+        ("Kayak", "We have two:"),
+        ("$18 an hour", "Kayak"),
+        ("Canoe", "We have two:"),
+        ("That is all.", "We have two:"),
+        ("Extras", ""),
+        ("Paddles", "Extras"),
+    ]
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_a_claim_knows_its_place_with_any_line_ending(ending):
+    answer = ending.join(["> It is open.", "", "- Dogs may come.", "", "a | b", "--|--", "1 | 2"])
+
+    found = [answer[claim.start : claim.end] for claim in split_claims(answer)]
+
+    assert found == ["It is open.", "Dogs may come.", "1 | 2"]
 
 
 @pytest.mark.parametrize(
-    ("first", "second"),
+    "text",
     [
-        ("$1.2B", "1.2 billion dollars"),
-        ("EUR 75,000", "€75k"),
-        ("two years", "24 months"),
-        ("90 minutes", "1.5 hours"),
-        ("5 kilometres", "5 km"),
-        ("4:30 p.m.", "16:30"),
-        ("15%", "0.15"),
-        ("about 1,300", "1297"),
-        ("minus 5 degrees", "-5"),
+        '[{"boat": "kayak", "hourRate": 18}, {"boat": "canoe", "hourRate": 24}]',
+        "[{'boat': 'kayak', 'hour_rate': Decimal('18')}, {'boat': 'canoe', 'hour_rate': 24}]",
+        "boat,hour_rate\nkayak,18\ncanoe,24",
+        "boat    hour rate\nkayak   18\ncanoe   24",
+        "| boat | hour rate |\n|---|---|\n| kayak | 18 |\n| canoe | 24 |",
     ],
 )
-def test_spellings_of_one_amount_are_equal(first, second):
-    assert one(first).equals(one(second))
+def test_a_row_stays_whole_with_its_header(text):
+    rows = [each.text for each in read_statements(text)][-2:]
+
+    assert rows == ["boat: kayak, hour rate: 18.", "boat: canoe, hour rate: 24."]
+
+
+def test_the_record_that_holds_a_value_is_found_among_many_with_its_call():
+    orders = [{"id": f"A-{n}", "status": "open", "total": n * 1.25} for n in range(100, 400)]
+    orders[150]["status"] = "shipped"
+
+    text, tags = read("A-250 is on its way.", result("list_orders", orders, customer="Ana"))
+
+    assert "list orders (customer: Ana) gave:" in text
+    assert "id: A-250, status: shipped" in text
+    assert len(text) < 800
+    assert (tags["A-250"], tags["way."]) == (Tag.VALUE_IN_PREMISE, Tag.NEW_WORD)
+
+
+def test_an_action_is_read_beside_the_calls_and_how_each_ended():
+    calls = (
+        result("get_order", {"id": 7}, id=7),
+        result("refund", {"error": "the gateway is down"}, failed=True, id=7),
+        result("send_mail", {"status": "queued"}),
+    )
+
+    text, _ = read("I've refunded it.", *calls, kind="action")
+
+    assert text.startswith("Calls made: get order; refund (failed); send mail (queued);")
+    assert "refund (id: 7) failed: error: the gateway is down." in text
+
+
+def test_a_sum_is_worked_out_before_the_model_reads_it():
+    cart = result("get_cart", [{"item": "tent", "price": 146.0}, {"item": "mat", "price": 87.5}])
+
+    text, tags = read("The total is $233.50 today.", cart)
+
+    assert tags["$233.50"] == Tag.DERIVED_VALUE
+    assert "Computed: 146" in text
 
 
 @pytest.mark.parametrize(
-    ("claimed", "known"),
-    [("over $100", "over $50"), ("about 200 kg", "150 kg"), ("$1 million", "$1.4 million")],
-)
-def test_a_round_number_does_not_stand_for_a_far_one(claimed, known):
-    assert not one(claimed).equals(one(known))
-
-
-@pytest.mark.parametrize(
-    ("claimed", "known"),
+    ("answer", "is_code"),
     [
-        ("12 oz", "12 g"),
-        ("3 weeks", "3 days"),
-        ("£40", "40 euros"),
-        ("6:15 am", "18:15"),
-        ("20°F", "20°C"),
-        ("2 TB", "2 GB"),
+        ("Try this:\n```sh\nls -l\n```", True),
+        ("def add(a, b):\n    return a + b", True),
+        ("select name from boats where seats > 2", True),
+        ('{"boat": "kayak"}', True),
+        ("<boat>kayak</boat>", True),
+        ("Paris", False),
+        ("ten or more", False),
+        ("Select a boat from the list, and then pay at the desk.", False),
+        ("", False),
     ],
 )
-def test_the_same_digits_with_another_unit_are_a_mismatch(claimed, known):
-    assert mismatch(one(claimed), [one(known)]) == one(known)
-    assert mismatch(one(claimed), [one(known), one(claimed)]) is None
-
-
-@pytest.mark.parametrize("text", ["5 bags", "3 in stock", "200 points", "2 a day", "4 cars"])
-def test_a_plain_word_is_no_unit(text):
-    assert one(text).unit == ""
-
-
-@settings(derandomize=True)
-@given(st.integers(1, 10**9), st.sampled_from(["{} kg", "${}", "{} days", "{}"]))
-def test_respelling_changes_the_form_of_a_number_and_never_its_value(number, form):
-    source, claim = form.format(number), form.format(f"{number:,}")
-    assert respelled(claim, source) == source
-    other = form.format(f"{number + 1:,}")
-    assert respelled(other, source) == other
-
-
-def test_a_result_is_checked_against_its_operands():
-    operands = quantities("3 nights at $80 and a fee of $25")
-    assert is_computed(one("$265"), operands)
-    assert not is_computed(one("$275"), operands)
+def test_code_is_told_from_prose(answer, is_code):
+    assert holds_code(answer) == is_code
 
 
 @pytest.mark.parametrize(

@@ -1,18 +1,15 @@
 """Turns evidence (prose, JSON, SQL rows, tables) into sentences and records for a model."""
 
-import ast
-import csv
-import json
 import re
-import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import groupby
 from typing import Any
 
-from otel_agent_eval.judges.claims import pieces, sentence_spans
+from otel_agent_eval.judges.claims import labelled_row, pieces, sentence_spans
 from otel_agent_eval.judges.local.words import all_stems
+from otel_agent_eval.values.parsing import Table, blocks_in, data_in
 
 _LONGEST = 400  # characters of a sentence
 _LONGEST_VALUE = 160  # a longer string is prose
@@ -21,7 +18,6 @@ _MOST_INLINED = 16  # fields of an object inside a record; a larger one is a rec
 _DEEPEST = 30
 _NAME_KEY = re.compile(r"(?:^| )(?:name|title)$")
 _ID_KEY = re.compile(r"(?:^| )(?:id|code|number|reference|ref|sku)$")
-_TABLE_RULE = re.compile(r"[\s|:+]*[-=]{2,}[\s|:+=-]*")
 
 _Field = tuple[str, str, str]  # its group, name and value
 
@@ -55,7 +51,7 @@ class Statement:
 
 @lru_cache(maxsize=256)  # a conversation's results come again in each of its turns
 def read_statements(text: str) -> tuple[Statement, ...]:
-    data = _parsed(text)
+    data = data_in(text)
     return tuple(_from_text(text) if data is None else _from_data(data))
 
 
@@ -63,42 +59,8 @@ def spaced(key: str) -> str:
     return re.sub(r"(?<=[a-z]{2})(?=[A-Z])|_+", " ", key).strip().lower()[:60]
 
 
-def _parsed(text: str) -> Any:
-    """JSON, or Python's repr of rows, as data. None for anything else."""
-    if not (text := text.strip()).startswith(("{", "[", "(")):
-        return None
-    try:
-        return json.loads(text, parse_float=str)  # a number stays as it was written
-    except (ValueError, RecursionError):
-        pass
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            data = _literal(ast.parse(text, mode="eval").body)
-    except (ValueError, SyntaxError, RecursionError, MemoryError):
-        return None
-    return data if isinstance(data, list | dict) else None
-
-
-def _literal(node: ast.expr | None) -> Any:
-    # Like ast.literal_eval, but database drivers also print Decimal('1.5') and date(2024, 5, 1).
-    match node:
-        case ast.Constant(value):
-            return value
-        case ast.List(items) | ast.Tuple(items):
-            return [_literal(item) for item in items]
-        case ast.Dict(keys, values):
-            return {str(_literal(k)): _literal(v) for k, v in zip(keys, values, strict=True)}
-        case ast.Call(function, arguments, []) if "date" in ast.unparse(function):
-            return "-".join(str(_literal(part)).zfill(2) for part in arguments[:3])
-        case ast.Call(_, [argument], []):
-            return _literal(argument)
-        case ast.Call(_, [], fields):
-            return {str(field.arg): _literal(field.value) for field in fields}
-    return ast.unparse(node) if node else None
-
-
 def _from_data(data: Any, label: str = "", depth: int = 0) -> Iterator[Statement]:
-    if isinstance(data, str) and (inner := _parsed(data)) is not None:
+    if isinstance(data, str) and (inner := data_in(data)) is not None:
         data = inner
     if depth > _DEEPEST:
         return
@@ -165,7 +127,7 @@ def _value(data: Any) -> str | None:
     if isinstance(data, dict | list):
         return None
     text = _cell(data)
-    return text if len(text) <= _LONGEST_VALUE and _parsed(text) is None else None
+    return text if len(text) <= _LONGEST_VALUE and data_in(text) is None else None
 
 
 def _cell(value: Any) -> str:
@@ -176,23 +138,26 @@ def _cell(value: Any) -> str:
 
 
 def _from_text(text: str) -> Iterator[Statement]:
-    lines = [line for line in text.splitlines() if line.strip()]
-    header: list[str] = []
-    delimiter = ""
-    for number, line in enumerate(lines):
-        if _TABLE_RULE.fullmatch(line):
+    for block in blocks_in(text):
+        if isinstance(block, Table):
+            yield from _from_table(block)
             continue
-        if (data := _parsed(line)) is not None:
-            yield from _from_data(data)
-        elif header and len(cells := _cells(line, delimiter)) == len(header):
-            pairs = zip(header, cells, strict=True)
-            named = (f"{name}: {_cell(cell)}".removeprefix(": ") for name, cell in pairs if cell)
-            yield Statement(tuple(each[:_LONGEST] for each in named), "", True)
-        elif delimiter := _table_delimiter(line, lines[number + 1 : number + 3]):
-            header = [spaced(name) for name in _cells(line, delimiter)]
-        else:
-            header = []
-            yield from _from_line(line, is_alone=len(lines) == 1)
+        for line in block:
+            if (data := data_in(line)) is not None:
+                yield from _from_data(data)
+            else:
+                yield from _from_line(line, is_alone=line == text.strip())
+
+
+def _from_table(table: Table) -> Iterator[Statement]:
+    # Lines of prose may also be parted alike, as by two spaces after a full stop.
+    is_named = table.header and all(len(n) <= 40 and ": " not in n for n in table.header)
+    names = [spaced(name) for name in table.header] if table.header and is_named else []
+    for row in table.rows if is_named or not table.header else [table.header, *table.rows]:
+        if any(len(cell) > _LONGEST_VALUE for cell in row):
+            yield from _from_line(labelled_row(names, row), is_alone=False)
+        elif parts := [labelled_row(names[n : n + 1], [c]) for n, c in enumerate(row) if c]:
+            yield Statement(tuple(part.replace("**", "") for part in parts), "", True)
 
 
 def _from_line(line: str, *, is_alone: bool) -> Iterator[Statement]:
@@ -204,28 +169,3 @@ def _from_line(line: str, *, is_alone: bool) -> Iterator[Statement]:
         return
     for start, end in sentence_spans(line):
         yield from (Statement((line[a:b],)) for a, b in pieces(line, start, end, _LONGEST))
-
-
-def _table_delimiter(line: str, following: list[str]) -> str:
-    """What parts the columns, if this line is a table's header."""
-    row = next((each for each in following if not _TABLE_RULE.fullmatch(each)), None)
-    for delimiter in ("|", "\t", ",", ";", "  ") if row else ():
-        names = _cells(line, delimiter)
-        if len(names) > 1 and len(names) == len(_cells(row or "", delimiter)):
-            is_ruled = delimiter == "|" and _TABLE_RULE.fullmatch(following[0])
-            is_prose = delimiter in ",;" and f"{delimiter} " in line
-            are_names = all(re.fullmatch(r"[^\d:=][^:=]{0,40}|", name) for name in names)
-            if is_ruled or (are_names and not is_prose and not re.search(r"\b\d", line)):
-                return delimiter
-    return ""
-
-
-def _cells(line: str, delimiter: str) -> list[str]:
-    if delimiter == "  ":
-        return re.split(r" {2,}", line.strip())
-    if delimiter == "|":
-        return [cell.strip().replace("**", "") for cell in line.strip().strip("|").split("|")]
-    try:
-        return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter))]
-    except csv.Error:
-        return []
