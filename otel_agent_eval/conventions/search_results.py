@@ -33,7 +33,9 @@ _NOTHING = re.compile(
     r"(?:no|0|zero) (?:\w+ ){0,3}(?:found|results?|match\w*|hits)\b[^\n]{0,120}|nothing found\.?",
     re.IGNORECASE,
 )
-_SEPARATOR = re.compile(r"\n\s*(?:-{3,}|={3,})\s*\n|\n\s*\n(?=\[?\d{1,2}[].)] |Source:|Title:)")
+_SEPARATOR = re.compile(
+    r"\n[^\S\n]*+(?:(?:-{3,}+|={3,}+)[^\S\n]*+\n|\n(?=\[?\d{1,2}[].)] |Source:|Title:))"
+)
 _MOST_LEVELS = 3
 
 

@@ -20,7 +20,7 @@ _ERROR_OPENING = re.compile(
     | (?i: \[error\] | <(?:tool_use_)?error>
          | (?:fatal|failed|failure|err(?:\ \d+)?)(?::|\ -\ |\.?$)
          | (?:(?:mcp|tool|api|http|sql|database|validation|internal|server)\ )?
-           error(?:\ code:?)?(?:\ [(\[]?-?\w*\d\w*[)\]]?)*(?::|\ [-\u2013\u2014]\ |\.?$)
+           error(?:\ code:?)?(?:\ [(\[]?-?(?=\w*\d)\w++[)\]]?)*(?::|\ [-\u2013\u2014]\ |\.?$)
          | error\ (?:while\ |when\ )?[a-z]+ing\ [^\n:]{0,120}:
          | (?:an\ (?:unexpected\ )?)?error\ occurred\b
          | (?:failed|unable)\ to\ [^?]{1,400}$

@@ -75,3 +75,12 @@ def test_a_lookup_an_error_and_a_cut_result_have_none(lookup):
 def test_a_tool_around_a_retriever_or_a_sub_agent_adds_none():
     assert chunks(call(ONE, "search", QUERY, retrieval("index", "ferry", [TWO]))) == [[TWO]]
     assert chunks(call(ONE, "search", QUERY, span("model", span_type="generation"))) == []
+
+
+@pytest.mark.parametrize(
+    ("second", "n_chunks"), [(TWO, 1), (f"--- \r\n{TWO}", 2), (f"2. {TWO}", 2)]
+)
+def test_a_page_of_blank_lines_is_split_at_once(second, n_chunks):
+    (found,) = chunks(call(ONE + " \n" * 200_000 + second))
+
+    assert len(found) == n_chunks

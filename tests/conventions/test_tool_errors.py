@@ -119,3 +119,9 @@ def test_no_result_makes_either_raise():
     for _ in range(2000):
         result = rng.choice([text, str])(anything(3))
         assert not (reported_error(result) and unfinished(result))
+
+
+def test_a_row_of_numbers_after_the_word_error_is_read_at_once():
+    row = "Error" + " 12345678" * 40  # a pattern that backtracked would never end
+
+    assert (reported_error(f"{row} rows"), reported_error(f"{row}: down")) == (None, f"{row}: down")
