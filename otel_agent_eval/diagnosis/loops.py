@@ -20,7 +20,7 @@ _WAITING = re.compile(
 )
 
 
-@detector(version="1")
+@detector(version="2")
 def loops(trace: Trace, scores: Sequence[Score]) -> Iterator[Finding]:
     for turn in turns_of(trace) or [trace]:  # a user may well ask the same thing again
         repeats = _repeats(turn)
@@ -64,20 +64,24 @@ def _repeats(trace: Trace) -> list[list[Span]]:
         return []
     streaks: dict[object, list[Span]] = {}
     callers: dict[object, str] = {}
-    seen, last_news = set(), -1
-    for call in calls:
-        key = call.name, call.node, json.dumps(_request(call), sort_keys=True, default=str)
+    keys = [_key(trace, call) for call in calls]
+    final = dict(zip(keys, map(_outcome, calls), strict=True))
+    seen, news = set(), calls[0]
+    for call, key in zip(calls, keys, strict=True):
         if not _is_serial(trace, call, key, callers):
             continue
         streak, outcome = streaks.get(key, []), _outcome(call)
         is_same = streak and _outcome(streak[-1]) == outcome
-        if is_same and (len(streak) >= _needed(call) or last_news < streak[-1].end_ns):
+        if is_same and (
+            len(streak) >= _needed(call) or news is streak[-1] or news.start_ns < streak[-1].end_ns
+        ):
             streak.append(call)
         else:
             streaks[key] = [call]
-        if (key, outcome) not in seen:
+        # A poll is reason enough for what is repeated between its calls, such as a wait.
+        if (key, outcome) not in seen or outcome != final[key] or _is_poll(call):
             seen.add((key, outcome))
-            last_news = call.start_ns
+            news = call
     found = [streak for streak in streaks.values() if _attempts(streak) >= _needed(streak[0])]
     outer = {call.span_id for streak in found for call in streak}
     return [
@@ -85,6 +89,12 @@ def _repeats(trace: Trace) -> list[list[Span]]:
         for streak in sorted(found, key=lambda streak: streak[1].start_ns)
         if not any(above.span_id in outer for above in trace.ancestors(streak[1]))
     ]
+
+
+def _key(trace: Trace, call: Span) -> object:
+    """Every agent has a node named `tools`, so the nodes around that one tell agents apart."""
+    path = (span.name for span in trace.ancestors(call) if span.is_node)
+    return call.name, call.node, *path, json.dumps(_request(call), sort_keys=True, default=str)
 
 
 def _is_serial(trace: Trace, call: Span, key: object, callers: dict[object, str]) -> bool:

@@ -230,6 +230,35 @@ def test_a_loop_is_a_repeated_call_that_makes_no_progress(traced, cities, result
     assert found == (("loop", "weather") if is_loop else None)
 
 
+@pytest.mark.parametrize(
+    ("results", "looping"),
+    [
+        ([*["Ask again later"] * 5, "Sunny"], []),
+        ([{"state": "running"}] * 6, []),
+        (["Sunny"] * 6, ["wait", "weather"]),
+    ],
+)
+def test_waiting_between_the_calls_of_a_poll_is_no_loop(traced, results, looping):
+    def wait(seconds: int):
+        """Waits."""
+        return "ok"
+
+    rounds = (call for _ in results for call in (calls(("wait", {"seconds": 5})), *asks("Oslo")))
+    graph = agent(*rounds, "Well.", tools=[wait, weather_that(*results)])
+
+    assert sorted(name for _, name, _ in traced.findings(traced(talk, graph, "?"))) == looping
+
+
+def test_agents_in_a_row_that_each_make_the_same_call_once_are_no_loop(traced):
+    weather = weather_that(*["Sunny"] * 4)
+    names = ("planner", "writer", "checker", "editor")
+    team = [(name, create_agent(saying(*asks("Oslo"), "Done."), [weather])) for name in names]
+
+    trace = traced(talk, line(*team), "Weather?")
+
+    assert (trace.trajectory.count("weather"), traced.findings(trace)) == (4, [])
+
+
 def test_the_retries_of_a_middleware_are_no_loop(traced):
     @tool
     def weather(city: str):
