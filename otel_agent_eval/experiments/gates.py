@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from otel_agent_eval.diagnosis.causes import DETECTOR_FAILED
-from otel_agent_eval.diagnosis.finding import BUILT_IN
 from otel_agent_eval.experiments import forbidden
 from otel_agent_eval.experiments.differences import (
     Difference,
@@ -80,8 +79,7 @@ def _of_findings(report: Results, causes: list[str]) -> list[Check]:
         found = [run for run in report.runs if why(run) is not None]
         return _listed(f"have the finding {one_line(cause)}", found, report.runs, why)
 
-    statuses = examining.statuses(storage_of(report.store), list(report.findings))
-    has_detectors = any(detector != BUILT_IN for _, detector, _ in statuses)
+    has_detectors = bool(examining.own_detectors(storage_of(report.store), list(report.findings)))
     checks = [
         Check(
             f"no {cause}",

@@ -171,6 +171,21 @@ def for_any_connection(layout: Layout) -> dict[str, str]:
     return selects
 
 
+@cache
+def of_traces(name: str, trace_ids: str) -> str:
+    """A view computed from the rows of a few traces, given the SELECT of their ids.
+
+    It may also have rows of other traces, which the caller must leave out.
+    """
+
+    def written(table: TableSchema) -> str:
+        rows = f"FROM _{table.name}_written"
+        # An evaluation may name its run by another tool's id.
+        return rows if table.name == "evaluations" else f"{rows} WHERE trace_id IN ({trace_ids})"
+
+    return _inlined(name, definitions(written))
+
+
 def needed(selects: Mapping[str, str], wanted: Iterable[str]) -> dict[str, str]:
     """The wanted views and those that they read."""
     names = set(wanted)

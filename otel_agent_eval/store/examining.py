@@ -5,8 +5,9 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -35,7 +36,10 @@ T = TypeVar("T")
 
 _SPANS_PER_BATCH = 4096
 _ROWS_PER_WRITE = 2000
+_RECORDS_PER_BATCH = 256  # where their sizes are not known
+_MOST_NEW_ROWS = 500_000  # past this, the summaries find the pending records in less memory
 _PAGE_SECONDS = 10.0
+_IDS = "SELECT unnest(string_split($ids, ' '))"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +60,7 @@ class Scope:
         labels = {name: v for name in ("app", "version") if (v := getattr(self, name)) is not None}
         tests = [f"{name} = ${name}" for name in labels]
         if self.trace_ids is not None:
-            tests.append("trace_id IN (SELECT unnest(string_split($ids, ' ')))")
+            tests.append(f"trace_id IN ({_IDS})")
             labels["ids"] = " ".join(self.trace_ids)  # a list is slow to bind
         return " AND ".join(tests) or "true", labels
 
@@ -66,10 +70,11 @@ EVERYTHING = Scope()
 
 class Batch(NamedTuple):
     records: str  # as JSON: the id, revision, is_pending and places of the due detectors of each
-    spans_from_ns: int
-    spans_to_ns: int
-    scores_from_ns: int | None
-    scores_to_ns: int | None
+    # When their rows were written.
+    spans_from_ns: int = 0
+    spans_to_ns: int = 2**63 - 1
+    scores_from_ns: int | None = 0
+    scores_to_ns: int | None = 2**63 - 1
 
 
 def examine(
@@ -87,7 +92,11 @@ def examine(
     if state == storage.last_examined:
         return True
     rows: list[Row] = []
-    with suppress(Timeout), storage.layout.lock("examining", seconds=seconds or -1):
+    # The lock only saves doing a backlog twice. Chosen records do not wait for one, and no query
+    # waits for a user's detector.
+    is_backlog = scope.trace_ids is None and not scope.detectors
+    lock = storage.layout.lock("examining", seconds=seconds or -1) if is_backlog else nullcontext()
+    with suppress(Timeout), lock:
         if not (batches := pending(storage, scope, summarising)):
             storage.last_examined = state  # so that a query on an idle store need not look again
         try:
@@ -113,16 +122,20 @@ def examine_briefly(storage: Storage) -> None:
 
 
 @contextmanager
-def current_views(storage: Storage, scope: Scope = EVERYTHING) -> Iterator[dict[str, str]]:
+def current_views(storage: Storage) -> Iterator[dict[str, str]]:
     """Brings the findings up to date. Gives the views to use in place of the store's own, if any.
 
     Those of a read-only store read its new findings from temporary files.
     """
     batches = []
     try:
-        examine(storage, scope, summarising="if large")
+        reader = storage.reader()
+        # What has changed comes first, or it would be summarised both before and after.
+        if reader.is_large and (changed := reader.unsummarised_traces(_MOST_NEW_ROWS)):
+            examine(storage, Scope(trace_ids=changed))
+        examine(storage, summarising="if large")
     except OSError as error:
-        if batches := pending(storage, scope, "never"):
+        if batches := pending(storage, EVERYTHING, "never"):
             problem = f"findings are slow, since they cannot be stored: {error.strerror or error}"
             warn_once(("findings", storage.layout), f"{storage.layout.database}: {problem}")
     if not batches:
@@ -137,28 +150,36 @@ def current_views(storage: Storage, scope: Scope = EVERYTHING) -> Iterator[dict[
         yield {f"_{TABLE.name}": catalog.latest_rows(TABLE, both)}
 
 
-def read(
-    storage: Storage, scope: Scope, fetch: "Callable[[DuckDBPyConnection], T]", query: str
-) -> T:
-    """Runs a query on the findings, once those of the records in `scope` are up to date."""
+def read(storage: Storage, fetch: "Callable[[DuckDBPyConnection], T]", query: str) -> T:
+    """Runs a query on the findings, once they are up to date."""
     from otel_agent_eval.store.reader import Reader
 
-    with current_views(storage, scope) as views:
+    with current_views(storage) as views:
         if views:
             return Reader(storage.layout, views=views).run(fetch, query=query)
     return storage.reader().run(fetch, "if large", query=query)
 
 
 def findings_of(storage: Storage, trace_ids: Collection[str]) -> dict[str, list[Finding]]:
-    """By trace id. It examines no other record."""
-    rows = _rows(storage, Scope(trace_ids=trace_ids), "SELECT trace_id, findings FROM _examined")
-    return {trace_id: [Finding(**each) for each in found or ()] for trace_id, found in rows}
+    """By trace id. A pending record's are made here, so no later write can leave it with none."""
+    stored = _columns(storage, trace_ids, "trace_id, revision, is_pending, findings")
+    found = {row[0]: [Finding(**each) for each in row[3] or ()] for row in stored}
+    due = [(trace_id, revision, True, ()) for trace_id, revision, is_due, _ in stored if is_due]
+    rows: list[Row] = []
+    for start in range(0, len(due), _RECORDS_PER_BATCH):
+        rows += examined(storage, Batch(json.dumps(due[start : start + _RECORDS_PER_BATCH])), ())
+    for row in rows:
+        ours = (Finding(**each["finding"]) for each in row["findings"])
+        found[row["trace_id"]] = sorted([*ours, *found[row["trace_id"]]], key=detecting.rank)
+    with suppress(OSError):  # a read-only store
+        storage.append(TABLE.name, rows)
+    return found
 
 
-def statuses(storage: Storage, trace_ids: Collection[str]) -> list[tuple[str, str, str]]:
-    """The trace id, detector and status of each examination of these records."""
-    select = "SELECT trace_id, detector, status FROM examinations"
-    return _rows(storage, Scope(trace_ids=trace_ids), select)
+def own_detectors(storage: Storage, trace_ids: Collection[str]) -> set[str]:
+    """The user's detectors that have examined any of these records."""
+    rows = _columns(storage, trace_ids, "examinations")
+    return {each["detector"] for (listed,) in rows for each in listed or ()} - {BUILT_IN}
 
 
 def causes(storage: Storage, scope: Scope) -> dict[str, int]:
@@ -168,10 +189,24 @@ def causes(storage: Storage, scope: Scope) -> dict[str, int]:
     return dict(storage.reader().run(_fetching(query, parameters), "never", query=query))
 
 
-def _rows(storage: Storage, scope: Scope, select: str) -> list[Any]:
+def _columns(storage: Storage, trace_ids: Collection[str], columns: str) -> list[Any]:
+    select = f"SELECT {columns} FROM {{examined}} WHERE {{condition}}".format
+    return _select(storage, Scope(trace_ids=trace_ids), "never", select, {})
+
+
+def _select(
+    storage: Storage, scope: Scope, summarising: "Summarising", select: Callable[..., str], own: Row
+) -> list[Any]:
+    """`select` makes the query of `examined`, which stands for that view, and `condition`."""
+    from otel_agent_eval.store.databases import SUMMARIES
+
+    reader, source = storage.reader(), "_examined"
     condition, parameters = scope.condition
-    query = f"{select} WHERE {condition}"
-    return read(storage, scope, _fetching(query, parameters), query)
+    snapshot = reader.snapshot(summarising)
+    if scope.trace_ids is not None and SUMMARIES not in snapshot:  # the rest may be millions
+        source = f"({catalog.of_traces(source, _IDS)})"
+    query = select(examined=source, condition=condition)
+    return reader.run(_fetching(query, parameters | own), snapshot=snapshot, query=query)
 
 
 def _fetching(query: str, parameters: Row) -> "Callable[[DuckDBPyConnection], list[Any]]":
@@ -180,8 +215,7 @@ def _fetching(query: str, parameters: Row) -> "Callable[[DuckDBPyConnection], li
 
 def pending(storage: Storage, scope: Scope, summarising: "Summarising") -> list[Batch]:
     """Those that came last are first."""
-    condition, parameters = scope.condition
-    parameters |= {
+    parameters = {
         "detectors": [each.name for each in scope.detectors],
         "versions": [each.version for each in scope.detectors],
         "again": scope.again,
@@ -189,9 +223,8 @@ def pending(storage: Storage, scope: Scope, summarising: "Summarising") -> list[
         "most": scope.limit,
         "size": _SPANS_PER_BATCH,
     }
-    query = catalog.statement("pending_records", condition=condition)
-    found = storage.reader().run(_fetching(query, parameters), summarising, query=query)
-    return [Batch(*row) for row in found]
+    select = partial(catalog.statement, "pending_records")
+    return [Batch(*row) for row in _select(storage, scope, summarising, select, parameters)]
 
 
 def examined(storage: Storage, batch: Batch, detectors: Sequence[Detector]) -> Iterator[Row]:

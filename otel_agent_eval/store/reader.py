@@ -101,6 +101,17 @@ class Reader:
                 warn_once(("summaries", self._layout), f"{self._layout.database}: {problem}")
         return snapshot
 
+    def unsummarised_traces(self, most_rows: int) -> set[str]:
+        """The ids in spans and scores that no summary covers. Empty if those are too many."""
+        snapshot = self.snapshot()
+        manifest = summaries.latest_manifest(self._layout, self._verifier.sound)
+        new = summaries.new_segments(self._layout, snapshot, manifest)
+        if not 0 < _count_rows(new) <= most_rows:
+            return set()
+        query = "SELECT trace_id FROM _spans_written UNION SELECT trace_id FROM _scores_written"
+        found = self.run(lambda c: c.execute(query).fetchall(), None, snapshot | new, query=query)
+        return {trace_id for (trace_id,) in found}
+
     def run(
         self,
         work: Callable[[duckdb.DuckDBPyConnection], T],
@@ -192,8 +203,11 @@ class Reader:
 
 
 def _is_large(snapshot: Snapshot) -> bool:
-    paths = snapshot["spans"] + snapshot["scores"]
-    return sum(segments.contents(path).rows for path in paths) >= LARGE_ROWS
+    return _count_rows(snapshot) >= LARGE_ROWS
+
+
+def _count_rows(snapshot: Snapshot) -> int:
+    return sum(segments.contents(path).rows for path in snapshot["spans"] + snapshot["scores"])
 
 
 def execute(cursor: duckdb.DuckDBPyConnection, query: str, params: Parameters) -> None:

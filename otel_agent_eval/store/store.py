@@ -135,7 +135,7 @@ class Store:
             return Result(distinct_names(names), cursor.fetchall())
 
         if catalog.reads_findings(query):
-            return examining.read(self._storage, examining.EVERYTHING, fetch, query)
+            return examining.read(self._storage, fetch, query)
         summarising: Summarising | None = "if large" if catalog.reads_summaries(query) else None
         return self._storage.reader().run(fetch, summarising, query=query)
 

@@ -77,10 +77,7 @@ def update(
 
     `run` has a database for this alone.
     """
-    new = {
-        table: [path for path in paths if not _holds_nothing_new(layout, path.name, old)]
-        for table, paths in old.uncovered(snapshot).items()
-    }
+    new = new_segments(layout, snapshot, old)
     files = {f"all_{table}": _listed(layout, table, snapshot[table]) for table in new}
     files |= {f"new_{table}": _listed(layout, table, paths) for table, paths in new.items()}
     files["parts"] = _listed(layout, catalog.summaries_folder(), old.parts)
@@ -107,6 +104,14 @@ def update(
     live = {path.name for table in new for path in snapshot[table]}
     merged = segments.merged_into(layout, live)
     return _publish(layout, Manifest(tuple(parts), frozenset(live | merged)))
+
+
+def new_segments(layout: Layout, snapshot: Snapshot, manifest: Manifest) -> Snapshot:
+    """Those with a row that the manifest's summaries lack."""
+    return {
+        table: [path for path in paths if not _holds_nothing_new(layout, path.name, manifest)]
+        for table, paths in manifest.uncovered(snapshot).items()
+    }
 
 
 def remove(

@@ -10,7 +10,7 @@ from otel_agent_eval import Finding, Score
 from otel_agent_eval.conventions.evaluations import Evaluation
 from otel_agent_eval.diagnosis import detecting
 from otel_agent_eval.server import receiver
-from otel_agent_eval.store import catalog, examining, reader, storage_of
+from otel_agent_eval.store import catalog, examining, reader, storage_of, summaries
 from otel_agent_eval.store.queries import Queries, RecordFilter
 from otel_agent_eval.store.table_export import write_duckdb
 from tests.collector.programs import eventually
@@ -157,6 +157,50 @@ def test_many_records_are_examined_in_batches_and_a_stop_keeps_what_is_done(stor
     done = plain(store, "SELECT trace_id FROM diagnoses")
     assert sorted(done) == sorted((each.trace_id,) for each in traces[-3:])
     assert len(store.sql("FROM diagnoses WHERE cause = 'off_topic_answer'")) == 9
+
+
+def test_a_score_that_comes_while_a_record_is_examined_leaves_it_its_findings(
+    store, trace, monkeypatch
+):
+    examine(store, counting())
+    store.add_scores([relevance(trace, 0.1)])
+    built_in = detecting.built_in
+
+    def meanwhile(*arguments):
+        store.add_scores([relevance(trace, 0.2)])
+        return built_in(*arguments)
+
+    monkeypatch.setattr(detecting, "built_in", meanwhile)
+
+    found = [each.cause for each in store.findings(trace.trace_id)]
+    assert found == ["off_topic_answer", "mine", "handled_error"]
+
+
+def test_one_record_waits_for_no_backlog_and_no_summaries(store, trace, monkeypatch):
+    monkeypatch.setattr(reader, "LARGE_ROWS", 1)
+    store.add_spans(build_trace(**FAILED).spans)
+    storage = storage_of(store)
+
+    with storage.layout.lock("examining"):
+        assert store.findings(trace.trace_id) == oae.findings(trace)
+        examine(store, counting(), trace_ids=[trace.trace_id])
+
+    assert plain(store, STATUSES) == [
+        ("built-in", "done"),
+        ("built-in", "pending"),
+        ("own", "done"),
+    ]
+    assert "summaries" not in storage.reader().snapshot("never")
+
+
+def test_a_query_after_a_write_summarises_once(store, trace, monkeypatch):
+    monkeypatch.setattr(reader, "LARGE_ROWS", 1)
+    updates, update = [], summaries.update
+    monkeypatch.setattr(summaries, "update", lambda *given: updates.append(1) or update(*given))
+
+    assert (causes(store), len(updates)) == (["handled_error"], 1)
+    store.add_scores([relevance(trace, 0.1)])
+    assert (causes(store), len(updates)) == (["off_topic_answer", "handled_error"], 2)
 
 
 def test_masking_export_and_prune_cover_them(store, trace, tmp_path):

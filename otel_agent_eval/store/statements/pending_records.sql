@@ -12,7 +12,7 @@ WITH chosen AS (
             ]) = 0
         ] AS due,
         is_pending
-    FROM _examined
+    FROM @examined
     WHERE (is_pending OR len(due) > 0) AND @condition
     ORDER BY start_time DESC
     LIMIT $most

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields
+from functools import lru_cache
 from operator import attrgetter, itemgetter
 from typing import Any
 
@@ -77,6 +78,8 @@ TABLE = TableSchema(
 SELECT = "SELECT * EXCLUDE (start_time, end_time) FROM _spans_written"  # the rows for `traces`
 FIELDS = tuple(field.name for field in fields(Span))
 _labels = attrgetter("app", "version", "session_id", "user_id", "environment", "tags", "metadata")
+_fields = itemgetter(*FIELDS)
+_resource = lru_cache(maxsize=16)(json_text.loads)  # the spans of a process share one
 _DROPPED = ("dropped_attributes", "dropped_events", "dropped_links")
 
 
@@ -94,18 +97,19 @@ def to_arrow(spans: Iterable[Span]) -> RecordBatch:
 
 def from_row(row: Mapping[str, Any]) -> Span:
     arguments, metadata = row["tool_args"], row["metadata"]
+    events, links = row["events"], row["links"]
     decoded = {
         "attributes": json_text.loads(row["attributes"]),
-        "resource": json_text.loads(row["resource"]),
-        "events": tuple(Event(**event) for event in json_text.loads(row["events"])),
-        "links": tuple(Link(**link) for link in json_text.loads(row["links"])),
+        "resource": dict(_resource(row["resource"])),
+        "events": () if events == "[]" else tuple(Event(**e) for e in json_text.loads(events)),
+        "links": () if links == "[]" else tuple(Link(**link) for link in json_text.loads(links)),
         "tool_args": None if arguments is None else json_text.loads(arguments),
         "metadata": None if metadata is None else json_text.loads(metadata),
         "truncated": tuple(row["truncated"]),
         "is_log": bool(row["is_log"]),
         **{name: row[name] or 0 for name in _DROPPED},  # null in the rows of format 1
     }
-    return Span(**{name: row[name] for name in FIELDS} | decoded)
+    return Span(**dict(zip(FIELDS, _fields(row), strict=True), **decoded))
 
 
 def traces(rows: Iterable[Mapping[str, Any]], trace_ids: Iterable[str]) -> Iterator[Trace]:
