@@ -10,6 +10,7 @@ from otel_agent_eval.diagnosis.scores import kind_of
 from otel_agent_eval.experiments.persistence import NOT_SCORED
 from otel_agent_eval.experiments.results import Results
 from otel_agent_eval.model import InputError, Score
+from otel_agent_eval.tabular.terminal import one_line
 
 _TYPO = 0.85  # how like a built-in cause a name must be, to be taken for a slip
 
@@ -37,20 +38,24 @@ def unfindable(report: Results, cause: str, *, has_detectors: bool) -> str | Non
     if cause not in CAUSES:
         return unknown(cause, has_own=bool(own) or has_detectors)
     needs = CAUSES[cause]
-    is_own = any("findings" in score.details for score in own) or (
-        needs.needs_llm and has_detectors
-    )
-    if not needs.feedbacks or is_own:
+    # The user may have a rule of their own in place of an LLM's review.
+    has_own = has_detectors or any("findings" in score.details for score in own)
+    if not needs.feedbacks or (needs.needs_llm and has_own):
         return None
 
     def is_able(score: Score) -> bool:
         is_judged = score.reason != NOT_SCORED and (is_llm(score.judge) or not needs.needs_llm)
         return is_judged and _kind(score) in needs.feedbacks
 
-    if all(any(map(is_able, run.scores.values())) for run in report.runs if run.status == "ok"):
-        return None
-    judge = 'judge="openai:MODEL"' if needs.needs_llm else ""
-    return f"not every run was checked for {cause}: add feedback.{needs.feedbacks[0]}({judge})"
+    able = [[*filter(is_able, run.scores.values())] for run in report.runs if run.status == "ok"]
+    if not all(able):
+        judge = 'judge="openai:MODEL"' if needs.needs_llm else ""
+        return f"not every run was checked for {cause}: add feedback.{needs.feedbacks[0]}({judge})"
+    if able and all(score.status == "skipped" for of_run in able for score in of_run):
+        first = able[0][0]
+        why = one_line(first.reason or "", 200)
+        return f"no run was checked for {cause}, since {first.feedback} skipped them all: {why}"
+    return None
 
 
 def is_llm(judge: str | None) -> bool:

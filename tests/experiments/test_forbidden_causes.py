@@ -37,6 +37,10 @@ def answered(output):
     return bool(output)
 
 
+def is_polite(output):
+    return True, {"findings": []}
+
+
 @oae.detector(version="1")
 def yaks(trace, scores):
     if trace.input == "yak":
@@ -71,6 +75,8 @@ def test_a_forbidden_cause_fails_the_gate_and_names_the_runs():
         ({}, "mine", "unknown cause 'mine'"),
         ({"detectors": [yaks]}, "false_sucess", "did you mean false_success"),
         ({"feedbacks": [answered]}, "false_success", r"add feedback\.conduct\(\)"),
+        ({"feedbacks": [is_polite]}, "false_success", r"add feedback\.conduct\(\)"),
+        ({"feedbacks": [feedback.trajectory_match()]}, "wrong_route", "skipped them all"),
         ({"feedbacks": [feedback.conduct()]}, "broken_rule", 'judge="openai:MODEL"'),
         ({"detectors": [broken]}, "loop", "KeyError: 'amount'"),
     ],
@@ -98,7 +104,7 @@ def test_a_replay_and_a_rescore_store_the_findings_of_a_detector():
     ("options", "code", "message"),
     [
         (["--forbid=step_failed"], 0, "The gate passed"),
-        (["--forbid=invented_argument"], 0, "conduct: "),
+        (["--forbid=wrong_route"], 1, "trajectory_match skipped them all"),
         (["--forbid=step_failed", "--forbid=loop"], 1, "1 of 2 runs have the finding loop"),
         (["--forbid=asked_for_yak", f"--detector={HERE}:yaks"], 1, "we sell none"),
         (["--forbid=lop"], 2, "did you mean loop"),
