@@ -13,8 +13,9 @@ from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 
 from otel_agent_eval.values import units
+from otel_agent_eval.values.parsing import Numeral
 from otel_agent_eval.values.read_numbers import kind_of
-from otel_agent_eval.values.records import Numeral, Structure, structure
+from otel_agent_eval.values.records import Structure, structure
 from otel_agent_eval.values.scanning import MOST_VALUES, scan
 from otel_agent_eval.values.value import NAMES, QUANTITIES, Day, Value
 
