@@ -135,9 +135,9 @@ def _variant(row: Row, healthy: Row, run: Run) -> Iterator[Example]:
         for n in [n for n in changed if reply.kinds[n] == "refusal"][:1]:
             yield reply.example("runs refusal", n, ("contradicted",))
             yield Example("sentences", inputs.sentence_input(reply.sentences[n][0]), ("refusal",))
-    elif len(changed) <= 2:
+    elif len(changed) == 1:
         pair = next((text for text in before if text not in reply.texts), "")
-        for n in changed[: 1 if row["fault"] == "false_success" else 2]:
+        for n in changed:
             claim, kind = reply.sentences[n][0], reply.kinds[n]
             if row["fault"] == "false_success":
                 reply.subjects[n], kind = replace(reply.subjects[n], is_about_calls=True), "action"

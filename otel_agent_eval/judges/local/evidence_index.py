@@ -111,6 +111,9 @@ class EvidenceIndex:
                 chosen.append(best)
                 used += self._length(best)
             uncovered = [holders for holders in uncovered if best not in holders]
+        if likely and self.facts[chosen[0]].is_call:  # how it ended may be anywhere in its result
+            result = self.of_source[self.facts[chosen[0]].source][1:4]
+            return chosen + [number for number in result if number not in chosen]
         is_verbatim = bool(terms and chosen) and all(chosen[0] in holders for holders in terms)
         return self._filled(chosen, overall, _FILLED_CHARACTERS - 240 * is_verbatim)
 
