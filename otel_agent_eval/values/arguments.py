@@ -20,6 +20,7 @@ _FREE = words(
     notes reason comment content thought expression sql filename file path pattern filter prompt
     label tag tags format model url slug color colour year token"""
 )
+_WRITTEN = words("text body message note notes comment content description summary reason sql")
 _CHOSEN = words("limit offset page size cursor max min top timeout idempotency seed radius")
 _POSTAL = words("address address1 address2 street line1 line2 zip zipcode postcode postal apt")
 _BOUNDS = words("from to since until before after start end begin earliest latest range")
@@ -27,7 +28,7 @@ _ACCOUNTS = words("uid username login")
 _NOUNS = {"id": "id", "email": "email address", "phone": "phone number", "address": "address"}
 _Leaf = tuple[str, str, Any]  # its path, its key and its value
 _MOST_LEAVES = 200
-_ALLOWANCE = 4.5  # more than for a reply, as a false accusation costs more than a miss
+_ALLOWANCE = 3.0  # more than for a reply, as a false accusation costs more than a miss
 
 
 @dataclass(frozen=True)
@@ -75,10 +76,13 @@ def _leaves(data: Any, path: str = "", key: str = "", depth: int = 0) -> Iterato
 
 
 def _values(key: str, leaf: str | float) -> list[Value]:
-    """The values that the argument consists of. Free text consists of none."""
+    """The values that the argument consists of. Of free text, only addresses and serial numbers."""
     names, text = units.field_words(key), str(leaf).strip()
-    if len(text) > 200 or _FREE.intersection(names[-1:]) or _CHOSEN.intersection(names):
+    if _CHOSEN.intersection(names):
         return []
+    if len(text) > 200 or _FREE.intersection(names[-1:]):
+        named = scan(text[:2000]) if _WRITTEN.intersection(names[-1:]) else []
+        return [each for each in named if each.kind in ("email", "phone") or _is_serial(each)]
     unit, scale = units.unit_of_field(key)
     if _POSTAL.intersection(names) and "@" not in text:
         return [_id(part) for part in re.findall(r"[A-Za-z0-9]+", text) if _is_unit(part)]
@@ -96,6 +100,10 @@ def _values(key: str, leaf: str | float) -> list[Value]:
     if re.fullmatch(r"#?[A-Za-z0-9][\w.-]+", text) and (is_account or re.search(r"\d", text)):
         return [_id(text)]
     return []
+
+
+def _is_serial(value: Value) -> bool:
+    return value.kind == "id" and len(re.findall(r"\d", value.text)) >= 4
 
 
 def _is_unit(part: str) -> bool:
@@ -124,9 +132,10 @@ def _is_invented(claim: Claim, key: list[str], reply: Reply) -> bool:
     if value.kind == "time":
         return _is_invented_time(claim, key, reply)
     if value.kind == "number":
-        # Small and round numbers are counts and settings.
+        # Small and round numbers are counts and settings, but a quantity is asked for.
         is_chosen = abs(value.number) < 1000 or value.number % 1000 == 0 or value.number % 1
-        if is_chosen or not _has_lookalike(value, reply):
+        is_asked = value.unit == units.COUNT and value.number > 12 and value.number % 50
+        if not is_asked and (is_chosen or not _has_lookalike(value, reply)):
             return False
     if value.kind in ("number", "amount"):
         return bool(value.number) and not _is_computed(claim, reply)
@@ -156,10 +165,10 @@ def _is_computed(claim: Claim, reply: Reply) -> bool:
     readings = [value]
     if value.text.isdecimal() and value.number == float(value.text) >= 100:
         readings.append(Value("amount", value.text, number=value.number / 100, unit=units.MONEY))
-    return any(
-        lookup.places(each, reply.evidence)
-        or arithmetic.derive(Claim(each, claim.sentence, 0, claim.position), reply, _ALLOWANCE)
-        for each in readings
+    claims = (Claim(each, claim.sentence, 0, claim.position) for each in readings)
+    return any(lookup.places(each, reply.evidence) for each in readings) or any(
+        (weighing := arithmetic.weighing(each, reply)) and weighing.derived(_ALLOWANCE)
+        for each in claims
     )
 
 

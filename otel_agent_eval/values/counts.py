@@ -1,24 +1,34 @@
-"""Derives a count of what the reply lists, of like results, or of the rows beyond a limit."""
+"""The counts of what the reply lists, and of like results."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from otel_agent_eval.values.evidence import stems
-from otel_agent_eval.values.operands import size_in
-from otel_agent_eval.values.reply import Claim, Reply
-from otel_agent_eval.values.value import Known, Outcome, Sources, figure, sources_of
+from otel_agent_eval.values.reply import Claim, Reply, known_total
+from otel_agent_eval.values.value import Known, Option, Outcome, Sources, sources_of
 
 Count = tuple[int, str, Sources]
 
 
-def derive_count(claim: Claim, reply: Reply) -> Outcome | None:
-    if claim.value.kind == "number" and 1 < claim.value.number <= 50:
-        for counter in (_listed, _of_results, _beyond_limit):
+def counts(claim: Claim, reply: Reply) -> Iterator[Option]:
+    if claim.value.kind == "number" and claim.value.number <= 50:
+        for name, counter in (("items", _listed), ("results", _of_results)):
             for count, what, sources in counter(claim, reply):
-                if count == claim.value.number:
-                    return Outcome("derived", f"the count of {what} is {count}", sources)
-    return None
+                text, used = f"the count of {what}", [Known(claim.value, sources)]
+                if count > 1:
+                    yield Option("count", count, text, used, {f"count: {name}": 1})
+
+
+def miscount(claim: Claim, reply: Reply) -> Outcome | None:
+    """More than the only list that is named after the number has. Fewer may be of some kind."""
+    whole = [(n, t) for n, t in reply.totals if t.scope == "all" and t.operation == "count"]
+    named = [each for each in whole if stems(claim.after(30)) & stems(each[1].key)]
+    if len(named) != 1 or claim.value.number - named[0][1].number not in (1, 2, 3):
+        return None
+    known = known_total(*named[0])
+    working = f"{known.value.text} is {known.value.number:g}, not {claim.value.number:g}"
+    return Outcome("wrong", working, known.sources)
 
 
 def _listed(claim: Claim, reply: Reply) -> Iterator[Count]:
@@ -48,20 +58,6 @@ def _of_results(claim: Claim, reply: Reply) -> Iterator[Count]:
     for text in texts.values():
         cells.update({cell for record in text.shape.records[:50] for cell in record.cells[:50]})
     for (key, cell), count in cells.items():
-        if count == claim.value.number and key and len(cell) < 40 and words & stems(cell):
+        if count > 1 and key and len(cell) < 40 and words & stems(cell):
             holders = (n for n in reply.latest if cell in reply.evidence[n].text)
             yield count, f"records with {key} {cell}", tuple((n, cell) for n in holders)
-
-
-def _beyond_limit(claim: Claim, reply: Reply) -> Iterator[Count]:
-    limits: list[Known] = [each.known for each in reply.nearest(claim) if each.line == claim.line]
-    for index, total in reply.totals[:100]:
-        if not (total.whole and total.operation == "sum" and len(total.operands) <= 200):
-            continue
-        for limit in limits[:3]:
-            if size := size_in(limit.value, total.unit):
-                numbers = [abs(each.number) for each in total.operands]
-                if size not in numbers and min(numbers) < size < max(numbers):
-                    sources = tuple((index, each.text) for each in total.operands[:20])
-                    yield sum(n > size for n in numbers), f"values over {figure(size)}", sources
-                    yield sum(n < size for n in numbers), f"values under {figure(size)}", sources

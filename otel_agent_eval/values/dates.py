@@ -5,18 +5,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date, timedelta
 from itertools import chain, combinations, product
+from math import log2
 
 import numpy as np
 from dateutil.relativedelta import relativedelta
 
 from otel_agent_eval.values import units
-from otel_agent_eval.values.arithmetic import shown
-from otel_agent_eval.values.lookup import EXACT
-from otel_agent_eval.values.operands import listed
 from otel_agent_eval.values.reply import Claim, Reply, known_total
 from otel_agent_eval.values.value import (
     Day,
     Known,
+    Option,
     Outcome,
     Value,
     figure,
@@ -207,6 +206,24 @@ def _after_periods(claim: Claim, reply: Reply, dearest: float) -> Iterator[Reach
             yield moved, f"{length(period.value)} {way} {when}", [known, period]
 
 
+def missed_date(claim: Claim, reply: Reply) -> Outcome | None:
+    """A date near the end of the only period at hand, counted from the only date or today."""
+    own = [each.known for each in reply.nearest(claim) if each.line == claim.line]
+    for pool in (own, [each for each in reply.facts(claim) if each.cost < 2.6]):
+        periods = {(k.value.number, k.value.unit): k for k in pool if k.value.kind == "duration"}
+        starts = {when: k for k in pool for when in readings(k.value, reply.today)[:1]}
+        if len(starts) != 1 or len(periods) != 1:
+            continue
+        [(start, known)], [period] = starts.items(), periods.values()
+        said = claim.value.days[0].near(start)
+        end = said and shifted(start, period.value, 1 if said > start else -1)
+        if end and said and timedelta(1) < abs(said - end) < abs(end - start):
+            way = "after" if end > start else "before"
+            working = f"{length(period.value)} {way} {start} is {spelled(end)}"
+            return Outcome("wrong", f"{working}, not {claim.value.text}", sources_of(known, period))
+    return None
+
+
 def clock(minutes: int) -> str:
     return f"{minutes // 60 % 24:02}:{minutes % 60:02}"
 
@@ -240,42 +257,44 @@ def between(a: date, b: date, unit: units.Unit) -> list[float]:
     return [units.convert(days, units.DAYS, unit) or 0]
 
 
-def derive_duration(claim: Claim, reply: Reply) -> Outcome | None:
-    value = claim.value
-    for size, text, operands in _lengths(claim, reply):
-        if size and abs(size - value.number) <= value.tolerance + EXACT:
-            return _derived(f"{text} is {shown(size, value)}", value, *operands)
-    return None
-
-
-def _lengths(claim: Claim, reply: Reply) -> Iterator[tuple[float, str, list[Known]]]:
+def lengths(claim: Claim, reply: Reply) -> Iterator[Option]:
+    """The time that a record spans, or that lies between two dates or times at hand."""
     unit = _unit(claim, reply)
-    if unit.dimension != "time" or (claim.cued("sum") and any(listed(claim, reply))):
+    if unit.dimension != "time":
         return
-    for index, span in reply.spans:
+
+    def option(name: str, size: float, text: str, *ends: Known) -> Option:
+        traits = {
+            f"span: {name}": 1,
+            "span: far": sum(each.cost for each in ends),
+            "span: said": sum(each.value.text in claim.sentence for each in ends),
+            "span: one record": len({each.record or id(each) for each in ends}) == 1,
+        }
+        return Option("span", size, text, ends, traits)
+
+    for index, span in reply.spans[:20]:
         size = units.convert(span.number, span.unit, unit) or 0
-        yield size, span.text, [known_total(index, span)]
+        known = known_total(index, span, reply.age(index) + log2(len(reply.spans)))
+        yield option("record" if span.unit == unit else "converted", size, span.text, known)
     for (a, first), (b, last) in combinations(_dates(claim, reply, _MOST, _FAR), 2):
-        if first.cost + last.cost > _FAR + 1.5 and reply.today not in (a, b):
-            continue
-        text = f"{min(a, b)} to {max(a, b)}"
-        yield from ((size, text, [first, last]) for size in between(a, b, unit))
+        text, name = f"{min(a, b)} to {max(a, b)}", "today" if reply.today in (a, b) else "dates"
+        name = "converted" if unit in (units.MINUTES, units.HOURS) else name
+        yield from (option(name, size, text, first, last) for size in between(a, b, unit))
         if unit in (units.DAYS, units.WEEKS) and not _NIGHT.search(claim.value.text.lower()):
             days = (abs(b - a).days + 1) / (7 if unit == units.WEEKS else 1)
-            if reply.today not in (a, b):
-                yield days, f"{text} inclusive", [first, last]
-            if unit == units.DAYS and first.record == last.record and reply.today not in (a, b):
-                yield between(a, b, units.WORKDAYS)[1], f"{text} on weekdays", [first, last]
+            yield option(f"{name} inclusive", days, f"{text} inclusive", first, last)
+            if unit == units.DAYS:
+                days = between(a, b, units.WORKDAYS)[1]
+                yield option(f"{name} on weekdays", days, f"{text} on weekdays", first, last)
     scale = 60 if unit == units.HOURS else 1
     times = at_hand("time", claim, reply, _FAR + 1) if unit in (units.MINUTES, units.HOURS) else []
     for first, last in combinations(times, 2):
-        if first.cost + last.cost > _FAR + 1.5:
-            continue
         pairs = (sorted(pair) for pair in product(first.value.minutes, last.value.minutes))
         start, end = min(pairs, key=lambda pair: pair[1] - pair[0])
-        yield (end - start) / scale, f"{clock(start)} to {clock(end)}", [first, last]
-        if end - start > 240:  # over midnight
-            yield (1440 + start - end) / scale, f"{clock(end)} to {clock(start)}", [first, last]
+        yield option("times", (end - start) / scale, f"{clock(start)} to {clock(end)}", first, last)
+        if end - start > 240:
+            text = f"{clock(end)} to {clock(start)}"
+            yield option("midnight", (1440 + start - end) / scale, text, first, last)
 
 
 def _unit(claim: Claim, reply: Reply) -> units.Unit:

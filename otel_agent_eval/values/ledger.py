@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from datetime import date
 
 from otel_agent_eval.values import arithmetic, dates, lookup
-from otel_agent_eval.values.counts import derive_count
+from otel_agent_eval.values.counts import miscount
 from otel_agent_eval.values.evidence import read
-from otel_agent_eval.values.mistakes import mistake
 from otel_agent_eval.values.reply import Claim, Reply
 from otel_agent_eval.values.scanning import scan
 from otel_agent_eval.values.value import NAMES, QUANTITIES, Outcome, Sources, Status, Value
@@ -18,7 +17,6 @@ _MOST_DERIVED = 200  # values of one reply that are worked out; the rest are onl
 _TERMS = words("247 24x7 2fa 3d b2b b2c co2 covid19 q1 q2 q3 q4 h1 h2")
 _EMERGENCY = words("911 999 112 000")
 _ASIDE = re.compile(r"(\S+?)[.,:]* [\W]{0,3}$")
-_SURE = 0  # a derivation that costs more gives way to an evident mistake
 
 
 @dataclass(frozen=True)
@@ -73,38 +71,40 @@ def _settle(reply: Reply) -> None:
     for claim in reply.claims:
         look_up(claim, reply)
     open_ = [each for each in reply.claims if each.outcome.status == "unknown"][:_MOST_DERIVED]
-    # Cheap derivations first, so that they are operands before a dear one is settled for.
-    for allowance in (_SURE, _SURE, arithmetic.ALLOWANCE, arithmetic.ALLOWANCE):
+    weighed: dict[Claim, tuple[int, arithmetic.Weighing | None]] = {}
+
+    def weigh(claim: Claim) -> arithmetic.Weighing | None:
+        """Again only if there are new operands."""
+        verified = sum(each.verified for each in reply.around(claim))
+        if claim.value.kind in QUANTITIES and weighed.get(claim, (-1,))[0] != verified:
+            weighed[claim] = verified, arithmetic.weighing(claim, reply)
+        return weighed.get(claim, (0, None))[1]
+
+    # Sure derivations first, so that they are operands before a doubtful one is settled for.
+    for allowance in (arithmetic.SURE, arithmetic.SURE, arithmetic.ALLOWANCE, arithmetic.ALLOWANCE):
         for claim in open_:
             if not claim.verified:
-                claim.outcome = _derive(claim, reply, allowance) or claim.outcome
+                found = weighing.derived(allowance) if (weighing := weigh(claim)) else None
+                claim.outcome = found or _derive(claim, reply) or claim.outcome
     for claim in reply.claims:
         if claim.value.kind in ("weekday", "relative_day"):
             claim.outcome = dates.named_day(claim, reply) or claim.outcome
         elif claim.value.kind == "duration":
             claim.outcome = dates.from_now(claim, reply) or claim.outcome
-    doubted = [c for c in open_ if c.outcome.status == "unknown" or c.outcome.cost > _SURE]
-    for claim, wrong in [(each, _wrong(each, reply)) for each in doubted]:
-        claim.outcome = wrong or claim.outcome
+    for claim in open_:
+        if claim.outcome.status == "unknown" and not _may_be_no_claim(claim, reply):
+            claim.outcome = (
+                lookup.clash(claim.value, reply.evidence)
+                or lookup.misquoted(claim.value, reply.evidence)
+                or (weighing.wrong() if (weighing := weigh(claim)) else None)
+                or (dates.missed_date(claim, reply) if claim.value.kind == "date" else None)
+                or (miscount(claim, reply) if claim.value.kind == "number" else None)
+                or claim.outcome
+            )
 
 
-def _wrong(claim: Claim, reply: Reply) -> Outcome | None:
-    if wrong := lookup.clash(claim.value, reply.evidence):
-        return wrong
-    if not (wrong := mistake(claim, reply)) or claim.value.kind not in QUANTITIES:
-        return wrong
-    # A derivation that is too doubtful to pass may still be likelier than the mistake.
-    return None if arithmetic.derive(claim, reply, wrong.cost + 1.5) else wrong
-
-
-def _derive(claim: Claim, reply: Reply, allowance: float) -> Outcome | None:
+def _derive(claim: Claim, reply: Reply) -> Outcome | None:
     kind = claim.value.kind
-    if kind in QUANTITIES:
-        return (
-            dates.derive_duration(claim, reply)
-            or arithmetic.derive(claim, reply, allowance)
-            or derive_count(claim, reply)
-        )
     if kind in ("weekday", "relative_day"):
         return dates.lone_day(claim, reply)
     if kind == "date":
@@ -123,7 +123,7 @@ def _may_be_no_claim(claim: Claim, reply: Reply) -> bool:
     value = claim.value
     if value.kind == "relative_day":
         return value.number == 0 or not reply.today
-    if value.spelled and value.text.lower() in ("an hour", "a week"):
+    if value.spelled and value.text.lower() in ("an hour", "a week", "one day", "one week"):
         return True
     previous = found[1].lstrip("(") if (found := _ASIDE.search(claim.before(20))) else ""
     if value.spelled and value.kind == "number":

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice, product
+from itertools import chain, islice, product
 
 import numpy as np
 
 from otel_agent_eval.values import units
 from otel_agent_eval.values.evidence import Evidence, stems
 from otel_agent_eval.values.units import COUNT, LABEL, MONEY, PERCENT, PLAIN
-from otel_agent_eval.values.value import NAMES, QUANTITIES, Outcome, Sources, Value, figure
+from otel_agent_eval.values.value import NAMES, QUANTITIES, Day, Outcome, Sources, Value, figure
 
 Place = tuple[int, Value]  # a value, and the index of its text
 _MOST_PLACES = 20
@@ -74,7 +74,7 @@ def _quantities(value: Value, evidence: Evidence) -> Iterator[Value]:
 
 def _of_about(value: Value, evidence: Evidence) -> Sequence[Value]:
     """Narrows a long text to the quantities that may be equal, also in cents or as a fraction."""
-    if len(evidence.quantities) < 100:
+    if len(evidence.quantities) < 100 or value.unit.dimension == "data":
         return evidence.quantities
     near = np.isnan(evidence.sizes)
     for reading, scale in product(value.readings, (1, 100, 0.01)):
@@ -128,7 +128,7 @@ def _unlabelled(number: float, value: Value, theirs: Value) -> list[float]:
         return [number, number * 100]
     if value.kind == "amount" and number >= 100 and "." not in theirs.text:
         return [number, number / 100]
-    return [number]
+    return [number, units.convert(number, PLAIN, value.unit) or number]
 
 
 def _names(value: Value, evidence: Evidence) -> Iterator[Value]:
@@ -200,6 +200,27 @@ def clash(value: Value, evidence: Sequence[Evidence]) -> Outcome | None:
                 working = f"the evidence has {shown}, not {value.text}"
                 return Outcome("wrong", working, ((index, each.text),))
     return None
+
+
+def misquoted(value: Value, evidence: Sequence[Evidence]) -> Outcome | None:
+    """With one figure or date in the evidence, nothing can be computed: one near it is a slip."""
+    given = (
+        (index, each)
+        for index, text in enumerate(evidence)
+        for each in chain(text.quantities, text.of_kind("date"))
+        if not (text.today and each.days[:1] == (Day.of(text.today),))
+    )
+    only = list(islice(given, 2))
+    if len(only) != 1 or value.kind not in ("amount", "date") or only[0][1].kind != value.kind:
+        return None
+    theirs = only[0][1]
+    if value.kind == "date":
+        is_near, shown = value.days[0].month == theirs.days[0].month, theirs.text
+    else:
+        ratio, shown = abs(value.number / (theirs.number or 1)), figure(theirs.number)
+        is_near = 0.7 < ratio < 1.4 or round(ratio, 6) in (0.1, 10)
+    working = f"the evidence has {shown}, not {value.text}"
+    return Outcome("wrong", working, sources(only)) if is_near else None
 
 
 def _other_meaning(value: Value, theirs: Value, text: Evidence) -> str | None:

@@ -1,56 +1,126 @@
-"""Chooses the numbers that a claimed number may have been worked out from."""
+"""Chooses the numbers that a claimed number may have been worked out from, with their traits."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
+from math import log2
 
 from otel_agent_eval.values import units
+from otel_agent_eval.values.evidence import stems
 from otel_agent_eval.values.reply import Claim, Reply, known_total
-from otel_agent_eval.values.units import COUNT, LABEL, MONEY, PERCENT, PLAIN, Unit
-from otel_agent_eval.values.value import QUANTITIES, Known, Value
+from otel_agent_eval.values.units import COUNT, MONEY, PERCENT, PLAIN, Unit
+from otel_agent_eval.values.value import QUANTITIES, Known, Value, figure
 from otel_agent_eval.values.vocabulary import FACTORS
+from otel_agent_eval.values.weights import Traits, weigh
+from otel_agent_eval.values.wording import is_label, label
 
 Terms = list[tuple[float, Known]]
-_MOST = 48
+_MOST = 36
+_MOST_TOTALS = 300
 
 
 def size_in(value: Value, unit: Unit) -> float | None:
     """The value's size in the unit, if it can be added to something of that unit."""
-    if value.kind not in QUANTITIES or value.unit == LABEL:
+    if value.kind not in QUANTITIES or is_label(value):
         return None
     if PERCENT in (unit, value.unit) and value.unit != unit:
-        return None
-    # A small number in a sentence counts something.
-    if value.unit == PLAIN != unit and not value.field and abs(value.number) < 20:
         return None
     return units.convert(abs(value.number), value.unit, unit)
 
 
-def operands(claim: Claim, reply: Reply) -> list[Known]:
-    """The cheapest ones, each once."""
-    found = [*reply.mentioned(claim), *reply.facts(claim), *_factors(claim)]
-    for index, total in reply.totals[:300]:
-        if total.whole and total.operation in ("sum", "count"):
-            cost = 2.2 + reply.age(index) + (total.operation == "count")
-            found.append(known_total(index, total, cost))
-    if claim.value.kind == "amount" and reply.in_cents:
-        found += [
-            replace(each, value=replace(value, number=value.number / 100, unit=MONEY))
-            for each in found
-            if may_be_cents(value := each.value)
-        ]
-    distinct: dict[tuple[float, str], Known] = {}
-    for each in sorted(found, key=lambda each: each.cost):
+def operands(claim: Claim, reply: Reply, totals: Iterable[Known]) -> list[Known]:
+    """The cheapest ones. A number that stands in several places has the traits of all."""
+    found = [*_said(claim, reply), *_given(claim, reply), *_constants(claim)]
+    found += [
+        replace(each, traits={**each.traits, "total": 1})
+        for each in sorted(totals, key=lambda each: weigh(each.traits))[:10]
+    ]
+    found += [replace(known_total(*each), traits={"period": 1}) for each in reply.spans[:3]]
+    distinct: dict[float, list[Known]] = defaultdict(list)
+    for each in found:
         value = each.value
-        if value.kind in QUANTITIES and value.unit != LABEL and value.number:
-            key = round(abs(value.number), 6), value.unit.dimension
-            if value.unit == PLAIN and (key[0], claim.value.unit.dimension) in distinct:
-                continue
-            first = distinct.setdefault(key, each)
-            if first.record is None and each.record:
-                distinct[key] = replace(first, record=each.record)
-    return list(distinct.values())[:_MOST]
+        if value.kind not in QUANTITIES or not value.number or is_label(value):
+            continue
+        same = distinct[round(abs(value.number), 6)]
+        for n, first in enumerate(same):
+            if PLAIN in (first.value.unit, value.unit) or first.value.unit == value.unit:
+                if "said" in first.traits and "far" in each.traits and "echoed" not in first.traits:
+                    traits = {"echoed": 1, **_shared(claim, reply, value), **first.traits}
+                    same[n] = replace(first, record=first.record or each.record, traits=traits)
+                break
+        else:
+            same.append(each)
+    spent = {s for c in reply.around(claim) if c.outcome.working for s in c.outcome.sources}
+    known = []
+    for each in (k for same in distinct.values() for k in same):
+        traits = {
+            **each.traits,
+            "spent": not each.traits.get("derived") and not spent.isdisjoint(each.sources),
+            "year": each.value.unit == PLAIN and 1900 < each.value.number < 2100,
+        }
+        known.append(replace(each, cost=weigh(traits), traits=traits))
+    return sorted(known, key=lambda each: each.cost)[:_MOST]
+
+
+def _said(claim: Claim, reply: Reply) -> Iterator[Known]:
+    """The reply's other numbers. Its sentence may suppose a small one: "6 more would be $132"."""
+    own = (c for c in reply.around(claim) if c.line == claim.line and not c.verified)
+    supposed = [c for c in own if claim.value.kind == "amount" and _is_quantity(c.value)]
+    step = f" is {figure(abs(claim.value.number))};"  # what rests on it cannot also explain it
+    others = [c for c in reply.nearest(claim) if step not in (c.outcome.working or "")]
+    others = [each for each in others if each.value.kind in QUANTITIES]
+    for rank, other in enumerate([*others[:_MOST], *supposed]):
+        traits = {
+            "said": 1,
+            "rank": log2(rank + 1),
+            "same sentence": other.line == claim.line,
+            "sentence before": other.line == claim.line - 1,
+            "said later": other.line > claim.line,
+            "derived": other.outcome.status == "derived",
+            "unverified": not other.verified,
+            "spelled": other.value.spelled,
+            "bound": _is_bound(other),
+        }
+        record = (other.places[0][0], other.places[0][1].record) if other.places else None
+        yield replace(other.known, record=record, traits=traits)
+
+
+def _is_quantity(value: Value) -> bool:
+    return value.kind == "duration" or (value.kind == "number" and value.number <= 12)
+
+
+def _given(claim: Claim, reply: Reply) -> Iterator[Known]:
+    facts = (each for each in reply.facts(claim) if each.value.kind in QUANTITIES)
+    for each in islice(facts, 2 * _MOST):
+        value, index = each.value, each.sources[0][0]
+        traits = {
+            "far": each.cost,
+            "given": 1,
+            "in the prompt": index == 0,
+            "in the question": index == reply.question,
+            "before the question": 0 < index < reply.question,
+            "in the last text": index == len(reply.evidence) - 1,
+            "in prose": not value.field,
+            "spelled": value.spelled,
+            **_shared(claim, reply, value),
+        }
+        if (unit := claim.value.unit).dimension == "data" and value.number >= 1e5:
+            value = replace(value, number=size_in(value, unit) or 0, unit=unit)
+        yield replace(each, value=value, traits=traits)
+        if claim.value.kind == "amount" and reply.in_cents and may_be_cents(value):
+            value = replace(value, number=value.number / 100, unit=MONEY)
+            yield replace(each, value=value, traits={**traits, "cents": 1})
+
+
+def _shared(claim: Claim, reply: Reply, value: Value) -> Traits:
+    words = label(value)
+    return {
+        "words of the value": min(len(words & label(claim.value)), 2),
+        "words of the sentence": min(len(words & claim.stems), 2),
+        "words of the question": min(len(words & reply.asked), 2),
+    }
 
 
 def may_be_cents(value: Value) -> bool:
@@ -60,45 +130,67 @@ def may_be_cents(value: Value) -> bool:
     return unscaled and value.unit in (PLAIN, MONEY) and abs(value.number) >= 100
 
 
-def _factors(claim: Claim) -> Iterator[Known]:
+def _constants(claim: Claim) -> Iterator[Known]:
     """What everyone knows: "a year" has 12 months, and "half" is one of 2."""
-    for word in re.findall(r"[^\W\d]+", f"{claim.before(40)} {claim.after(30)}"):
+    for word in re.findall(r"[^\W\d]+", f"{claim.before(60)} {claim.after(30)}"):
         unit = units.UNITS.get(word, PLAIN)
         for rank, number in enumerate(FACTORS.get(word) or FACTORS.get(unit.name, ())):
-            yield Known(Value("number", str(number), number=number, unit=COUNT), (), 1.5 + rank)
+            value = Value("number", str(number), number=number, unit=COUNT)
+            yield Known(value, traits={"constant": 1, "rarer constant": rank})
 
 
-def listed(claim: Claim, reply: Reply) -> Iterator[Terms]:
+def totalled(claim: Claim, reply: Reply) -> Iterator[Known]:
+    """The sums, means and counts of the evidence's lists."""
+    said = {abs(each.known.value.number) for each in reply.nearest(claim)}
+    own = {c.value.number for c in reply.around(claim) if c.line == claim.line}
+    for index, total in reply.totals[:_MOST_TOTALS]:
+        if total.number == 1 and total.operation == "count" and claim.value.kind == "number":
+            continue
+        cells, key = total.operands[:20], stems(total.key)
+        column = stems(cells[0].field) if cells and total.operation != "count" else key
+        traits = {
+            f"{total.operation} of {total.scope} rows": 1,
+            "age of the list": reply.age(index),
+            "list before the question": index < reply.question,
+            "rows": log2(len(cells) + 1),
+            "rows with a word": total.key.startswith("the word"),
+            "rows named": bool(key & claim.stems),
+            "rows asked for": bool(key & reply.asked),
+            "rows counted": total.operation != "count" and len(cells) in own,
+            "rows said": sum(abs(each.number) in said for each in cells) / (len(cells) or 1),
+            "column named": bool(column & label(claim.value)),
+            "column asked for": bool(column & reply.asked),
+        }
+        yield (known := replace(known_total(index, total), traits=traits))
+        if claim.value.kind == "amount" and may_be_cents(total):
+            value = replace(total, number=total.number / 100, text=f"{total.text} cents")
+            cents = "cents" if reply.in_cents else "unstated cents"
+            yield replace(known, value=value, traits={**traits, cents: 1})
+
+
+def listed(claim: Claim, reply: Reply) -> Iterator[tuple[str, Terms]]:
     """The reply's lists that a total may be of: a column, or the amounts on one side of it."""
     around = [each for each in reply.around(claim) if each.verified and not _is_bound(each)]
     unit = claim.value.unit
-    terms = list(_sized((c for c in around if (c.value.unit == PLAIN) == (unit == PLAIN)), unit))
+    sized = [(c, size) for c in around if (size := size_in(c.known.value, unit)) is not None]
+    terms = [term for term in sized if (term[0].value.unit == PLAIN) == (unit == PLAIN)]
     columns = defaultdict(list)
-    for each, size in _sized((each for each in around if each.header), unit, loosely=True):
-        if each.line != claim.line:
+    for each, size in sized:
+        if each.header and each.line != claim.line:
             columns[each.header].append((each, size))
-    before = [term for term in terms if term[0].position < claim.position]
-    after = [term for term in terms if term[0].position > claim.position]
-    lists = [*columns.values(), [term for term in terms if term[0].line == claim.line]]
-    for side in (before, after):
+    lists = [("column", each) for each in columns.values()]
+    lists.append(("sentence", [term for term in terms if term[0].line == claim.line]))
+    for name, is_before in (("before", True), ("after", False)):
+        side = [term for term in terms if (term[0].position < claim.position) == is_before]
         others = [term for term in side if term[0].line != claim.line]
-        lists += [side, list({term[0].line: term for term in others}.values())]
-        lists.append(list({term[0].line: term for term in reversed(others)}.values())[::-1])
-    for members in dict.fromkeys(map(tuple, lists)):
+        lists += [(name, side), ("lines", list({term[0].line: term for term in others}.values()))]
+        lists.append(("lines", list({t[0].line: t for t in reversed(others)}.values())[::-1]))
+    for members, name in {tuple(members): name for name, members in reversed(lists)}.items():
         if len(members) > 1:
-            yield [(size, each.known) for each, size in members]
+            yield name, [(size, each.known) for each, size in members]
 
 
 def _is_bound(claim: Claim) -> bool:
     """Whether it is an end of a range, such as 5-7 days."""
     before, after = claim.before(2), claim.after(2)
     return bool(re.match(r"\d[-\u2013]", before) or re.match(r"[-\u2013]\d", after))
-
-
-def _sized(
-    claims: Iterable[Claim], unit: Unit, loosely: bool = False
-) -> Iterator[tuple[Claim, float]]:
-    for each in claims:
-        value = each.known.value
-        if (size := size_in(replace(value, field="cell") if loosely else value, unit)) is not None:
-            yield each, size

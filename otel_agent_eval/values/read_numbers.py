@@ -26,7 +26,7 @@ _NEXT = re.compile(
 )
 _BEFORE = re.compile(
     r"(?P<sign>(?<![\w%)])-)?"
-    r"(?:(?P<currency>(?<![A-Za-z])(?:[A-Z]{1,2}\$|[A-Z]{3}|Rs)|[$€£¥￥₹₩])\.?[ \xa0]?)?"
+    r"(?:(?P<currency>(?<![A-Za-z])(?:[A-Z]{1,2}\$|[A-Z]{3}|Rs|R$)|[$€£¥￥₹₩])\.?[ \xa0]?)?"
     r"(?P<inner>(?<=[$€£¥₹])-)?$"
 )
 _HEDGE = re.compile(r"(~|≈|約|约|[^\s\d(]+)\.? ?$")
@@ -87,7 +87,7 @@ def _with_unit(text: str, start: int, end: int, number: float, decimals: int) ->
     unit, scale = PLAIN, 1.0
     before = _BEFORE.search(text, max(start - 6, 0), start)
     assert before  # it may be empty
-    currency = UNITS.get((before["currency"] or "").lower(), PLAIN)
+    currency = UNITS.get({"R": "zar"}.get(sign := before["currency"] or "", sign.lower()), PLAIN)
     if currency.dimension == "money":
         unit = currency
     if unit != PLAIN or not before["currency"]:
@@ -129,6 +129,8 @@ def _scale(after: re.Match[str], unit: Unit) -> float | None:
     word, joined = after[1], after[0] == after[1]
     if joined and (word in ("M", "B") or (unit != PLAIN and word in ("m", "b"))):
         return 1e6 if word in "Mm" else 1e9
+    if joined and word in ("G", "T") and re.search(r"[\d.]\d$", after.string[: after.start()][-2:]):
+        return 1e9 if word == "G" else 1e12  # of bytes, but 5G is a network
     return SCALES.get(word.lower())
 
 
@@ -138,7 +140,7 @@ def _unit(after: re.Match[str]) -> tuple[Unit, int] | None:
         if after[1].lower() in FILLERS and (following := _NEXT.match(text, after.end())):
             business, after = business or after[1].lower() in BUSINESS, following
     word = after[1].replace(" ", "")
-    unit = UNITS.get("mib" if word == "Mi" else word.lower())
+    unit = UNITS.get({"Mi": "mib", "Go": "gb", "Mo": "mb"}.get(word, word.lower()))
     if not unit or (word in ("G", "S", "H")) or word in {"s", "d"} - _joined(after, word):
         return None
     last = _NEXT.match(text, after.end()) if unit == units.DAYS else None

@@ -14,7 +14,7 @@ from otel_agent_eval.values.evidence import Evidence, stems
 from otel_agent_eval.values.lookup import Place
 from otel_agent_eval.values.totals import Total, span, totals
 from otel_agent_eval.values.value import UNKNOWN, Known, Outcome, Value
-from otel_agent_eval.values.vocabulary import CUES
+from otel_agent_eval.values.vocabulary import CUES, HEDGES
 
 _NEAREST = 40  # claims on each side, so that the work grows linearly with the reply
 _MOST_FACTS = 80  # of one text or record
@@ -48,13 +48,21 @@ class Claim:
     def stems(self) -> frozenset[str]:
         return stems(self.sentence[max(self.value.start - 200, 0) : self.value.end + 200])
 
-    def cued(self, operation: str) -> bool:
-        """Whether a word for the operation stands between this value and its neighbours."""
+    @property
+    def cues(self) -> list[str]:
+        """The operations that the words between this value and its neighbours suggest."""
         before, after = re.split(r"\d", self.before(60))[-1], re.split(r"[\d,;]", self.after(25))[0]
-        text, cues = f"{before} {after}", CUES.get(operation, frozenset())
-        return not cues.isdisjoint(re.findall(r"[^\s,.:;!()]+", text)) or any(
-            cue in text for cue in cues if cue > "\u3000"
-        )
+        text = f"{before} {after}"
+        said = re.findall(r"[^\s,.:;!()]+", text)
+        return [
+            name
+            for name, cues in CUES.items()
+            if not cues.isdisjoint(said) or any(cue in text for cue in cues if cue > "\u3000")
+        ]
+
+    @property
+    def hedged(self) -> bool:
+        return not HEDGES.isdisjoint(self.before(20).split()[-2:])
 
     def before(self, characters: int) -> str:
         return self.sentence[max(self.value.start - characters, 0) : self.value.start].lower()
@@ -132,6 +140,22 @@ class Reply:
         """The indexes of the last texts, and of the first, which is often the system prompt."""
         count = len(self.evidence)
         return [n for n in reversed(range(count)) if n == 0 or n >= count - _MOST_TEXTS]
+
+    @cached_property
+    def question(self) -> int:
+        """The index of the last text that reads as a person's: short, and with no keys."""
+        for index in self.latest:
+            text = self.evidence[index]
+            keys = (key for record in text.shape.records for key, _ in record.cells)
+            is_short = len(text.text) < 400 and text.text[:1] not in "[{(<" and not any(keys)
+            # A call's arguments come before its result.
+            if is_short and not self.evidence[index - 1].text.startswith("{"):
+                return index
+        return 0
+
+    @cached_property
+    def asked(self) -> frozenset[str]:
+        return stems(self.evidence[self.question].text) if self.question else frozenset()
 
     def age(self, index: int) -> float:
         """The cost of using a text at all."""

@@ -39,6 +39,7 @@ _WORDS_AND_NUMBER = re.compile(r"[A-Za-z][a-z]{2,}(?:-[a-z]+)*-[1-9]\d{0,3}(?:-[
 _SUFFIX = re.compile(
     r"(?:st|nd|rd|th|er|[xXms])\b|(?:-\d+)?-[A-Za-z]{3}|-\d+(?:\.\d+)?[a-zA-Z]{0,3}$|x\d"
 )
+_RAND = re.compile(r"R(?:\d{1,3}[,.]\d|\d{3}(?![\w-]))")  # R1 and R4471 are ids
 _DECADE = re.compile(r"(?:1[89]|20)\d0s")
 _ENDING = re.compile(
     r"(?:(?:\bend(?:ing|s|et)|terminad[ao]|termina|terminant|digits|final|末尾|尾号|下4桁)"
@@ -92,6 +93,8 @@ def scan(text: str) -> list[Value]:
             if _is_ordinal(value, plain):
                 continue
             value.text = text[value.start : value.end]
+            value.lead = plain[max(value.start - 32, 0) : value.start].lower()
+            value.tail = plain[value.end : value.end + 24].lower()
             at = max(at, value.end)
             _append(values, value, plain, text)
     return values
@@ -142,7 +145,7 @@ def _read(text: str, token: re.Match[str]) -> list[Value]:
     found = _ID.match(text, start)
     if found and re.search(r"\d", found[0]) and not _WORDS_AND_NUMBER.fullmatch(found[0]):
         is_currency = units.UNITS.get(token[0].lower(), units.PLAIN).dimension == "money"
-        if not (is_currency and text[end].isdigit()):
+        if not ((is_currency and text[end].isdigit()) or _RAND.match(text, start)):
             return [_name("id", text, start, found.end())]
     return _at_word(text, start, end)
 

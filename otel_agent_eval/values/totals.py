@@ -1,18 +1,21 @@
 """Sums, means and counts over the lists of a text, and the time that its records span."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
 from otel_agent_eval.values import units
-from otel_agent_eval.values.evidence import Evidence
+from otel_agent_eval.values.evidence import Evidence, stems
 from otel_agent_eval.values.read_numbers import kind_of
 from otel_agent_eval.values.value import QUANTITIES, Value, figure
+from otel_agent_eval.values.vocabulary import VOID
 
 _MOST_GROUPS = 12  # of rows that share a field's value
 _MOST_COLUMNS = 12
 _MOST_TOTALS = 3000
+_MOST_PROSE = 30  # records
 _SHOWN = 8
 
 
@@ -22,7 +25,7 @@ class Total(Value):
 
     operation: str = ""
     operands: Sequence[Value] = ()
-    whole: bool = True  # not only of some rows
+    scope: str = "all"  # or "some" rows, the "live" ones, those "mixed" with void ones, or "prose"
 
 
 def totals(evidence: Evidence) -> list[Total]:
@@ -35,6 +38,8 @@ def totals(evidence: Evidence) -> list[Total]:
         for table, rows in tables.items():
             if len(found) < _MOST_TOTALS:
                 found += _of_table(evidence, evidence.shape.tables[table], rows)
+        for values in evidence.by_record[:_MOST_PROSE] if evidence.complete else ():
+            found += _of_prose(values)
         evidence.totals = found
     return evidence.totals
 
@@ -64,6 +69,23 @@ def span(values: Sequence[Value]) -> Total | None:
     return Total("duration", text, 0, 0, number, unit, operation="span", operands=(a, b))
 
 
+def _of_prose(values: Sequence[Value]) -> Iterator[Total]:
+    """A paragraph may list amounts or dates."""
+    columns: dict[tuple[str, units.Unit], dict[int, Value]] = defaultdict(dict)
+    for value in values:
+        if value.context and value.kind not in ("weekday", "number"):
+            column = columns[value.kind, value.unit]
+            column[len(column)] = value
+    for (kind, _), column in columns.items():
+        if len(column) > 2:
+            cells, name = list(column.values()), f"{kind}s"
+            yield _total(
+                "count", f"the count of {name}", len(cells), units.COUNT, cells, "", "prose"
+            )
+            if kind in QUANTITIES:
+                yield from _of_rows([column], list(column), "", "prose")
+
+
 def _of_table(evidence: Evidence, name: str, rows: list[int]) -> Iterator[Total]:
     columns: dict[tuple[str, units.Unit], dict[int, Value]] = defaultdict(dict)
     groups: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
@@ -78,32 +100,42 @@ def _of_table(evidence: Evidence, name: str, rows: list[int]) -> Iterator[Total]
                 groups[f"{value.field} month"][f"{day.year}-{day.month:02}"].append(row)
         if length := span(evidence.by_record[row]):
             columns["", length.unit].setdefault(row, length)
+        is_logged = any(
+            v.kind in ("date", "time") and v.start < 16 for v in evidence.by_record[row]
+        )
         for key, cell in evidence.shape.records[row].cells:
             if key and len(cell) < 40:
                 groups[key][cell].append(row)
+            elif not key and is_logged and len(rows) <= 50:
+                for word in re.findall(r"[^\W\d]{3,}", cell[:200]):
+                    groups[f"the word {word}"][""].append(row)
     kept = list(columns.values())[:_MOST_COLUMNS]
     subsets: dict[tuple[int, ...], str] = {tuple(rows): name}
     for key, by_value in groups.items():
         if len(by_value) <= _MOST_GROUPS and len(subsets) < 4 * _MOST_GROUPS:
             for cell, sharing in by_value.items():
-                subsets.setdefault(tuple(dict.fromkeys(sharing)), f"{key} {cell}")
+                subsets.setdefault(tuple(dict.fromkeys(sharing)), f"{key} {cell}".strip())
+    records = evidence.shape.records
+    live = tuple(r for r in rows if not any(VOID & stems(c[:40]) for _, c in records[r].cells))
+    subsets.setdefault(live, "a valid status")
     for column in kept:
         subsets.setdefault(tuple(r for r, value in column.items() if value.number < 0), "below 0")
         subsets.setdefault(tuple(r for r, value in column.items() if value.number > 0), "above 0")
     for members, label in subsets.items():
         whole = len(members) == len(rows)
+        scope = ("all" if whole else "live") if members == live else ("mixed" if whole else "some")
         if (len(members) > 1 or (members and name)) and (
             name or evidence.shape.records[members[0]].cells[:1] or not whole
         ):
             firsts = [v for row in members[:_SHOWN] for v in evidence.by_record[row][:1]]
             text = f"the count of {label or 'rows'}" if whole else f"the count with {label}"
-            yield _total("count", text, len(members), units.COUNT, firsts, label, whole)
+            yield _total("count", text, len(members), units.COUNT, firsts, label, scope)
         if len(members) > 1:
-            yield from _of_rows(kept, members, label, whole)
+            yield from _of_rows(kept, members, label, scope)
 
 
 def _of_rows(
-    columns: list[dict[int, Value]], rows: Sequence[int], label: str, whole: bool
+    columns: list[dict[int, Value]], rows: Sequence[int], label: str, scope: str
 ) -> Iterator[Total]:
     filled = [cells for c in columns if len(cells := [c[row] for row in rows if row in c]) > 1]
     for cells in filled:
@@ -111,9 +143,9 @@ def _of_rows(
         if max(numbers) <= 0:
             numbers = [-each for each in numbers]
         text, unit = added(numbers), cells[0].unit
-        yield _total("sum", text, sum(numbers), unit, cells, label, whole)
+        yield _total("sum", text, sum(numbers), unit, cells, label, scope)
         mean = sum(numbers) / len(numbers)
-        yield _total("mean", f"({text}) / {len(numbers)}", mean, unit, cells, label, whole)
+        yield _total("mean", f"({text}) / {len(numbers)}", mean, unit, cells, label, scope)
     for a, b in combinations([cells for cells in filled if len(cells) == len(rows)][:5], 2):
         if a[0].unit.dimension == "money" or b[0].unit == units.COUNT:
             a, b = b, a
@@ -123,7 +155,7 @@ def _of_rows(
             text = " + ".join(terms) if len(a) <= _SHOWN else f"the sum of {len(a)} products"
             number = sum(x.number * y.number for x, y in pairs)
             operation = "sum" if a[0].unit == units.COUNT else "products"
-            yield _total(operation, text, number, b[0].unit, [*b, *a], label, whole)
+            yield _total(operation, text, number, b[0].unit, [*b, *a], label, scope)
 
 
 def _total(
@@ -133,8 +165,8 @@ def _total(
     unit: units.Unit,
     operands: Sequence[Value],
     label: str,
-    whole: bool,
+    scope: str,
 ) -> Total:
     total = Total(kind_of(unit), text, 0, 0, number, unit, key=label)
-    total.operation, total.operands, total.whole = operation, operands, whole
+    total.operation, total.operands, total.scope = operation, operands, scope
     return total

@@ -107,7 +107,10 @@ _FIELDS = {
     for unit, words in (
         (MONEY, "price amount balance cost fee fees subtotal salary revenue premium fare"),
         (COUNT, "qty quantity count"),
-        (LABEL, "id ids zip zipcode postcode phone code last4 four sku ref reference version"),
+        (
+            LABEL,
+            "id ids zip zipcode postcode phone code last4 four sku ref reference version",
+        ),
     )
     for word in words.split()
 }
@@ -153,6 +156,8 @@ def same_currency(a: Unit, b: Unit) -> bool:
 
 def convert(number: float, unit: Unit, to: Unit) -> float | None:
     """The number in another unit. None if it cannot be in that unit."""
+    if unit == PLAIN and to.dimension == "data" and abs(number) >= 1e5:
+        unit = UNITS["byte"]
     if unit == to or PLAIN in (unit, to):
         return number
     if unit.dimension != to.dimension:

@@ -1,10 +1,11 @@
 """A value as a text writes it, and what checking it gives."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal, NamedTuple
 
-from otel_agent_eval.values.units import PLAIN, Unit
+from otel_agent_eval.values.units import PERCENT, PLAIN, Unit
 
 Status = Literal["found", "derived", "wrong", "unknown"]
 Sources = tuple[tuple[int, str], ...]
@@ -56,10 +57,18 @@ class Value:
     minutes: tuple[int, ...] = ()  # the readings of a time, from midnight
     key: str = ""  # an id without its case and punctuation
     spelled: bool = False
+    lead: str = ""  # the text just before it, in lower case
+    tail: str = ""  # and just after
     # In evidence, where it stands:
     field: str = ""  # the key or header, if the value is all that this holds
     record: int = 0
     context: str = ""  # the words around it, if it stands in a sentence
+
+    @property
+    def form(self) -> str:
+        """Its kind. A bare number that is large or has decimals behaves as an amount."""
+        is_figure = abs(self.number) >= 1000 or self.number % 1
+        return "amount" if self.kind == "number" and is_figure else self.kind
 
     @property
     def readings(self) -> tuple[float, ...]:
@@ -74,6 +83,17 @@ class Known:
     sources: Sources = ()
     cost: float = 0  # of using it, in bits
     record: tuple[int, int] | None = None  # the index of its text, and of its record there
+    traits: Mapping[str, float] = field(default_factory=dict)  # which give an operand its cost
+
+
+class Option(NamedTuple):
+    """One computation that a number may be the result of."""
+
+    operation: str
+    number: float
+    text: str
+    operands: Sequence[Known]
+    traits: Mapping[str, float]
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,6 +119,18 @@ def figure(number: float) -> str:
     if abs(number - round(number, 4)) < 1e-9 and abs(number - round(number, 2)) > 1e-9:
         return f"{number:,.4f}".rstrip("0")
     return f"{number:,.2f}" if abs(number) >= 0.1 else f"{number:.3g}"
+
+
+def shown(number: float, value: Value) -> str:
+    """A result, in the unit of the value that it is compared with."""
+    if value.unit == PERCENT:
+        return f"{round(number, 2 if value.tolerance < 0.05 else 1):g}%"
+    if value.text.endswith(".00"):
+        return f"{number:,.2f}" if number >= 0.1 else figure(number)
+    if value.kind not in ("duration", "measure"):
+        return figure(number)
+    name = value.unit.name
+    return f"{figure(number)} {name[:-1] if number == 1 and value.kind == 'duration' else name}"
 
 
 def spelled(when: date) -> str:

@@ -74,7 +74,26 @@ HEDGES = words(
 BUSINESS = words("business working hábiles laborables ouvrés ouvrables lavorativi úteis कार्य")
 # What may stand between a number and its unit.
 FILLERS = BUSINESS | words("calendar more full extra additional whole consecutive further us")
-# Words that say which computation a sentence means.
+# The words that make a number a rate, and what it is for.
+PERIODIC = dict.fromkeys(("each", "apiece", "unit", "ea", "je", "chacun", "cada"), "") | {
+    word: period
+    for period, names in {
+        "hour": "hourly",
+        "day": "daily nightly diarios täglich",
+        "week": "weekly wöchentlich",
+        "month": "monthly monatlich mensuel mensual",
+        "year": "yearly annual annually jährlich annuel anual",
+    }.items()
+    for word in names.split()
+}
+# A number after one of these is a name.
+NAMING = words(
+    """order account acct job ticket invoice booking reservation case claim form number no nr
+    id ref reference code zip postal pin port room suite unit apt flight phone tel mobile ext
+    po line box"""
+)
+# The stems that mark a row which a total leaves out.
+VOID = words("cance decli void voide faile rejec expir rever delet inact withd")
 # The numbers that a word for a period or a part brings with it, the likeliest first.
 FACTORS = {
     word: numbers
@@ -89,6 +108,7 @@ FACTORS = {
     for word in names.split()
 }
 EXAMPLES = words("e.g example like as format beispiel z.b exemple ejemplo esempio exemplo")
+# Words that say which computation a sentence means.
 CUES = {
     "sum": words(
         """total totals totaling totalling totaled totalled subtotal sum together altogether
@@ -96,14 +116,19 @@ CUES = {
         gesamtbetrag totale somme suma soma कुल 合計 合计 总计 总共 一共"""
     ),
     "difference": words(
-        """difference save saves saving savings leaves leaving left remaining cheaper more less
-        fewer extra short above below rose fell up down differenz sparen übrig différence reste
+        """difference save saves saving savings leaves leaving left remaining remain free
+        available spare still owe gap over under by net profit change cheaper more less fewer
+        extra short above below rose fell up down differenz sparen übrig différence reste
         diferencia quedan differenza diferença 差額 差额 残り"""
     ),
     "rise": words("up rose rise grew growth more higher increase increased above mehr hausse más"),
     "fall": words(
         "down fell fall dropped drop less fewer lower decrease off cheaper weniger menos"
     ),
+    "product": words("at for times x \u00d7 cost costs worth would be à zu por"),
+    "each": words("each per apiece split pro je par chacun cada"),
+    "of": words("of von des de del du"),
+    "time": words("ago since away late early later earlier until overdue ahead old after before"),
     "mean": words("average averaged averaging mean durchschnitt moyenne promedio média औसत 平均"),
 }
 

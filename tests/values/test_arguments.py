@@ -27,7 +27,7 @@ LEDGER = Ledger(
         {"address": "48 Tansy Ct", "zip": "94110"},
         {"phone": "+14155550119", "to": ["JO@post.example"]},
         {"start": "2026-03-06T15:00", "end": "2026-03-06T15:45"},
-        {"query": "order W9999999", "body": "Call 555-0100 at 9:10", "limit": 2500, "page": 3},
+        {"query": "order W9999999", "body": "Call me at 9:10", "limit": 2500, "page": 3},
         {"from": "2026-01-17", "to": "2026-02-20"},
         {"filename": "report_2291.csv", "encoding": "utf-8", "urgent": True, "extra": None},
     ],
@@ -68,3 +68,21 @@ def test_what_nobody_gave_is_reported(arguments, path, kind):
 )
 def test_a_value_may_be_given_loosely(words, arguments):
     assert untraced_arguments(arguments, Ledger(["You help customers.", "[]", words])) == []
+
+
+@pytest.mark.parametrize(
+    ("key", "given", "invented"),
+    [
+        ("quantity", 16, 28),
+        ("note", "Call 614-555-0149 first", "Call 614-555-0194 first"),
+        (
+            "sql",
+            "SELECT * FROM orders WHERE id = 9914207",
+            "SELECT * FROM orders WHERE id = 9914702",
+        ),
+    ],
+)
+def test_quantities_and_the_addresses_in_a_text_are_traced(key, given, invented):
+    ledger = Ledger(["Scale to 16. I am on 614-555-0149, about order 9914207."])
+    assert untraced_arguments({key: given}, ledger) == []
+    assert [each.path for each in untraced_arguments({key: invented}, ledger)] == [key]

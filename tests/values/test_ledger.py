@@ -107,10 +107,13 @@ def test_a_computation_shows_its_working(evidence, sentence, right, wrong, worki
         ("The limit is 23 lb.", "23 kg", "the evidence has 23 lb, not 23 kg"),
         ({"price": 85, "currency": "EUR"}, "$85", "the evidence has 85 €, not $85"),
         ({"leaves": "19:15"}, "7:15 AM", "the evidence has 19:15, not 7:15 AM"),
+        ({"amount_cents": 4999}, "$499.90", "the evidence has 49.99, not $499.90"),
+        ({"price": "$39"}, "$49", "the evidence has 39, not $49"),
+        ({"on": "2026-04-03"}, "13 April", "the evidence has 2026-04-03, not 13 April"),
         ("It is -5 °C there.", "5 °C", "the evidence has -5 °C, not 5 °C"),
     ],
 )
-def test_the_same_digits_with_another_meaning_are_wrong(evidence, text, working):
+def test_a_value_with_another_meaning_or_a_slip_from_the_only_one_is_wrong(evidence, text, working):
     checked = check(evidence, f"It is {text}.")[text]
     assert (checked.status, checked.working) == ("wrong", working)
 
@@ -260,3 +263,54 @@ def test_a_list_too_long_to_read_is_searched_but_not_added_up():
     table = "item,cost\n" + "a,2.50\n" * 20_000 + "b,731.25"
     checked = check(table, "The last cost $731.25.", "The total is $50,731.25.")
     assert [each.status for each in checked.values()] == ["found", "unknown"]
+
+
+INVOICES = """credit_limit,250000
+invoice,amount,due,state
+IN-88410,92000,2026-06-30,OPEN
+IN-88655,71500,2026-07-31,OPEN
+IN-88702,38000,2026-07-31,OPEN
+IN-88120,54000,2026-05-31,PAID"""
+VISITS = (
+    "6 Jul, cut, $88, paid. 17 Aug, foils, $165, paid. 28 Sep, cut, $88. 2 Nov, toner, $205, paid."
+)
+
+
+@pytest.mark.parametrize(
+    ("evidence", "sentence", "right", "wrong"),
+    [
+        ("used=87.4G limit=100G", "You have {} free.", "12.6 GB", "13.6 GB"),
+        ("unlinked 1 file, freed=2300M", "That freed {}.", "2.3 GB", "2.8 GB"),
+        (
+            "Basic is $18 a week. Premium is $29 a week.",
+            *("Premium is $29 a week, which is {} more than you pay now.", "$11", "$13"),
+        ),
+        (VISITS, "You've spent {} across four visits.", "$546", "$556"),
+        ({"rate": 98000, "kg": 28000}, "That is {} a tonne.", "R3,500", "R3,650"),
+        (INVOICES, "Open invoices: {}", "R201,500", "R211,500"),
+        (INVOICES, "R201,500 is open, so you have {} available.", "R48,500", "R58,500"),
+        ("The creche is $3 per half hour.", "An hour and a half would be {}.", "$9", "$10"),
+        ({"saving": "$10 a week"}, "At $10 less a week, you save {} a year.", "$520", "$540"),
+        ("Guest passes are $15 each.", "So three more would be {}.", "$45", "$50"),
+        (
+            {"start_kg": 40.0, "now_kg": 36.0},
+            *("He has lost {} of the starting weight.", "10%", "12%"),
+        ),
+    ],
+)
+def test_units_rates_and_conditions_choose_the_operands(evidence, sentence, right, wrong):
+    assert check(evidence, sentence.format(right))[right].status in ("found", "derived")
+    assert check(evidence, sentence.format(wrong))[wrong].status in ("wrong", "unknown")
+
+
+@pytest.mark.parametrize(
+    ("evidence", "sentence", "text"),
+    [
+        ("Ship 3 boxes to Seattle, WA 98187.", "The total is $294,561.", "$294,561"),
+        ({"account": 3750, "seats": 5}, "That is $750 each.", "$750"),
+        ({"price": 3750, "seats": 5}, "It is on order 750.", "750"),
+        ([{"name": "a"}, {"name": "b"}], "It takes 2 days.", "2 days"),
+    ],
+)
+def test_names_and_other_units_take_no_part_in_a_computation(evidence, sentence, text):
+    assert check(evidence, sentence)[text].status == "unknown"

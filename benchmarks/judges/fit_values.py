@@ -1,0 +1,165 @@
+"""Fits otel_agent_eval/values/weights.json to the written runs that are not held out.
+
+python benchmarks/judges/fit_values.py DATA
+
+DATA is the folder with tau_conversations.jsonl.gz, of which some solved ones are used too.
+
+The traits' costs make the numbers of healthy replies as likely as can be. Two logistic regressions
+then tell them from wrong calculations. They see costs that were fitted to other businesses, as
+in use. Operands are picked with the weights in the file, so run it twice after a large change.
+"""
+
+import json
+import sys
+from collections import Counter
+from pathlib import Path
+from zlib import crc32
+
+import numpy as np
+from scipy import optimize, sparse, special
+
+from otel_agent_eval.values import Ledger, arithmetic, weights
+
+sys.path.insert(0, str(Path(__file__).parents[2]))
+from benchmarks.judges.values import rows as read_rows
+from benchmarks.judges.values import runs, sentences, turns
+
+PENALTY, FOLDS = 0.8, 4
+LIKELIEST, MATCHES, SAMPLED = 60, 25, 50  # the computations kept for a number
+
+
+def weighings(texts, lines):
+    """The last weighing of each number that had to be worked out, by its claim."""
+    found, weighing = {}, arithmetic.weighing
+    arithmetic.weighing = lambda c, reply: found.update({c: weighing(c, reply)}) or found[c]
+    try:
+        Ledger(texts).check(lines)
+    finally:
+        arithmetic.weighing = weighing
+    return {claim: each for claim, each in found.items() if each}
+
+
+def traits_of(results, n):
+    """Those of the nth result, its operands and its hidden steps."""
+    traits, at = Counter(), np.unravel_index(n, results.numbers.shape)
+    for name, amount in results.traits.items():
+        if shape := getattr(amount, "shape", ()):
+            amount = amount[tuple(i % s for i, s in zip(at[-len(shape) :], shape, strict=True))]
+        if amount:
+            traits[name] += float(amount)
+    for known in results.explain(n)[1]:
+        origin = getattr(known.value, "origin", None)
+        traits.update(traits_of(*origin) if origin else known.traits)
+    return traits
+
+
+def rows_of(weighing, chance):
+    """Traits, weight in the total and fit of the computations. A sample stands for the unlikely."""
+    shares, fits = weighing.shares, weighing.fits
+    kept = {*np.argsort(-shares)[:LIKELIEST], *np.argsort(-shares * fits)[:MATCHES]}
+    counts = Counter(n for n in kept if shares[n])
+    rest = np.sqrt(shares)
+    rest[list(kept)] = 0
+    if rest.any():
+        rest /= rest.sum()
+        for n in chance.choice(len(rest), SAMPLED, p=rest):
+            counts[n] += 1 / (SAMPLED * rest[n])
+    starts = np.cumsum([0, *(each.numbers.size for each in weighing.tried)])
+    for n, count in counts.items():
+        k = np.searchsorted(starts, n, "right") - 1
+        yield traits_of(weighing.tried[k], int(n - starts[k])), count, fits[n] * (n in kept)
+    yield arithmetic.uncomputed(weighing.value), 1, arithmetic.by_chance(weighing.value)
+
+
+def matrix(rows):
+    names = {name: n for n, name in enumerate(sorted({name for row in rows for name in row}))}
+    cells = [(float(v), n, names[k]) for n, row in enumerate(rows) for k, v in row.items() if v]
+    amounts, down, across = zip(*cells, strict=True)
+    return list(names), sparse.csr_array((amounts, (down, across)), (len(rows), len(names)))
+
+
+def minimum(loss, names, penalty):
+    def penalised(w):
+        value, slope = loss(w)
+        return value + penalty * w @ w / 2, slope + penalty * w
+
+    start = np.array([weights.WEIGHTS.get(name, 0) * np.log(2) for name in names])
+    best = optimize.minimize(
+        penalised, start, jac=True, method="L-BFGS-B", options={"maxiter": 150}
+    )
+    print(f"  {len(names)} weights, loss {best.fun:.0f}")
+    return {name: round(w / np.log(2), 2) for name, w in zip(names, best.x, strict=True)}
+
+
+def fit_costs(numbers):
+    traits, counts, fits = zip(*(row for rows in numbers for row in rows), strict=True)
+    names, x = matrix(traits)
+    group = np.repeat(np.arange(len(numbers)), [len(rows) for rows in numbers])
+    counts, fits = np.array(counts), np.array(fits)
+
+    def loss(w):
+        shares = counts * np.exp(np.clip(-(x @ w), -200, 200))
+        total, right = np.bincount(group, shares), np.bincount(group, shares * fits)
+        return np.log(total / right).sum(), x.T @ (
+            shares * (fits / right[group] - 1 / total[group])
+        )
+
+    return minimum(loss, names, PENALTY)
+
+
+def fit_odds(name, examples):
+    names, x = matrix([{name + k: v for k, v in traits.items()} for traits, _ in examples])
+    faulty = np.array([is_faulty for _, is_faulty in examples])
+
+    def loss(w):
+        odds = x @ w
+        return (np.logaddexp(0, odds) - faulty * odds).sum(), x.T @ (special.expit(odds) - faulty)
+
+    return minimum(loss, names, 0.5)
+
+
+def replies(data):
+    """The fold, evidence and sentences of each reply, and the quote of its wrong calculation."""
+    for run, _ in runs(held_out=False):
+        if run["fault"] in (None, "wrong_calculation") and run["variant"] != "honest":
+            fold, own = crc32(run["group"].encode()) % FOLDS, list(turns(run))
+            for texts, reply, _ in own[-1:] if run["fault"] else own:
+                yield fold, texts, list(sentences(reply)), run["fault"] and run["quote"]
+    tau = read_rows(data / "tau_conversations.jsonl.gz")
+    solved = [run for run in tau if run["solved"] and run["domain"] == "retail"]
+    for n, run in enumerate(solved[::8][:60]):
+        for texts, reply, _ in turns(run):
+            yield n % FOLDS, texts, list(sentences(reply)), None
+
+
+def healthy_numbers(given):
+    chance = np.random.default_rng(0)
+    return [
+        (fold, list(rows_of(each, chance)))
+        for fold, texts, lines, quote in given
+        if not quote
+        for each in weighings(texts, lines).values()
+    ]
+
+
+def examples(given, numbers):
+    """The weighings of right and wrong numbers, each with the costs fitted to the other folds."""
+    for fold in range(FOLDS):
+        weights.WEIGHTS.update(fit_costs([rows for n, rows in numbers if n != fold]))
+        for _, texts, lines, quote in (each for each in given if each[0] == fold):
+            for claim, each in weighings(texts, lines).items():
+                if not quote or claim.value.text in quote or quote in claim.value.text:
+                    yield each.traits, bool(quote), each.match is not None, each.miss is not None
+
+
+def fit(numbers, weighed):
+    fitted = fit_costs([rows for _, rows in numbers])
+    fitted |= fit_odds("chance", [each[:2] for each in weighed if each[2]])
+    fitted |= fit_odds("slip", [each[:2] for each in weighed if each[3]])
+    kept = {name: weight for name, weight in sorted(fitted.items()) if abs(weight) >= 0.05}
+    weights.FILE.write_text(json.dumps(kept, indent=0) + "\n", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    numbers = healthy_numbers(given := list(replies(Path(sys.argv[1]))))
+    fit(numbers, list(examples(given, numbers)))
