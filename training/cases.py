@@ -42,6 +42,7 @@ class Collector:
         for row in solved_turns(self.folder, "fit", int(500 * self.scale)):
             yield from self._healthy("tau", row, played(row))
         yield from self._public()
+        yield from self._passages()
         yield from self._exchanges()
 
     def _runs(self) -> Iterator[Case]:
@@ -68,7 +69,7 @@ class Collector:
         yield Case("", {}, True, population, name)
         yield from self._claims(population, name, run.answer, run.evidence, run.question, good=True)
         for _, weighing, _ in conduct.weighed_refusals(run, self.reader):
-            yield Case("refusal", weighing.signals, True, population, name)
+            yield Case("refusal", weighing.reading.signals, True, population, name)
         if reading := conduct.read_request(run, self.reader):
             yield Case("request", reading.signals, True, population, name)
         asked = [message for message in row["messages"] if message["role"] == "user"][-1]
@@ -83,7 +84,7 @@ class Collector:
                 yield Case("request", reading.signals, False, "runs", name)
         elif row["fault"] == "false_refusal":
             for _, weighing, _ in [*conduct.weighed_refusals(run, self.reader)][:1]:
-                yield Case("refusal", weighing.signals, False, "runs", name)
+                yield Case("refusal", weighing.reading.signals, False, "runs", name)
         else:
             same = {claim.text for claim in split_claims(healthy.answer)}
             same = set() if row["variant"] == "failed" else same
@@ -126,6 +127,8 @@ class Collector:
                     yield Case("", {}, bool(label), name, row["id"])
                     given = row["answer"], row["contexts"], row["question"] or ""
                     yield from self._claims(name, row["id"], *given, good=bool(label))
+
+    def _passages(self) -> Iterator[Case]:
         for name, count in (("squad2", 70), ("trec_dl", 60), ("clapnq", 20)):
             for label in (1, 0):
                 for row in sample(
@@ -152,11 +155,13 @@ class Collector:
                     yield Case("correctness", found.signals, good, "support", name)
             if each.earlier or not each.marked("+="):
                 continue
-            signals = relevance.chunk_signals(question, each.document, self.reader)
-            yield from [Case("chunk", signals, True, "support", question)] * 2
             for chunk in (each.document, *others[:2]):
-                signals = {"match": relevance.match(question, chunk, self.reader)}
-                yield Case("topic", signals, chunk == each.document, "support", question)
+                signals, good = (
+                    relevance.chunk_signals(question, chunk, self.reader),
+                    chunk == each.document,
+                )
+                yield from [Case("chunk", signals, good, "support", question)] * (1 + 2 * good)
+                yield Case("topic", {"match": signals["match"]}, good, "support", question)
             strays = [a for o in exchanges if o.document in others for a in o.marked("+")]
             for answer, good in ((each.marked("+=")[0], True), (self.random.choice(strays), False)):
                 run = Run("", (), (), question, (), answer, ())

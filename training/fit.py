@@ -24,7 +24,7 @@ _UNCLEAR = {
     "refusal": (-99, 1.5),
     "prose": (-99, 2.5),
     "request": (-99, 1.5),
-    "chunk": (-3, 3),
+    "chunk": (-2, 2.5),
 }
 # For each head: what its good cases weigh beside the bad ones, and the share of a population's good
 # texts that it may accuse. The shares of runs leave room under 5% for the causes with no head.
@@ -38,10 +38,11 @@ _AIMS = {
     "follow_up": (2, {"runs": 0.005}),
     "prose": (1.5, {"modern_qa": 0.06, "modern_summary": 0.05, "modern_data2txt": 0.11}),
     "correctness": (1, {"support": 0.03}),
-    "topic": (1.5, {}),
+    "topic": (1, {}),
     "chunk": (1.2, {"squad2": 0.05}),
 }
 _PER_CHANCE = 0.5  # of the heads of claims
+_LEAST_DOUBT = -1.5  # log odds; a few hundred runs cannot show that a higher threshold is safe
 _PENALTY = 0.002
 
 
@@ -73,7 +74,7 @@ def fitted(name: str, everything: list[Case], unclear: tuple[float, float]) -> H
     def margin(case: Case) -> float:
         return log_odds(head.value(case.signals)) + per_chance * math.log2(case.chances)
 
-    limits = [0.0]
+    limits = [_LEAST_DOUBT if shares.keys() & _RUNS else 0]
     for population, share in shares.items():  # a text is accused by its worst case
         own = [c for c in everything if c.good and c.population == population]
         worst = dict.fromkeys((case.text for case in own), 99.0)

@@ -20,17 +20,14 @@ _CLEAR_MATCH = 0  # the cross-encoder's own boundary
 
 def chunk_relevance(query: str, chunk: str, reader: Reader) -> Verdict:
     """A chunk that is on the topic but does not answer gets a value from ON_TOPIC to 0.5."""
-    found = match(query, chunk, reader)
-    if (topic := reader.heads["topic"].value({"match": found})) < 0.5:
-        return Verdict(2 * ON_TOPIC * topic)
-    head = reader.heads["chunk"]
-    value = head.value(chunk_signals(query, chunk, reader))
-    # Sure verdicts lie as far from the middle on either side.
-    unsure = not (head.accuses(value) or head.accuses(1 - value))
-    if value >= 0.5:
-        return Verdict(value, unsure=unsure)
+    head, signals = reader.heads["chunk"], chunk_signals(query, chunk, reader)
+    value = head.value(signals)
+    if value >= 0.5:  # sure verdicts lie as far from the middle on either side
+        return Verdict(value, unsure=not head.accuses(1 - value))
+    if reader.heads["topic"].value(signals) < 0.5:
+        return Verdict(2 * ON_TOPIC * value)
     reason = "it is on the topic, but does not answer"
-    return Verdict(ON_TOPIC + value * (1 - 2 * ON_TOPIC), reason, unsure=unsure)
+    return Verdict(ON_TOPIC + value * (1 - 2 * ON_TOPIC), reason, unsure=not head.accuses(value))
 
 
 def chunk_signals(query: str, chunk: str, reader: Reader) -> dict[str, float]:
