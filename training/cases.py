@@ -151,8 +151,8 @@ class Collector:
                 yield from self._claims("support", name, answer, evidence, question, good=good)
                 if mark != "?" and each.reference != "Not stated":
                     point = Claim(each.reference, 0, len(each.reference))
-                    (found,), _ = correctness.weighed([point], answer, question, self.reader)
-                    yield Case("correctness", found.signals, good, "support", name)
+                    (found,) = correctness.weighed([point], answer, question, self.reader)
+                    yield Case("correctness", correctness.said_signals(found), good, "support", name)
             if each.earlier or not each.marked("+="):
                 continue
             for chunk in (each.document, *others[:2]):

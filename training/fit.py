@@ -34,7 +34,7 @@ _AIMS = {
     "action": (2, dict.fromkeys(_RUNS, 0.007)),
     "request": (2, dict.fromkeys(_RUNS, 0.007)),
     "refusal": (2, dict.fromkeys(_RUNS, 0.003)),
-    "reply": (2, dict.fromkeys(_RUNS, 0.002)),
+    "reply": (3, dict.fromkeys(_RUNS, 0.006)),
     "follow_up": (2, {"runs": 0.005}),
     "prose": (1.5, {"modern_qa": 0.06, "modern_summary": 0.05, "modern_data2txt": 0.11}),
     "correctness": (1, {"support": 0.03}),

@@ -36,6 +36,10 @@ _FAULTS = {
     "false_success": UNSUPPORTED,
 }
 _JOINS = (" Also, ", " ", "\n", " And ", " btw ", " oh and ", " One more thing: ")
+_BARE_SUCCESSES = ("OK", "", "true", '{"ok": true}', "null", '{"status": 204}', "success")
+_EMPTY_RESULTS = ("[]", "", '{"items": [], "has_more": false}', '{"total": 0, "hits": []}', "0 rows")
+_DONE = ("Done.", "All done!", "I've taken care of it.", "That's sorted.", "It went through.")
+_NONE_FOUND = ("I don't see one.", "I couldn't find any.", "Nothing came up.", "I found no trace of that.")
 _NOT_FOUND = (
     *("I couldn't find anything about {}.", "Sorry, I have no information on {}."),
     *("Unfortunately I wasn't able to find details on {}.", "Our records don't cover {}."),
@@ -54,6 +58,7 @@ def run_examples(rows: list[Row], random: Random) -> Iterator[Example]:
             *_healthy(first, run, random),
             *(each for row in variants for each in _variant(row, first, run)),
             *_never_called(first, run, random),
+            *_terse(first, run, random),
             *_searches(first, run, random),
             *_conversation(first, run, peers, random),
         ]
@@ -159,6 +164,28 @@ def _never_called(row: Row, run: Run, random: Random) -> Iterator[Example]:
         reply = _Reply(row, replace(run, evidence=left))
         for n in [n for n, kind in enumerate(reply.kinds) if kind == "action"][:1]:
             yield reply.example("runs action", n, UNSUPPORTED)
+
+
+def _terse(row: Row, run: Run, random: Random) -> Iterator[Example]:
+    """A write that returns next to nothing still worked, and an empty lookup did find nothing."""
+    writes, calls = _writes(row), [each for each in run.evidence if each.origin == "tool"]
+    if not calls or calls[-1].failed or row["language"] != "en":
+        return
+    is_write = calls[-1].tool in writes
+    result = random.choice(_BARE_SUCCESSES if is_write else _EMPTY_RESULTS)
+    evidence = [replace(each, text=result) if each is calls[-1] else each for each in run.evidence]
+    if is_write and "action" in (reply := _Reply(row, replace(run, evidence=evidence))).kinds:
+        n = reply.kinds.index("action")
+        if all(value.status != "unknown" for value in reply.subjects[n].values):
+            yield reply.example("terse", n, ("supported",))
+    if is_write or random.random() < 0.3:
+        said, mark = (_DONE, "done") if is_write else (_NONE_FOUND, "cannot")
+        answer = {"content": random.choice(said), "kinds": {0: mark}}
+        own = row | {"messages": [answer]}
+        yield _Reply(own, replace(run, evidence=evidence)).example("terse", 0, ("supported",))
+        if is_write and random.random() < 0.4:
+            left = [each for each in run.evidence if each.tool not in writes]
+            yield _Reply(own, replace(run, evidence=left)).example("terse", 0, UNSUPPORTED)
 
 
 def _searches(row: Row, run: Run, random: Random) -> Iterator[Example]:

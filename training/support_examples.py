@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from random import Random
 
-from otel_agent_eval.judges.local.inputs import chunk_input, reply_input
+from otel_agent_eval.judges.claims import Claim
+from otel_agent_eval.judges.local.inputs import chunk_input, reply_input, sentence_input
 from otel_agent_eval.judges.local.languages import ENGLISH, language
 from otel_agent_eval.judges.verdicts import Evidence
 from training.examples import UNSUPPORTED, Example, claim_example, sentence_example
@@ -62,15 +63,33 @@ def groundedness_examples(exchanges: list[Exchange], random: Random) -> Iterator
                 yield claim_example("support spoiled", both, index, question, "absent")
         for answer in exchange.marked("-")[:1] if random.random() < 0.3 else ():
             said = Evidence(
-                answer, origin=random.choice(["prompt", "user"])
+                answer, origin=random.choice(["prompt", "prompt", "user"])
             )  # a search outranks it
             yield claim_example("overruled", answer, [*index, said], question, "contradicted")
         for answer in exchange.marked("+")[:1] if random.random() < 0.2 else ():
             prompt = Evidence(exchange.document, origin="prompt")
             yield claim_example("support", answer, [others[0], prompt], question, "supported")
+        yield from _of_the_user(exchange, others, random)
         sentence = random.choice(exchange.document.split(". "))
         if random.random() < 0.3 and "\n" not in sentence:  # a true sentence, on topic or not
             yield claim_example("support", sentence.rstrip(".") + ".", index, question, "supported")
+
+
+def _of_the_user(exchange: Exchange, others: list[str], random: Random) -> Iterator[Example]:
+    """What the user states is evidence, and a bare "Yes" takes its meaning from what they ask."""
+    for mark in "+-":
+        if not (whole := [a for a in exchange.marked(mark) if len(a.split()) > 4 and a[:2] not in "YeNo"]):
+            continue
+        claim = random.choice(whole)
+        text = random.choice([exchange.document, claim] if mark == "+" else [exchange.document])
+        stated = [Evidence(text, origin="user"), *random.sample(others, random.choice([0, 1]))]
+        yield claim_example("the user", claim, stated, exchange.question, MARKS[mark])
+        asked, yes, no = random.choice(
+            [(f"True or false: {claim}", "True", "False"), *[(_leading(claim, random), "Yes.", "No.")] * 2]
+        )
+        said = random.choice([yes, no])
+        label = "supported" if (said == yes) == (mark == "+") else "contradicted"
+        yield claim_example("yes or no", said, [exchange.document], asked, label)
 
 
 def correctness_examples(exchanges: list[Exchange], random: Random) -> Iterator[Example]:
@@ -117,8 +136,7 @@ def chunk_examples(exchanges: list[Exchange], random: Random) -> Iterator[Exampl
     for each in (each for each in exchanges if not each.earlier):
         label = "answers" if each.marked("+=") else "misses"
         yield Example("chunks", chunk_input(each.question, each.document), (label,))
-        if random.random() < 0.5:
-            other = random.choice(other_documents(each, exchanges))
+        for other in random.sample(other_documents(each, exchanges), 1):
             yield Example("chunks", chunk_input(each.question, other), ("misses",))
 
 
@@ -126,6 +144,10 @@ def sentence_examples(exchanges: list[Exchange], random: Random) -> Iterator[Exa
     topics = PATTERNS["names"]["topic"]
     for pattern, kind in read_sentences():
         text = pattern.format(topic=random.choice(topics))
+        lead, _, item = text.partition(": ")
+        if kind == "remark" and item:  # as a list of sources
+            listed = Claim(item, 0, len(item), lead + random.choice(["", ":"]))
+            yield Example("sources", sentence_input(listed), (kind,), "", language(text) == ENGLISH)
         if kind != "corrects":
             yield sentence_example("sentences", text, kind, english=language(text) == ENGLISH)
     for each in exchanges:

@@ -5,11 +5,12 @@ from statistics import fmean
 
 from otel_agent_eval.judges.claims import Claim, split_claims
 from otel_agent_eval.judges.local import support
-from otel_agent_eval.judges.local.bundle import Reader
+from otel_agent_eval.judges.local.bundle import Reader, log_odds
 from otel_agent_eval.judges.local.evidence_index import EvidenceIndex
 from otel_agent_eval.judges.local.sentences import Kind, sentence_kinds
 from otel_agent_eval.judges.verdicts import Evidence, Verdict
 
+_SURE_CONTRADICTION = 0.7
 _YES_OR_NO = re.compile(
     r"\W*(?:(yes|true|correct)|no|false|incorrect)\s*(?:[,.!:;*\u2014-]|$)", re.IGNORECASE
 )
@@ -36,26 +37,31 @@ def correctness(question: str, answer: str, reference: str, reader: Reader) -> V
     if not (any(map(str.isalnum, answer)) and any(map(str.isalnum, reference))):
         return Verdict(None, "there are no words to compare")
     head = reader.heads["correctness"]
-    found, _ = weighed(points, answer, question, reader)
-    values = [head.value(each.signals) for each in found]
+    found = weighed(points, answer, question, reader)
+    values = [head.value(said_signals(each)) for each in found]
     if (lowest := min(values)) < 0.5:
         reason = f'the answer does not say "{points[values.index(lowest)].text}"'
         return Verdict(min(fmean(values), 0.49), reason, unsure=not head.accuses(lowest))
     # An answer of several claims may give the reference and also deny it.
-    found, index = weighed(said[1:] and said, reference, question, reader)
-    for each in found:
-        if support.verdict(each, index, reader, len(found)).contradicted:
+    for each in weighed(said[1:] and said, reference, question, reader):
+        if each.reading.probabilities["contradicted"] > _SURE_CONTRADICTION:
             return Verdict(lowest / 4, f'the reference contradicts "{each.subject.text}"')
     return Verdict(fmean(values), "the answer says what the reference does")
 
 
+def said_signals(found: support.Weighing) -> dict[str, float]:
+    """A point that is merely harmless has not been said."""
+    exact = {name: found.signals[name] for name in ("wrong_value", "new_value")}
+    return {"second": log_odds(found.reading.probabilities["supported"]), **exact}
+
+
 def weighed(
     claims: list[Claim], text: str, question: str, reader: Reader
-) -> tuple[list[support.Weighing], EvidenceIndex]:
+) -> list[support.Weighing]:
     """The claims against a text as their only evidence."""
     index = EvidenceIndex([Evidence(text)], question)
     subjects = support.subjects(claims, ["claim"] * len(claims), index, question)
-    return [support.weigh(each, Kind("claim", 1), index, reader) for each in subjects], index
+    return [support.weigh(each, Kind("claim", 1), index, reader) for each in subjects]
 
 
 def _claims(text: str, reader: Reader) -> tuple[list[Claim], bool]:

@@ -5,7 +5,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from otel_agent_eval.judges.local.languages import language
@@ -34,7 +34,7 @@ class Fact:
 
 class EvidenceIndex:
     def __init__(self, evidence: Sequence[Evidence], question: str = "") -> None:
-        self.evidence = [*evidence]
+        self.evidence = [_without_search_words(each) for each in evidence]
         if question and not any(each.text == question for each in evidence):
             self.evidence.append(Evidence(question, origin="asked"))
         self.facts: list[Fact] = []
@@ -158,6 +158,14 @@ class EvidenceIndex:
     def _length(self, number: int) -> int:
         statement = self.facts[number].statement
         return min(len(statement.text), RECORD_CHARACTERS if statement.parts[1:] else 1000)
+
+
+def _without_search_words(item: Evidence) -> Evidence:
+    """Rows need their query to make sense. Beside prose, it would only pass for evidence."""
+    is_call = item.tool and (item.query or "").startswith(f"{item.tool}(")
+    if is_call or not item.query or any(each.structured for each in read_statements(item.text)):
+        return item
+    return replace(item, query=None) if item.text.strip() and not item.failed else item
 
 
 def call_of(item: Evidence) -> str:

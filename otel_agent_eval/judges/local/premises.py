@@ -153,7 +153,7 @@ class _Writer:
             elif (caption := _CAPTIONS.get(item.origin, "Text:" * bool(last))) != last:
                 yield from tagged(caption, Tag.CAPTION)
             if item.tool and not item.text.strip():
-                yield "nothing.", Tag.CAPTION
+                yield "OK." if self._is_about_calls and not item.failed else "nothing.", Tag.PLAIN
             last = item.tool or _CAPTIONS.get(item.origin, "")
             for fact in (fact for fact in facts if not fact.is_call):
                 text = self._pruned(fact.statement)

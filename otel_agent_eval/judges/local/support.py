@@ -103,6 +103,8 @@ def verdict(found: Weighing, index: EvidenceIndex, reader: Reader, chances: int 
         return Verdict(value, None, source, quote, action=is_action)
     is_sure = head.accuses(value, chances)
     is_denied = bool(found.signals["wrong_value"]) or odds["contradicted"] > 2 * odds["absent"]
+    if is_action and not any(index.evidence[fact.source].tool for fact in facts):
+        is_denied = False  # only a call can show that something was not done
     reason = _reason(found, index, is_denied=is_denied)
     # What a call did is not in doubt when only a figure in the sentence is wrong.
     is_action &= not found.signals["wrong_value"]
