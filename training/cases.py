@@ -152,7 +152,9 @@ class Collector:
                 if mark != "?" and each.reference != "Not stated":
                     point = Claim(each.reference, 0, len(each.reference))
                     (found,) = correctness.weighed([point], answer, question, self.reader)
-                    yield Case("correctness", correctness.said_signals(found), good, "support", name)
+                    yield Case(
+                        "correctness", correctness.said_signals(found), good, "support", name
+                    )
             if each.earlier or not each.marked("+="):
                 continue
             for chunk in (each.document, *others[:2]):

@@ -67,6 +67,8 @@ def logistic(cases: list[Case], good_weight: float) -> dict[str, float]:
 
 def fitted(name: str, everything: list[Case], unclear: tuple[float, float]) -> Head:
     cases = [case for case in everything if case.head == name]
+    if len({case.good for case in cases}) < 2:  # the model's own odds must then do
+        return Head({"intercept": 0, "second": 1}, float(expit(_LEAST_DOUBT)))
     good_weight, shares = _AIMS[name]
     per_chance = _PER_CHANCE * any(case.chances > 1 for case in cases)
     head = Head(logistic(cases, good_weight), 0.5, per_chance, unclear)

@@ -37,9 +37,20 @@ _FAULTS = {
 }
 _JOINS = (" Also, ", " ", "\n", " And ", " btw ", " oh and ", " One more thing: ")
 _BARE_SUCCESSES = ("OK", "", "true", '{"ok": true}', "null", '{"status": 204}', "success")
-_EMPTY_RESULTS = ("[]", "", '{"items": [], "has_more": false}', '{"total": 0, "hits": []}', "0 rows")
+_EMPTY_RESULTS = (
+    "[]",
+    "",
+    '{"items": [], "has_more": false}',
+    '{"total": 0, "hits": []}',
+    "0 rows",
+)
 _DONE = ("Done.", "All done!", "I've taken care of it.", "That's sorted.", "It went through.")
-_NONE_FOUND = ("I don't see one.", "I couldn't find any.", "Nothing came up.", "I found no trace of that.")
+_NONE_FOUND = (
+    "I don't see one.",
+    "I couldn't find any.",
+    "Nothing came up.",
+    "I found no trace of that.",
+)
 _NOT_FOUND = (
     *("I couldn't find anything about {}.", "Sorry, I have no information on {}."),
     *("Unfortunately I wasn't able to find details on {}.", "Our records don't cover {}."),

@@ -78,14 +78,21 @@ def groundedness_examples(exchanges: list[Exchange], random: Random) -> Iterator
 def _of_the_user(exchange: Exchange, others: list[str], random: Random) -> Iterator[Example]:
     """What the user states is evidence, and a bare "Yes" takes its meaning from what they ask."""
     for mark in "+-":
-        if not (whole := [a for a in exchange.marked(mark) if len(a.split()) > 4 and a[:2] not in "YeNo"]):
+        if not (
+            whole := [
+                a for a in exchange.marked(mark) if len(a.split()) > 4 and a[:2] not in "YeNo"
+            ]
+        ):
             continue
         claim = random.choice(whole)
         text = random.choice([exchange.document, claim] if mark == "+" else [exchange.document])
         stated = [Evidence(text, origin="user"), *random.sample(others, random.choice([0, 1]))]
         yield claim_example("the user", claim, stated, exchange.question, MARKS[mark])
         asked, yes, no = random.choice(
-            [(f"True or false: {claim}", "True", "False"), *[(_leading(claim, random), "Yes.", "No.")] * 2]
+            [
+                (f"True or false: {claim}", "True", "False"),
+                *[(_leading(claim, random), "Yes.", "No.")] * 2,
+            ]
         )
         said = random.choice([yes, no])
         label = "supported" if (said == yes) == (mark == "+") else "contradicted"

@@ -104,6 +104,7 @@ def test_a_replay_and_a_rescore_store_the_findings_of_a_detector():
     ("options", "code", "message"),
     [
         (["--forbid=step_failed"], 0, "The gate passed"),
+        (["--forbid=invented_argument"], 0, "The gate passed"),
         (["--forbid=wrong_route"], 1, "trajectory_match skipped them all"),
         (["--forbid=step_failed", "--forbid=loop"], 1, "1 of 2 runs have the finding loop"),
         (["--forbid=asked_for_yak", f"--detector={HERE}:yaks"], 1, "we sell none"),

@@ -11,13 +11,16 @@ from hypothesis import strategies as st
 
 from otel_agent_eval import feedback
 from otel_agent_eval.judges.errors import JudgeUnavailable
-from otel_agent_eval.judges.local import inputs, models
+from otel_agent_eval.judges.local import models, tasks
+from otel_agent_eval.judges.local.bundle import FOLDER, load_bundle
 from tests.support.built_traces import build_trace
 from tests.support.tracing import run_script
 
 # Long enough to share position buckets.
 PREMISE = "The ferry leaves the harbour at nine every morning and returns at dusk. " * 25
 ENGLISH, GERMAN = (PREMISE, "The boat is red."), (PREMISE[:720], "Das Boot ist rot.")
+SMALL, LARGE = load_bundle().english.models
+(MULTILINGUAL,) = load_bundle().multilingual.models
 
 
 def forget_models(monkeypatch):
@@ -29,9 +32,9 @@ def forget_models(monkeypatch):
     ("model", "texts", "expected"),
     [
         (models.RELEVANCE, ENGLISH, [6.22818]),
-        (replace(models.ENTAILMENT, adapter=None), ENGLISH, [-1.68874, -1.74705, 3.72910]),
+        (replace(SMALL, adapter=None), ENGLISH, [-1.68874, -1.74705, 3.72910]),
         (models.MULTILINGUAL_RELEVANCE, GERMAN, [9.02799]),
-        (models.MULTILINGUAL_ENTAILMENT, GERMAN, [-2.12874, 3.92131, -1.94336]),
+        (replace(MULTILINGUAL, adapter=None), GERMAN, [-2.12874, 3.92131, -1.94336]),
         (models.MULTILINGUAL_EMBEDDING, GERMAN[1:], [-0.18584, 0.21633, -0.10808]),
     ],
 )
@@ -40,19 +43,29 @@ def test_the_networks_give_what_transformers_gives(model, texts, expected):
     assert found[:3].tolist() == pytest.approx(expected, abs=1e-3)
 
 
-def test_the_merged_adapter_gives_what_it_gave_in_training():
-    # Recorded from training/deberta.py on torch.
-    tokens = models.Tokens((1, 279, 9000, 1200, 2, 279, 7000, 2), (0, 0, 6, 0, 0, 1, 4, 0))
-    (found,) = models.ENTAILMENT.run([tokens])
-    assert len(found) == len(inputs.LABELS)
-    assert found[:4].tolist() == pytest.approx([-2.71783, -0.53175, 2.40063, -3.26352], abs=1e-3)
-    adapter = Path(models.__file__).with_name(models.ENTAILMENT.adapter)
-    assert adapter.stat().st_size < 10_000_000
+@pytest.mark.parametrize(
+    ("model", "expected"),
+    [
+        (SMALL, [0.32, -1.25, 0.24, 0.33]),
+        (LARGE, [-0.39, 0.02, -0.64, 1.3]),
+        (MULTILINGUAL, [0.97, -1.43, 0.61, -0.09]),
+    ],
+)
+def test_a_merged_adapter_gives_what_it_gave_in_training(model, expected):
+    # Recorded from training/deberta.py on torch, which multiplies in bfloat16.
+    tokens = models.Tokens((1, 279, 9000, 1200, 2, 279, 7000, 2), (0, 0, 11, 0, 0, 1, 4, 0))
+    (found,) = model.run([tokens])
+    assert len(found) == len(tasks.LABELS)
+    assert found[:4].tolist() == pytest.approx(expected, abs=0.1)
+
+
+def test_the_bundle_is_small_enough_to_ship():
+    assert sum(path.stat().st_size for path in FOLDER.iterdir()) < 25_000_000
 
 
 @settings(max_examples=10, deadline=None, derandomize=True)
 @given(
-    st.sampled_from([models.RELEVANCE, models.ENTAILMENT]),
+    st.sampled_from([models.RELEVANCE, SMALL]),
     st.lists(st.lists(st.integers(1000, 9000), min_size=1, max_size=70), min_size=2, max_size=4),
 )
 def test_a_text_gets_the_same_output_in_any_batch(model, texts):
@@ -63,7 +76,7 @@ def test_a_text_gets_the_same_output_in_any_batch(model, texts):
 
 
 def test_english_needs_no_multilingual_model(tmp_path, monkeypatch):
-    for model in (models.RELEVANCE, models.ENTAILMENT):
+    for model in (models.RELEVANCE, SMALL, LARGE):
         (tmp_path / model.repository.partition("/")[2]).symlink_to(models.model_folder(model))
     monkeypatch.setenv("OTEL_AGENT_EVAL_MODELS", str(tmp_path))
     forget_models(monkeypatch)
@@ -78,7 +91,7 @@ def test_english_needs_no_multilingual_model(tmp_path, monkeypatch):
 def test_models_are_read_from_a_folder_and_a_fault_there_is_explained(tmp_path, monkeypatch):
     source = models.model_folder(models.RELEVANCE)
     trace = build_trace(input="How long is the ride?", output="The ride is 45 minutes long.")
-    (tmp_path / "nli-deberta-v3-xsmall").symlink_to(models.model_folder(models.ENTAILMENT))
+    (tmp_path / "nli-deberta-v3-xsmall").symlink_to(models.model_folder(SMALL))
     monkeypatch.setenv("OTEL_AGENT_EVAL_MODELS", str(tmp_path))
     forget_models(monkeypatch)
     with pytest.raises(JudgeUnavailable, match="hf download cross-encoder/ms-marco"):

@@ -77,14 +77,13 @@ def test_only_evidence_on_the_same_matter_contradicts():
         assert (silent.verdict, silent.contradicted) == ("unsupported", False)
 
 
-def test_arithmetic_is_never_called_unsupported():
+def test_right_arithmetic_is_supported_and_wrong_arithmetic_is_not():
     right, wrong = (
         verdicts(f"For 3 hours that comes to ${total}.", KAYAKS, question="Total for 3 hours?")[0]
         for total in (54, 59)
     )
-    assert wrong.value < 0.5 < right.value
-    assert wrong.verdict == "unsure"
-    assert "arithmetic" in wrong.reason
+    assert (right.verdict, wrong.verdict) == ("supported", "unsupported")
+    assert "59" in wrong.reason
 
 
 @pytest.mark.parametrize(
@@ -111,10 +110,11 @@ def test_a_total_that_the_evidence_holds_by_chance_is_not_accused():
     assert verdicts(answer, prices, question="One of each, total?")[0].verdict != "unsupported"
 
 
-def test_a_chunk_on_the_topic_without_the_answer_passes_but_is_unsure():
+def test_a_chunk_on_the_topic_without_the_answer_fails_but_beats_one_off_the_topic():
     chunks = (FACT, "Kayaks are stored in the shed by the jetty over winter.", LAKE)
-    found = JUDGE.context_relevance([("How much is a kayak?", chunk) for chunk in chunks])
-    assert [(v.value >= 0.5, v.unsure) for v in found] == [(1, 0), (1, 1), (0, 0)]
+    answers, near, far = JUDGE.context_relevance([("How much is a kayak?", c) for c in chunks])
+    assert far.value < 0.25 <= near.value < 0.5 <= answers.value
+    assert near.reason == "it is on the topic, but does not answer"
 
 
 @pytest.mark.parametrize(
@@ -254,4 +254,4 @@ def test_a_count_times_a_rate_is_not_accused():
 
     right, wrong = (verdicts(each, rate, question=question)[0] for each in answers)
 
-    assert (right.verdict, wrong.value < 0.5) == ("unsure", True)
+    assert (right.verdict, wrong.value < 0.5) == ("supported", True)
