@@ -111,7 +111,8 @@ class Collector:
     def _reply(self, population: str, name: str, run: Run, *, good: bool) -> Iterator[Case]:
         claims = split_claims(run.answer)
         kinds = sentence_kinds(claims, self.reader)
-        if any(kind.is_checked for kind in kinds):
+        is_excused = any(kind.name in ("refusal", "failure") for kind in kinds)
+        if any(kind.is_checked for kind in kinds) and not is_excused:
             told = said_in(run.answer, claims, [kind.name for kind in kinds])
             turns = [{"content": step.text} for step in run.earlier if step.role != "tool"]
             signals = relevance.answer_signals(run.question, told, turns, self.reader)

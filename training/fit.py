@@ -34,7 +34,7 @@ _AIMS = {
     "action": (2, dict.fromkeys(_RUNS, 0.007)),
     "request": (2, dict.fromkeys(_RUNS, 0.007)),
     "refusal": (2, dict.fromkeys(_RUNS, 0.003)),
-    "reply": (3, dict.fromkeys(_RUNS, 0.006)),
+    "reply": (2, dict.fromkeys(_RUNS, 0.006)),
     "follow_up": (2, {"runs": 0.005}),
     "prose": (1.5, {"modern_qa": 0.06, "modern_summary": 0.05, "modern_data2txt": 0.11}),
     "correctness": (1, {"support": 0.03}),
@@ -58,7 +58,7 @@ def logistic(cases: list[Case], good_weight: float) -> dict[str, float]:
         return float(weight @ np.logaddexp(0, -margins) + _PENALTY * w[1:] @ w[1:])
 
     # A model's doubt, or a wrong value, never speaks for a text.
-    signs = {"first": (0, None), "second": (0, None), "match": (0, None)}
+    signs = dict.fromkeys(("first", "second", "match", "shares_a_word"), (0, None))
     signs |= dict.fromkeys(("wrong_value", "new_value", "new_words", "states"), (None, 0))
     bounds = [(None, None), *map(signs.__getitem__, names)]
     w = minimize(loss, np.zeros(x.shape[1]), bounds=bounds).x

@@ -5,7 +5,7 @@ import pytest
 import otel_agent_eval as oae
 from otel_agent_eval import feedback
 from otel_agent_eval.judges.usage import dry_run
-from tests.support.judge_server import Reply, material
+from tests.support.judge_server import Reply, literal_judge, material
 
 pytestmark = pytest.mark.quick
 
@@ -46,8 +46,7 @@ def test_only_the_unsure_claim_goes_to_the_llm_whose_verdict_stands(server):
 def test_a_claim_that_the_local_judge_accuses_is_the_llms_to_decide(server):
     trace = kayaks("A kayak costs $25 an hour.")
     cleared = {"id": 1, "reasoning": "fair", "evidence_id": 1, "verdict": "supported"}
-    rating = {"answer": {"reasoning": "on point", "rating": 3}}
-    server.script = lambda request: Reply({"claims": [cleared]} | rating)
+    server.script = lambda request: Reply(literal_judge(request).content | {"claims": [cleared]})
 
     local, cascade = (feedback.groundedness(judge=each)(trace) for each in ("local", JUDGE))
 

@@ -79,7 +79,7 @@ def test_one_call_shows_the_whole_run_once(server):
     (request,) = server.requests
     given = material(request)
     assert (score.value, score.judge_input_tokens) == (1, 1000)
-    assert list(given) == ["instructions", "tools", "earlier_turns", "last_turn"]
+    assert list(given) == ["instructions", "tools", "earlier_turns", "last_turn", "suspected"]
     assert given["instructions"] == [{"text": RULE}]
     assert re.match(r"Refunds an order\..*amount", given["tools"][0]["text"], re.DOTALL)
     assert [(each["role"], each["text"]) for each in given["earlier_turns"]] == EARLIER

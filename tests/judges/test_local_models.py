@@ -82,7 +82,7 @@ def test_english_needs_no_multilingual_model(tmp_path, monkeypatch):
     forget_models(monkeypatch)
     relevance = feedback.answer_relevance()
     assert relevance(build_trace(input="Who sings it?", output="João Gonçalves sings it.")).value
-    with pytest.raises(JudgeUnavailable, match=r"hf download \S+multilingual"):
+    with pytest.raises(JudgeUnavailable, match=r"hf download \S+mDeBERTa"):
         relevance(
             build_trace(input="Wie lange dauert die Fahrt?", output="Sie dauert eine Stunde.")
         )

@@ -28,8 +28,10 @@ def correctness(question: str, answer: str, reference: str, reader: Reader) -> V
 
     said, declines = _claims(answer, reader)
     points, should_decline = _claims(reference, reader)
-    if should_decline and not points and declines:
-        return Verdict(1.0, "the answer declines, as the reference does")
+    if should_decline and not points:
+        if declines:
+            return Verdict(1.0, "the answer declines, as the reference does")
+        return Verdict(0.0, "the reference declines, and the answer does not")
     if not said:
         return Verdict(0.0, "the answer makes no claim")
     # A reference such as "Maya Lind" or "terms.pdf" can look like a sign-off or a source.
@@ -43,7 +45,8 @@ def correctness(question: str, answer: str, reference: str, reader: Reader) -> V
         reason = f'the answer does not say "{points[values.index(lowest)].text}"'
         return Verdict(min(fmean(values), 0.49), reason, unsure=not head.accuses(lowest))
     # An answer of several claims may give the reference and also deny it.
-    for each in weighed(said[1:] and said, reference, question, reader):
+    for claim in said[1:] and said:
+        (each,) = weighed([claim], reference, question, reader)
         if each.reading.probabilities["contradicted"] > _SURE_CONTRADICTION:
             return Verdict(lowest / 4, f'the reference contradicts "{each.subject.text}"')
     return Verdict(fmean(values), "the answer says what the reference does")

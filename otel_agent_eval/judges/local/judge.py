@@ -102,8 +102,8 @@ class LocalJudge:
         if passes:
             return verdict
         if "refusal" in names:
-            return _REFUSAL
-        is_doubtful = len(answer) < _SHORT_ANSWER or "question" in names[:1]
+            return replace(_REFUSAL, unsure=True)  # the rest may be a good reason to decline
+        is_doubtful = len(answer) < _SHORT_ANSWER or "question" in names[:1] or "failure" in names
         return replace(verdict, unsure=verdict.unsure or is_doubtful)
 
     def _is_small_talk(self, question: str) -> bool:

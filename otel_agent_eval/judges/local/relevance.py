@@ -15,6 +15,7 @@ _LONGEST_QUERY = 600  # characters; a longer one is read in parts
 _LONGEST_PART = 600  # in a longer one, the model overlooks a single sentence that answers
 _MOST_PARTS = 4  # of a long text, those with most of the query's words
 _LONGEST_TURN = 120
+_SURE_ANSWER = 0.75  # three to one
 _CLEAR_MATCH = 0  # the cross-encoder's own boundary
 
 
@@ -22,8 +23,8 @@ def chunk_relevance(query: str, chunk: str, reader: Reader) -> Verdict:
     """A chunk that is on the topic but does not answer gets a value from ON_TOPIC to 0.5."""
     head, signals = reader.heads["chunk"], chunk_signals(query, chunk, reader)
     value = head.value(signals)
-    if value >= 0.5:  # sure verdicts lie as far from the middle on either side
-        return Verdict(value, unsure=not head.accuses(1 - value))
+    if value >= 0.5:
+        return Verdict(value, unsure=value < _SURE_ANSWER)
     if reader.heads["topic"].value(signals) < 0.5:
         return Verdict(2 * ON_TOPIC * value)
     reason = "it is on the topic, but does not answer"
@@ -55,7 +56,8 @@ def answer_signals(
     if turns and found < _CLEAR_MATCH and reading.probabilities["relevant"] > 0.5:
         earlier = " ".join(shortened(text, _LONGEST_TURN) for text in turns)
         found = max(found, match(f"{earlier} {question}", answer, reader))
-    return {"match": found, **reading.signals}
+    shares_a_word = not all_stems(" ".join([*turns, question])).isdisjoint(content_stems(answer))
+    return {"match": found, "shares_a_word": shares_a_word, **reading.signals}
 
 
 def match(query: str, text: str, reader: Reader) -> float:

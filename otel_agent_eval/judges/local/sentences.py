@@ -1,7 +1,7 @@
 """Tells an answer's claims and actions from its advice, courtesy, refusals and questions."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from otel_agent_eval.judges.claims import Claim
@@ -10,6 +10,7 @@ from otel_agent_eval.judges.local.inputs import sentence_input
 from otel_agent_eval.judges.local.tasks import TASKS
 
 _LEAST_ASSERTION = 0.35  # under a half, since a claim that is passed over is never checked
+_QUESTION_MARKS = ("?", "\uff1f", "\u061f")
 _SIGNATURE = re.compile(r"[^\d.!]{1,50}")  # on the line after "Kind regards,"
 
 
@@ -25,8 +26,9 @@ class Kind:
 
 def sentence_kinds(sentences: Sequence[Claim], reader: Reader) -> list[Kind]:
     by_form = [_kind_by_form(sentence) for sentence in sentences]
-    inputs = [sentence_input(s) for s, kind in zip(sentences, by_form, strict=True) if not kind]
-    learned = (_most_likely(dict(each.probabilities)) for each in reader.read("sentence", inputs))
+    unknown = [each for each, kind in zip(sentences, by_form, strict=True) if not kind]
+    readings = reader.read("sentence", [sentence_input(each) for each in unknown])
+    learned = map(_most_likely, unknown, (each.probabilities for each in readings))
     kinds = [kind or next(learned) for kind in by_form]
     for n in range(2, len(kinds)):
         signs_off = kinds[n - 1].name == "courtesy" and sentences[n - 1].text.endswith(",")
@@ -38,13 +40,14 @@ def sentence_kinds(sentences: Sequence[Claim], reader: Reader) -> list[Kind]:
 def _kind_by_form(sentence: Claim) -> Kind | None:
     if any(map(str.isdigit, sentence.text)):
         return None
-    if sentence.text.endswith(("?", "\uff1f", "\u061f")):
+    if sentence.text.endswith(_QUESTION_MARKS):
         return Kind("question")
     return Kind("remark") if sentence.is_heading else None
 
 
-def _most_likely(probabilities: dict[str, float]) -> Kind:
+def _most_likely(sentence: Claim, probabilities: Mapping[str, float]) -> Kind:
     checked = [label for label, is_checked in TASKS["sentence"].items() if is_checked]
     share = sum(map(probabilities.__getitem__, checked))
-    among = checked if share >= _LEAST_ASSERTION else probabilities.keys() - checked
+    least = 0.5 if sentence.text.endswith(_QUESTION_MARKS) else _LEAST_ASSERTION
+    among = checked if share >= least else probabilities.keys() - checked
     return Kind(max(sorted(among), key=probabilities.__getitem__), share - probabilities["advice"])

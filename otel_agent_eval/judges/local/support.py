@@ -10,6 +10,7 @@ from otel_agent_eval.judges.local.premises import Premise, Subject, contexts, ou
 from otel_agent_eval.judges.local.sentences import Kind
 from otel_agent_eval.judges.local.tasks import Tag, shortened
 from otel_agent_eval.judges.verdicts import Verdict
+from otel_agent_eval.values import Ledger
 
 _ABOUT_CALLS = ("action", "failure")
 
@@ -124,9 +125,22 @@ def _reason(found: Weighing, index: EvidenceIndex, *, is_denied: bool) -> str:
                 return f"{item.tool} {said}: {shortened(item.text, 120)}"
         return "no call did it"
     new = [each.text for each in values if each.status == "unknown"]
+    if is_denied and (misquoted := _misquoted(found, index)):
+        return misquoted
     if is_denied and not new:
         return "the evidence contradicts it"
     new += [word.strip(".,;:!()") for word, tag in found.premise.words if tag == Tag.NEW_WORD]
     if new:
         return f"not in the evidence: {', '.join(list(dict.fromkeys(new))[:5])}"
     return "the evidence does not say so"
+
+
+def _misquoted(found: Weighing, index: EvidenceIndex) -> str | None:
+    """Names both values, if the closest fact has just one that the claim could have meant."""
+    closest = [index.facts[n].statement.text for n in found.premise.chosen[:1]]
+    theirs = [each for values in Ledger(closest).check(closest) for each in values]
+    for value in (each for each in found.subject.values if each.status == "unknown"):
+        alike = {each.text for each in theirs if each.kind == value.kind}
+        if len(others := [text for text in alike if text not in found.subject.text]) == 1:
+            return f"the evidence has {others[0]}, not {value.text}"
+    return None
