@@ -62,7 +62,7 @@ def test_the_help_desks_records_scores_and_causes_are_those_planted(tmp_path, ca
     assert checked.rows == [(text,) for t in turns if t.draft for text in (t.draft, t.reply)]
     assert "thumbs" in done.err
     assert re.findall(r"groundedness<(\S+) over .* (true|false)", done.err) == [
-        ("0.95", "true"),
+        ("0.99", "true"),
         ("0.8", "false"),
     ]
     assert re.search(r"topic +records +failures", done.err)

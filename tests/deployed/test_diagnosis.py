@@ -34,7 +34,7 @@ from tests.deployed.agents import (
 from tests.support.scripted_model import ScriptedModel, calls
 from tests.support.tracing import probe
 
-BREAD = "Sourdough needs a long, cool rise."
+BREAD = "Sourdough needs a slow, cool rise."
 
 
 def cause_and_name(found):

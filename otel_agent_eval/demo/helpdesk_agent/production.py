@@ -22,7 +22,7 @@ from otel_agent_eval.store.queries import Queries
 from otel_agent_eval.tabular.terminal import text_table
 
 _APP = "help-desk"
-_RULES = ("groundedness<0.95", "groundedness<0.8")
+_RULES = ("groundedness<0.99", "groundedness<0.8")
 _BY_PLAN = f"/api/leaderboard?app={_APP}&group=metadata.plan"
 _DISLIKED = f"/api/records?app={_APP}&rated=bad&source=user&limit=3"
 _GUARDED = f"/api/records?app={_APP}&tag=beta&limit=1"
