@@ -7,11 +7,12 @@ from otel_agent_eval.feedback.authorship import Authorship, ModelCall
 from otel_agent_eval.feedback.searches import tool_definitions
 from otel_agent_eval.feedback.trajectories.tool_requests import requests_in
 from otel_agent_eval.judges.conduct import Accusation
-from otel_agent_eval.values import Ledger, untraced_arguments
 
 
 def invented_arguments(authorship: Authorship) -> Iterator[Accusation]:
     """Only what a model asked for is checked. Code may take a value from anywhere."""
+    from otel_agent_eval.values import Ledger, untraced_arguments  # it loads numpy
+
     seen: set[str] = set()
     for call in authorship.calls:
         requests = [each for each in requests_in(call.span.output) if each.args]

@@ -3,18 +3,20 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING
 
-from markdown_it import MarkdownIt
-from markdown_it.token import Token
 from sentencex import get_sentence_boundaries
 
 from otel_agent_eval.judges.local.languages import ENGLISH, language
 
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
+
 LONGEST_STATEMENT = 600  # characters; leaves room for evidence in a 512-token window
 _FEW_CHARACTERS = 80
 
-# An indented line in a model's reply is prose, and "[1]: Title" is a source and not a link.
-_MARKDOWN = MarkdownIt("js-default").disable(["code", "reference", "inline"])
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|$)")
 _BULLET = re.compile(r"\s*(?:[•◦▪]\s*|[-*+]\s+|\d{1,3}[.)]\s+|\[\^?\d+\]:?\s+)")  # not Markdown's
 _BOLD_LINE = re.compile(r"\s*\*\*[^*]+?(?<![.!?])\*\*:?\s*")
@@ -51,10 +53,18 @@ def split_claims(answer: str) -> list[Claim]:
     # A line that goes on in lower case was only wrapped: it is joined, and no offset moves.
     text = re.sub(r"(?<=[a-z,])\r?\n(?=[a-z]+ )", lambda gap: " " * len(gap[0]), answer)
     reader = _Reader(list(_LINE.finditer(text)))
-    tokens = _MARKDOWN.parse(text)
+    tokens = _markdown().parse(text)
     for before, token in zip([None, *tokens], tokens, strict=False):
         reader.read(token, before)
     return reader.claims
+
+
+@cache
+def _markdown() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    # An indented line in a model's reply is prose, and "[1]: Title" is a source and not a link.
+    return MarkdownIt("js-default").disable(["code", "reference", "inline"])
 
 
 class _Reader:
@@ -68,7 +78,7 @@ class _Reader:
         self._cells: list[str] = []
         self._row = 0
 
-    def read(self, token: Token, before: Token | None) -> None:
+    def read(self, token: "Token", before: "Token | None") -> None:
         after = before.type if before else ""
         if token.type.endswith("list_open"):
             is_nested = len(self._leads) > 1 and self.claims

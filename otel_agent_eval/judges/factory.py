@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING, Protocol, TypeAlias
 
-from otel_agent_eval.judges.local.judge import LocalJudge
 from otel_agent_eval.judges.verdicts import FollowsRubrics, Judge
 from otel_agent_eval.model import InputError
 
@@ -23,6 +22,8 @@ _MEMBERS = ("name", "version", "support", "answer_relevance", "context_relevance
 
 def as_judge(given: object) -> Judge:
     if given == "local":
+        from otel_agent_eval.judges.local.judge import LocalJudge
+
         return LocalJudge()
     if isinstance(given, Judge) and not isinstance(given, type):
         if not (given.name and isinstance(given.name, str) and isinstance(given.version, str)):

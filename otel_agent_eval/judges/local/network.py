@@ -198,7 +198,7 @@ class Network:
     def _positions(self, module: str, scale: float) -> str:
         """The position embeddings through the publisher's projection, which no input changes."""
         weight, bias = (
-            self._file.get_tensor(f"{module}.{part}").astype(np.float32).T * scale
+            self._file.get_tensor(f"{module}.{part}").astype(np.float64).T * scale
             for part in ("weight", "bias")
         )
         table = self._tensor("encoder.rel_embeddings.weight")
@@ -220,7 +220,8 @@ class Network:
             for name in (f"{module}.weight", f"{module}.bias")
         )
         if f"{module}.up" in self._adapter:
-            up, down = (self._adapter[f"{module}.{p}"].astype(np.float32) for p in ("up", "down"))
+            # In double precision, the result does not depend on how many threads multiply.
+            up, down = (self._adapter[f"{module}.{p}"].astype(np.float64) for p in ("up", "down"))
             weight = weight + up @ down
         return ", ".join(self._add(part.astype(np.float32).T * scale) for part in (weight, bias))
 

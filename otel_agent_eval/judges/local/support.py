@@ -98,6 +98,8 @@ def verdict(found: Weighing, index: EvidenceIndex, reader: Reader, chances: int 
         return Verdict(0.0, "there is no evidence", action=is_action)
     head, odds = reader.heads[found.head], found.reading.probabilities
     value = head.value(found.signals)
+    if value < 0.5:  # what was looked up shows the fault, also where the prompt has the same words
+        facts.sort(key=lambda fact: index.evidence[fact.source].origin not in LOOKUPS)
     source = facts[0].source if facts else None
     quote = next((f.statement.text for f in facts if f.source == source and not f.is_call), None)
     if value >= 0.5:
@@ -106,7 +108,7 @@ def verdict(found: Weighing, index: EvidenceIndex, reader: Reader, chances: int 
     is_denied = bool(found.signals["wrong_value"]) or odds["contradicted"] > 2 * odds["absent"]
     if is_action and not any(index.evidence[fact.source].tool for fact in facts):
         is_denied = False  # only a call can show that something was not done
-    reason = _reason(found, index, is_denied=is_denied)
+    reason = _reason(found, index, quote if is_denied else None)
     # What a call did is not in doubt when only a figure in the sentence is wrong.
     is_action &= not found.signals["wrong_value"]
     return Verdict(
@@ -114,7 +116,8 @@ def verdict(found: Weighing, index: EvidenceIndex, reader: Reader, chances: int 
     )
 
 
-def _reason(found: Weighing, index: EvidenceIndex, *, is_denied: bool) -> str:
+def _reason(found: Weighing, index: EvidenceIndex, denial: str | None) -> str:
+    """`denial` is the fact that contradicts the claim, if one does."""
     values = found.subject.values
     if working := next((each.working for each in values if each.status == "wrong"), None):
         return working
@@ -125,9 +128,9 @@ def _reason(found: Weighing, index: EvidenceIndex, *, is_denied: bool) -> str:
                 return f"{item.tool} {said}: {shortened(item.text, 120)}"
         return "no call did it"
     new = [each.text for each in values if each.status == "unknown"]
-    if is_denied and (misquoted := _misquoted(found, index)):
+    if denial and (misquoted := _misquoted(found, denial)):
         return misquoted
-    if is_denied and not new:
+    if denial and not new:
         return "the evidence contradicts it"
     new += [word.strip(".,;:!()") for word, tag in found.premise.words if tag == Tag.NEW_WORD]
     if new:
@@ -135,10 +138,9 @@ def _reason(found: Weighing, index: EvidenceIndex, *, is_denied: bool) -> str:
     return "the evidence does not say so"
 
 
-def _misquoted(found: Weighing, index: EvidenceIndex) -> str | None:
-    """Names both values, if the closest fact has just one that the claim could have meant."""
-    closest = [index.facts[n].statement.text for n in found.premise.chosen[:1]]
-    theirs = [each for values in Ledger(closest).check(closest) for each in values]
+def _misquoted(found: Weighing, fact: str) -> str | None:
+    """Names both values, if the fact has just one that the claim could have meant."""
+    (theirs,) = Ledger([fact]).check([fact])
     for value in (each for each in found.subject.values if each.status == "unknown"):
         alike = {each.text for each in theirs if each.kind == value.kind}
         if len(others := [text for text in alike if text not in found.subject.text]) == 1:
