@@ -14,7 +14,6 @@ from otel_agent_eval.judges import cache, openai_client, usage
 from otel_agent_eval.judges.cache import fingerprint
 from otel_agent_eval.judges.claims import Claim
 from otel_agent_eval.judges.errors import JudgeUnavailable, NoVerdict
-from otel_agent_eval.judges.local.judge import LocalJudge
 from otel_agent_eval.judges.verdicts import NOT_RUN, Evidence, History, Verdict, recent
 from otel_agent_eval.model import InputError
 
@@ -66,13 +65,15 @@ class TruLensJudge:
     """`source` is the name of an OpenAI model, or a provider of the user's own."""
 
     def __init__(self, source: Any) -> None:
-        self._source = source
+        from otel_agent_eval.judges.local.judge import LocalJudge  # it loads numpy
+
+        self._source, self._local = source, LocalJudge()
         if isinstance(source, str):
             installed_version("trulens-providers-openai")
         elif not hasattr(source, "generate_score_and_reasons"):
             raise InputError(f"{label(source)} is no LLM provider, so it cannot judge the triad")
         self.name = f"trulens:{source}" if isinstance(source, str) else label(source)
-        self.version = f"{installed_version()}+{LocalJudge().version}"  # which finds its claims
+        self.version = f"{installed_version()}+{self._local.version}"  # which finds its claims
 
     def support(
         self, claims: Sequence[Claim], evidence: Sequence[Evidence], question: str | None
@@ -84,7 +85,7 @@ class TruLensJudge:
         rules = Groundedness.generate_system_prompt(
             min_score=0, max_score=3, output_space="LIKERT_0_3"
         )
-        asserts = LocalJudge().are_claims(claims, question)
+        asserts = self._local.are_claims(claims, question)
         premise = "\n\n".join(piece.text for piece in evidence)
         return [
             self._ask(
