@@ -21,7 +21,11 @@ from otel_agent_eval.feedback.provenance import (
     without_pasted_answers,
 )
 from otel_agent_eval.feedback.searches import query_in, query_of, retrievals, tool_definitions
-from otel_agent_eval.feedback.trajectories.tool_requests import ToolRequest, requests_in
+from otel_agent_eval.feedback.trajectories.tool_requests import (
+    ToolRequest,
+    requests_in,
+    take_request,
+)
 from otel_agent_eval.judges.verdicts import Evidence, Origin
 from otel_agent_eval.model import Span, Trace
 from otel_agent_eval.model.conversation import Message, messages_in, parsed_json, position_of
@@ -140,10 +144,8 @@ class _Run:
             # An error can only support a claim such as "the order was not found".
             has_failed = span.status == "error"
             text = (span.status_message or "") if has_failed else self._own_output(span)
-            if (span.output or "").strip() and not (
-                has_failed or text.strip()
-            ):  # its chunks, or its sub-agent's calls, speak for it
-                continue
+            if (span.output or "").strip() and not (has_failed or text.strip()):
+                continue  # its chunks, or its sub-agent's calls, speak for it
             evidence = self._result(
                 text, span.tool_name or span.name, span.tool_args, span.start_ns
             )
@@ -201,8 +203,9 @@ class _Run:
                         Evidence(each), "prompt", span, is_lookup=False, is_cut=is_cut
                     )
         for text in self.said:
-            yield EvidenceSource(Evidence(statements(text)), "user", entry, is_lookup=False)
-            if len(statements(text)) < 0.9 * len(text):
+            stated = statements(text)
+            yield EvidenceSource(Evidence(stated), "user", entry, is_lookup=False)
+            if len(stated) < 0.9 * len(text):
                 yield EvidenceSource(Evidence(text), "asked", entry, is_lookup=False)
         if isinstance(reply := _resumed_with(self.trace), dict | list | bool):  # as an approval is
             evidence = Evidence(json.dumps(reply), "the user's reply to the paused run")
@@ -228,10 +231,7 @@ class _Run:
         for number, message in enumerate(messages):
             if message.role != "tool":
                 continue
-            # Some models use the same ids in each turn, so a request serves one result.
-            request = next((each for each in requests if each.call_id == message.call_id), None)
-            if request:
-                requests.remove(request)
+            request = take_request(requests, message.call_id)
             is_earlier = number < start
             if not is_earlier and any(_is_result_of(s, message, request) for s in self.results):
                 continue

@@ -8,7 +8,7 @@ from typing import Any
 
 from otel_agent_eval.feedback.authorship import strings_in
 from otel_agent_eval.feedback.searches import query_in
-from otel_agent_eval.judges.claims import split_claims
+from otel_agent_eval.judges.claims import QUESTION_MARKS, split_claims
 
 # An answer in a pasted transcript runs up to the next part of the prompt, or else to a blank line.
 _PASTED_ANSWER = re.compile(
@@ -21,7 +21,6 @@ _ASKING = re.compile(
     r"|do|does|did|can|could|will|would|should|may|has|have|am|tell|confirm|say|check|if)\b",
     re.IGNORECASE,
 )
-_QUESTION_MARKS = ("?", "\uff1f", "\u061f")
 _TAG_WORDS = 3  # "..., is that right?" asks about all that went before it
 _PROSE_WORDS = 5  # a shorter argument is a name or a value, which the result rightly repeats
 _STRUCTURED_RESPONSE = "Returning structured response:"  # LangChain's echo of a model's answer
@@ -80,7 +79,7 @@ def statements(text: str) -> str:
     stated = []
     for sentence in (claim.text for claim in split_claims(text)):
         clauses = sentence.split(", ")
-        if sentence.rstrip("!\"') ").endswith(_QUESTION_MARKS):
+        if sentence.rstrip("!\"') ").endswith(QUESTION_MARKS):
             is_tag = len(clauses[-1].split()) <= _TAG_WORDS
             clauses = [] if is_tag else clauses[:-1]  # "My dog weighs 11 kg, may he come along?"
         asking = next((n for n, clause in enumerate(clauses) if _ASKING.match(clause)), None)

@@ -7,7 +7,7 @@ from otel_agent_eval.feedback.authorship import Authorship, ModelCall
 from otel_agent_eval.feedback.evidence import gather, is_partly_traced, shows_actions
 from otel_agent_eval.feedback.exchange import conversation_before, state_fields
 from otel_agent_eval.feedback.searches import tool_definitions
-from otel_agent_eval.feedback.trajectories.tool_requests import requests_in
+from otel_agent_eval.feedback.trajectories.tool_requests import requests_in, take_request
 from otel_agent_eval.judges.conduct import Run, Step
 from otel_agent_eval.model import Span, Trace
 from otel_agent_eval.model.conversation import position_of
@@ -61,10 +61,7 @@ def _steps_before(question: str | None, call: ModelCall) -> Iterator[Step]:
     requests = requests_in(call.span.input)
     for message in call.prompt[: position_of(question, call.prompt) or 0]:
         if message.role == "tool":
-            # Some models use the same ids in each turn, so a request serves one result.
-            request = next((each for each in requests if each.call_id == message.call_id), None)
-            if request:
-                requests.remove(request)
+            request = take_request(requests, message.call_id)
             name, arguments = (request.name, request.args) if request else (None, None)
             yield Step("tool", message.text, name, arguments, bool(reported_error(message.text)))
         elif message.role != "system" and message.text:

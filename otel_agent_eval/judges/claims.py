@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from markdown_it.token import Token
 
 LONGEST_STATEMENT = 600  # characters; leaves room for evidence in a 512-token window
+QUESTION_MARKS = ("?", "\uff1f", "\u061f")
 _FEW_CHARACTERS = 80
 
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|$)")

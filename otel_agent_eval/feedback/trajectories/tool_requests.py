@@ -19,6 +19,14 @@ def requests_in(output: str | None) -> list[ToolRequest]:
     return [_request(call) for call in _calls(_parsed(output))]
 
 
+def take_request(requests: list[ToolRequest], call_id: str | None) -> ToolRequest | None:
+    """Removes the request that a result answers. Some models use the same ids in each turn."""
+    request = next((each for each in requests if each.call_id == call_id), None)
+    if request:
+        requests.remove(request)
+    return request
+
+
 def last_requests_in(state: str | None) -> list[ToolRequest]:
     """The calls that a state's last message asks for, which its next node is there to run."""
     value = _parsed(state)

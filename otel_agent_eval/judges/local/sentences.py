@@ -4,13 +4,12 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from otel_agent_eval.judges.claims import Claim
+from otel_agent_eval.judges.claims import QUESTION_MARKS, Claim
 from otel_agent_eval.judges.local.bundle import Reader
 from otel_agent_eval.judges.local.inputs import sentence_input
 from otel_agent_eval.judges.local.tasks import TASKS
 
 _LEAST_ASSERTION = 0.35  # under a half, since a claim that is passed over is never checked
-_QUESTION_MARKS = ("?", "\uff1f", "\u061f")
 _SIGNATURE = re.compile(r"[^\d.!]{1,50}")  # on the line after "Kind regards,"
 
 
@@ -40,7 +39,7 @@ def sentence_kinds(sentences: Sequence[Claim], reader: Reader) -> list[Kind]:
 def _kind_by_form(sentence: Claim) -> Kind | None:
     if any(map(str.isdigit, sentence.text)):
         return None
-    if sentence.text.endswith(_QUESTION_MARKS):
+    if sentence.text.endswith(QUESTION_MARKS):
         return Kind("question")
     return Kind("remark") if sentence.is_heading else None
 
@@ -48,6 +47,6 @@ def _kind_by_form(sentence: Claim) -> Kind | None:
 def _most_likely(sentence: Claim, probabilities: Mapping[str, float]) -> Kind:
     checked = [label for label, is_checked in TASKS["sentence"].items() if is_checked]
     share = sum(map(probabilities.__getitem__, checked))
-    least = 0.5 if sentence.text.endswith(_QUESTION_MARKS) else _LEAST_ASSERTION
+    least = 0.5 if sentence.text.endswith(QUESTION_MARKS) else _LEAST_ASSERTION
     among = checked if share >= least else probabilities.keys() - checked
     return Kind(max(sorted(among), key=probabilities.__getitem__), share - probabilities["advice"])
