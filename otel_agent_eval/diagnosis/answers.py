@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from otel_agent_eval.diagnosis.finding import Finding, detector, excerpt
+from otel_agent_eval.diagnosis.finding import Finding, detector
 from otel_agent_eval.diagnosis.scores import (
     THRESHOLD,
     Row,
@@ -16,9 +16,10 @@ from otel_agent_eval.diagnosis.scores import (
 )
 from otel_agent_eval.diagnosis.writers import Writers
 from otel_agent_eval.model import Score, Trace
+from otel_agent_eval.model.excerpts import excerpt
 
 
-class Accusation(NamedTuple):
+class Unsupported(NamedTuple):
     cause: str
     score: Score
     claim: Row  # empty if the score is of the whole answer
@@ -47,7 +48,7 @@ def answers(trace: Trace, scores: Sequence[Score]) -> Iterator[Finding]:
         yield Finding(cause, writer, reason=reason, judge=score.judge, quote=quote)
 
 
-def unsupported(scores: Sequence[Score]) -> list[Accusation]:
+def unsupported(scores: Sequence[Score]) -> list[Unsupported]:
     """Those that a judge is sure of, the least supported first."""
     found = []
     for score in scores:
@@ -56,14 +57,14 @@ def unsupported(scores: Sequence[Score]) -> list[Accusation]:
             continue
         for claim in filter(_is_unsupported, rows(score.details, "claims")):
             if claim.get("action"):
-                found.append(Accusation("false_success", score, claim))
+                found.append(Unsupported("false_success", score, claim))
             elif unused and not claim.get("contradicted"):  # with no evidence, it has no value
-                found.append(Accusation("skipped_search", score, claim))
+                found.append(Unsupported("skipped_search", score, claim))
             elif score.status == "ok" or unused:
-                found.append(Accusation("unsupported_answer", score, claim))
+                found.append(Unsupported("unsupported_answer", score, claim))
     found.sort(key=lambda each: number(each.claim, "support") or 0)
     whole = (score for score in low(scores, "groundedness") if "claims" not in score.details)
-    return found + [Accusation("unsupported_answer", score, {}) for score in whole]
+    return found + [Unsupported("unsupported_answer", score, {}) for score in whole]
 
 
 def _is_unsupported(claim: Row) -> bool:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from otel_agent_eval.diagnosis.finding import Severity
+
 DETECTOR_FAILED = "detector_failed"
 
 
@@ -10,7 +12,7 @@ class Cause(NamedTuple):
     title: str
     feedbacks: tuple[str, ...] = ()  # it cannot be found without one of these
     needs_llm: bool = False
-    is_info: bool = False
+    severity: Severity = "fault"
 
 
 _ANSWER = ("groundedness", "answer_relevance", "correctness")
@@ -34,14 +36,19 @@ CAUSES = {
     "ignored_request": Cause("Ignored part of the request", ("conduct",)),
     "off_topic_answer": Cause("Answer misses the question", ("answer_relevance",)),
     DETECTOR_FAILED: Cause("A detector failed"),
-    "handled_error": Cause("Handled error", is_info=True),
-    "user_correction": Cause("The user corrected it", ("conduct",), is_info=True),
+    "handled_error": Cause("Handled error", severity="info"),
+    "user_correction": Cause("The user corrected it", ("conduct",), severity="info"),
 }
 
 
 def title(cause: str) -> str:
     """A cause of the user's own is its own title."""
     return CAUSES[cause].title if cause in CAUSES else cause
+
+
+def severity_of(cause: str) -> Severity:
+    """That of a finding which states none."""
+    return CAUSES[cause].severity if cause in CAUSES else "fault"
 
 
 def tally(counts: Mapping[str, int]) -> str:

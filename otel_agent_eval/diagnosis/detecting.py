@@ -9,9 +9,10 @@ from dataclasses import replace
 
 from otel_agent_eval.diagnosis import answers, errors, loops, reported, retrieval, routes, stops
 from otel_agent_eval.diagnosis.causes import CAUSES, DETECTOR_FAILED
-from otel_agent_eval.diagnosis.finding import Detect, Detector, Finding, as_detectors, excerpt
+from otel_agent_eval.diagnosis.finding import Detect, Detector, Finding, as_detectors
 from otel_agent_eval.diagnosis.scores import latest
 from otel_agent_eval.model import InputError, Score, Trace
+from otel_agent_eval.model.excerpts import excerpt
 
 _OF_SPANS = (errors.errors, errors.cancellation, loops.loops, stops.cut_off)
 _OF_SCORES = (routes.routes, retrieval.retrieval, answers.answers, reported.reported)

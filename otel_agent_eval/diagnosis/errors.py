@@ -7,9 +7,10 @@ from dataclasses import replace
 from otel_agent_eval.conventions import json_text
 from otel_agent_eval.conventions.dialects.runs import failure
 from otel_agent_eval.conventions.tool_errors import reported_error
-from otel_agent_eval.diagnosis.finding import Finding, detector, excerpt
+from otel_agent_eval.diagnosis.finding import Finding, detector
 from otel_agent_eval.diagnosis.loops import endless_node
 from otel_agent_eval.model import Score, Span, Trace
+from otel_agent_eval.model.excerpts import excerpt
 from otel_agent_eval.model.trace import is_agent_work
 
 Chain = list[Span]  # a failure, from the outermost span that it passed through to where it began

@@ -123,9 +123,3 @@ def as_detectors(given: Iterable[Detect]) -> list[Detector]:
 def is_cause(name: object) -> bool:
     is_name = isinstance(name, str) and name == name.strip() and name.isprintable()
     return is_name and 0 < len(str(name)) <= _LONGEST_CAUSE and name not in _RESERVED
-
-
-def excerpt(text: str, length: int = 300) -> str:
-    """The start of a text, on one line."""
-    line = " ".join(text[: 4 * length].split())
-    return line if len(line) <= length and len(text) <= 4 * length else f"{line[: length - 1]}…"

@@ -6,8 +6,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from otel_agent_eval.conventions.simulated_turns import turns_of
-from otel_agent_eval.diagnosis.finding import Finding, detector, excerpt
+from otel_agent_eval.diagnosis.finding import Finding, detector
 from otel_agent_eval.model import Score, Span, Trace
+from otel_agent_eval.model.excerpts import excerpt
 
 _REPEATS = 3
 _FAILED_REPEATS = 4  # to try twice more is sound

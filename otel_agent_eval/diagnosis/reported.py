@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from otel_agent_eval.diagnosis.causes import CAUSES
+from otel_agent_eval.diagnosis.causes import CAUSES, severity_of
 from otel_agent_eval.diagnosis.finding import Finding, Severity, detector, is_cause
 from otel_agent_eval.diagnosis.scores import Row, rows, text, turn_by_turn
 from otel_agent_eval.diagnosis.writers import Writers
@@ -34,5 +34,4 @@ def reported(trace: Trace, scores: Sequence[Score]) -> Iterator[Finding]:
 
 
 def _severity(row: Row) -> Severity:
-    is_info = row["cause"] in CAUSES and CAUSES[row["cause"]].is_info
-    return "info" if (row.get("severity") or ("info" if is_info else None)) == "info" else "fault"
+    return "info" if (row.get("severity") or severity_of(row["cause"])) == "info" else "fault"

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from otel_agent_eval.conventions.search_results import query_of, searches
 from otel_agent_eval.diagnosis.answers import unsupported
-from otel_agent_eval.diagnosis.finding import Finding, Severity, detector, excerpt
+from otel_agent_eval.diagnosis.finding import Finding, Severity, detector
 from otel_agent_eval.diagnosis.scores import (
     THRESHOLD,
     kind_of,
@@ -16,6 +16,7 @@ from otel_agent_eval.diagnosis.scores import (
     turn_by_turn,
 )
 from otel_agent_eval.model import Score, Span, Trace
+from otel_agent_eval.model.excerpts import excerpt
 
 
 @detector(version="1")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
+from weakref import WeakValueDictionary
 
 from otel_agent_eval.conventions import keys
 from otel_agent_eval.feedback.trajectories.tool_requests import requests_in
@@ -14,6 +15,8 @@ from otel_agent_eval.model.messages import text_of, without_reasoning
 _MEDIA = re.compile(r'"type": ?"(?:blob|uri|(?:input_)?(?:image|audio|video|file)(?:_url)?)"')
 _SHORTEST_TEXT = 3  # words; "yes" or "billing" could have come from anywhere
 _SHARED_WORDS = 0.6  # of a sentence that was reworded after the model wrote it
+
+_in_use: "WeakValueDictionary[int, Authorship]" = WeakValueDictionary()
 
 
 class ModelCall:
@@ -58,12 +61,18 @@ class ModelCall:
 
 class Authorship:
     def __init__(self, trace: Trace) -> None:
-        self._trace = trace
+        self.trace = trace
         spans = [span for span in trace.run_spans if span.span_type == "generation"]
         # A node that is labelled a generation may hold the real call.
         wrappers = {above.span_id for span in spans for above in trace.ancestors(span)}
         own = (span for span in spans if span.span_id not in wrappers)
         self.calls = [ModelCall(span) for span in sorted(own, key=lambda span: span.end_ns)]
+
+    @classmethod
+    def of(cls, trace: Trace) -> "Authorship":
+        """Shared while it is in use, so that a record's feedbacks parse its prompts once."""
+        # It holds its trace, so no other can have that id.
+        return _in_use.get(id(trace)) or _in_use.setdefault(id(trace), cls(trace))
 
     def writer_of(self, text: str) -> Span | None:
         """The first model call that wrote this text. Later ones, such as a guard, only repeat it.
@@ -72,12 +81,12 @@ class Authorship:
         """
         if writers := self._writers(text):
             return writers[0].span
-        nodes = sorted((s for s in self._trace.run_spans if s.is_node), key=lambda s: s.end_ns)
+        nodes = sorted((s for s in self.trace.run_spans if s.is_node), key=lambda s: s.end_ns)
         words = plain_words(text)
         for node in nodes:
             if node.retrieved_context is None and _gave(node, words):
                 return node
-        return self.calls[-1].span if self.calls else nodes[-1] if nodes else self._trace.entry
+        return self.calls[-1].span if self.calls else nodes[-1] if nodes else self.trace.entry
 
     def sources_of(self, answer: str) -> list[ModelCall]:
         """The calls that wrote the answer, and those whose replies they were shown, in order."""

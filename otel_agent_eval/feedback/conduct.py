@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from otel_agent_eval.diagnosis.causes import severity_of
 from otel_agent_eval.feedback.arguments import invented_arguments
 from otel_agent_eval.feedback.authorship import Authorship
 from otel_agent_eval.feedback.definition import Feedback
@@ -16,7 +17,6 @@ from otel_agent_eval.judges.verdicts import Judge
 from otel_agent_eval.model import Score, Trace
 
 _OTHERS = 'use "local" or "openai:MODEL"'
-_INFO = ("user_correction",)
 
 
 def conduct(*, judge: JudgeLike = "local", name: str = "conduct") -> Feedback:
@@ -45,7 +45,7 @@ def conduct(*, judge: JudgeLike = "local", name: str = "conduct") -> Feedback:
 
 
 def _score(judge: Judge, trace: Trace) -> Score:
-    authorship = Authorship(trace)
+    authorship = Authorship.of(trace)
     run = run_of(trace, authorship)
     if not (run.answer.strip() or run.calls):
         return Score(status="skipped", reason="the run has no answer and no tool call")
@@ -67,7 +67,7 @@ def _row(found: Accusation, answer: str, authorship: Authorship) -> dict[str, An
     writer = authorship.writer_of(found.quote if found.quote and is_said else answer)
     return {
         "cause": found.cause,
-        "severity": "info" if found.cause in _INFO else "fault",
+        "severity": severity_of(found.cause),
         "reason": found.reason,
         "quote": found.quote,
         "span_id": found.span_id or (writer and writer.span_id),

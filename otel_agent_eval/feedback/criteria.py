@@ -72,7 +72,7 @@ def _on_conversation(judge: FollowsRubrics, rubric: str, trace: Trace, output: s
 
 def _instructions(trace: Trace, *, of_every_call: bool = False) -> dict[str, Any]:
     """A router's or a grader's prompt does not bind the model that wrote the answer."""
-    authorship = Authorship(trace)
+    authorship = Authorship.of(trace)
     calls = authorship.calls if of_every_call else authorship.sources_of(trace.output or "")
     return {"system_prompt": text} if (text := system_prompt(calls)) else {}
 

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -40,29 +40,34 @@ _OPENING_WORDS = 12  # by which a chunk is known in a prompt, which may hold onl
 @dataclass(frozen=True, slots=True)
 class EvidenceSource:
     evidence: Evidence
-    origin: Origin
     span: Span | None
-    is_lookup: bool  # the result of a search or a tool, which outranks what was merely said
+    is_lookup: bool = False  # a search's or a tool's result, which outranks what was merely said
     is_cut: bool = False
 
+    @property
+    def origin(self) -> Origin:
+        return self.evidence.origin
 
-def gather(
-    trace: Trace, authorship: Authorship, calls: list[ModelCall], tools: bool
-) -> list[EvidenceSource]:
+
+def gather(authorship: Authorship, calls: list[ModelCall], tools: bool) -> list[EvidenceSource]:
     """`calls` are those behind the answer. Each text comes once, under its most direct origin."""
-    run = _Run(trace, authorship, calls)
-    found = [*run.chunks(), *run.tool_results()]
-    found += run.prompt_texts([source.evidence.text for source in found])
     distinct: dict[object, EvidenceSource] = {}
-    for source in found:
-        item = replace(source.evidence, origin=source.origin)
-        is_left_out = not tools and source.origin in ("tool", "earlier_turn")
+    for source in _all_sources(authorship, tuple(calls)):
+        item = source.evidence
+        is_left_out = not tools and item.origin in ("tool", "earlier_turn")
         # A call with no result, or with the same "OK" as another, still shows what was done.
         if (item.text.strip() or item.tool) and not is_left_out:
             key = (item.text, item.tool, item.query) if item.tool else item.text
             is_lookup = source.is_lookup and bool(item.text.strip())
-            distinct.setdefault(key, replace(source, evidence=item, is_lookup=is_lookup))
+            distinct.setdefault(key, replace(source, is_lookup=is_lookup))
     return list(distinct.values())
+
+
+@lru_cache(maxsize=8)  # of the records being scored, as groundedness and conduct both need them
+def _all_sources(authorship: Authorship, calls: tuple[ModelCall, ...]) -> list[EvidenceSource]:
+    run = _Run(authorship.trace, authorship, list(calls))
+    found = [*run.chunks(), *run.tool_results()]
+    return [*found, *run.prompt_texts([source.evidence.text for source in found])]
 
 
 def shows_actions(
@@ -115,10 +120,10 @@ class _Run:
             is_cut = "retrieved_context" in span.truncated
             for chunk in self._shown(span.retrieved_context or []):
                 evidence = Evidence(chunk, query_of(span))
-                yield EvidenceSource(evidence, "retrieval", span, is_lookup=True, is_cut=is_cut)
+                yield EvidenceSource(evidence, span, is_lookup=True, is_cut=is_cut)
         if _is_resumed(self.trace) and not self.calls and (entry := self.trace.entry):
             for chunk in _documents_in_state(parsed_json(entry.output)):
-                yield EvidenceSource(Evidence(chunk), "retrieval", entry, is_lookup=True)
+                yield EvidenceSource(Evidence(chunk), entry, is_lookup=True)
 
     def _shown(self, chunks: list[str]) -> list[str]:
         """Without those that a grader dropped. If no prompt holds any, the trace cannot tell."""
@@ -151,7 +156,7 @@ class _Run:
             )
             evidence = replace(evidence, query=span.query_text or evidence.query, failed=has_failed)
             is_lookup = not (has_failed or _is_handoff(span.tool_name, span.tool_args))
-            yield EvidenceSource(evidence, "tool", span, is_lookup, "output" in span.truncated)
+            yield EvidenceSource(evidence, span, is_lookup, "output" in span.truncated)
 
     def _own_output(self, span: Span) -> str:
         """A tool's result, less the chunks and the models' words in it."""
@@ -196,20 +201,18 @@ class _Run:
                 text, answers = message.text, self._answers_in(message.text)
                 if summary := _summary_in(text):
                     text = text.removesuffix(summary)
-                    yield EvidenceSource(Evidence(summary), "earlier_model", span, is_lookup=False)
+                    yield EvidenceSource(Evidence(summary, origin="earlier_model"), span)
                 text = without(without_pasted_answers(text), others, once=[*written, *answers])
                 for each in (text, *message.attachments):
-                    yield EvidenceSource(
-                        Evidence(each), "prompt", span, is_lookup=False, is_cut=is_cut
-                    )
+                    yield EvidenceSource(Evidence(each, origin="prompt"), span, is_cut=is_cut)
         for text in self.said:
             stated = statements(text)
-            yield EvidenceSource(Evidence(stated), "user", entry, is_lookup=False)
+            yield EvidenceSource(Evidence(stated, origin="user"), entry)
             if len(stated) < 0.9 * len(text):
-                yield EvidenceSource(Evidence(text), "asked", entry, is_lookup=False)
+                yield EvidenceSource(Evidence(text, origin="asked"), entry)
         if isinstance(reply := _resumed_with(self.trace), dict | list | bool):  # as an approval is
-            evidence = Evidence(json.dumps(reply), "the user's reply to the paused run")
-            yield EvidenceSource(evidence, "asked", entry, is_lookup=False)
+            evidence = Evidence(json.dumps(reply), "the user's reply to the paused run", "asked")
+            yield EvidenceSource(evidence, entry)
 
     def _answers_in(self, text: str) -> list[str]:
         """The earlier answers in an unlabelled transcript, which has their questions too."""
@@ -239,13 +242,11 @@ class _Run:
             text = "\n".join([message.text, *message.attachments])
             evidence = self._result(text, name, arguments, span.start_ns)
             if message.call_id in span.attributes.get(keys.SUB_AGENT_REPLIES, ()):
-                yield EvidenceSource(evidence, "earlier_model", span, is_lookup=False)
+                yield EvidenceSource(replace(evidence, origin="earlier_model"), span)
             else:
                 is_notice = _is_handoff(name, arguments) if request else message.is_handoff
-                origin: Origin = "earlier_turn" if is_earlier else "tool"
-                yield EvidenceSource(
-                    evidence, origin, span, not is_notice, "input" in span.truncated
-                )
+                evidence = replace(evidence, origin="earlier_turn" if is_earlier else "tool")
+                yield EvidenceSource(evidence, span, not is_notice, "input" in span.truncated)
 
 
 def _is_handoff(name: str | None, arguments: Mapping[str, Any] | None) -> bool:

@@ -18,7 +18,7 @@ from otel_agent_eval.feedback.evidence import (
     shows_actions,
 )
 from otel_agent_eval.feedback.exchange import answer_of
-from otel_agent_eval.feedback.judged import check_aggregate, excerpt, judged, one_each
+from otel_agent_eval.feedback.judged import check_aggregate, judged, one_each
 from otel_agent_eval.feedback.results import Aggregate, with_cut_note
 from otel_agent_eval.feedback.searches import retrievals, unused_searches
 from otel_agent_eval.feedback.selection import Selected
@@ -27,6 +27,7 @@ from otel_agent_eval.judges.claims import Claim, split_claims
 from otel_agent_eval.judges.factory import JudgeLike, as_judge
 from otel_agent_eval.judges.verdicts import ON_TOPIC, ClaimDoubt, Evidence, Judge, Origin, Verdict
 from otel_agent_eval.model import InputError, Score, Trace
+from otel_agent_eval.model.excerpts import excerpt
 from otel_agent_eval.tabular.writing import counted
 
 _SHOWN_EVIDENCE = 2000  # characters of a chunk kept beside each claim; its span has all of it
@@ -96,9 +97,9 @@ def _score(
     trace: Trace,
     more: tuple[Selected, ...] = (),
 ) -> Score:
-    answer, authorship = answer_of(trace), Authorship(trace)
+    answer, authorship = answer_of(trace), Authorship.of(trace)
     calls = authorship.sources_of(answer)
-    given = [*gather(trace, authorship, calls, tools), *filter(None, map(_selected, more))]
+    given = [*gather(authorship, calls, tools), *filter(None, map(_selected, more))]
     sources = [_readable(each) for each in given if each.origin != "asked"]
     may_act = tools and shows_actions(trace, authorship.writer_of(answer), calls, given)
     unused = unused_searches(trace, (call.span for call in calls))
@@ -161,7 +162,7 @@ def _selected(item: Selected) -> EvidenceSource | None:
     if not text.strip():
         return None
     origin: Origin = "tool" if span and span.tool_name else "retrieval"
-    return EvidenceSource(Evidence(text, query, origin), origin, span, is_lookup=True)
+    return EvidenceSource(Evidence(text, query, origin), span, is_lookup=True)
 
 
 def _judge_claims(
@@ -286,5 +287,5 @@ def _reason(rows: list[dict[str, Any]]) -> str:
         if doubted := [row for row in rows if row["verdict"] == verdict]:
             worst = min(doubted, key=lambda row: row["support"])
             why = f" ({worst['reason']})" if "reason" in worst else ""
-            return f"{summary}; {verdict}: {excerpt(worst['claim'])}{why}"
+            return f'{summary}; {verdict}: "{excerpt(worst["claim"], 160)}"{why}'
     return summary

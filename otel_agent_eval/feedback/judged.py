@@ -82,9 +82,3 @@ def verdict_score(verdict: Verdict) -> Score:
 def check_aggregate(aggregate: Aggregate) -> None:
     if not callable(aggregate):
         raise InputError(f"aggregate= takes a function such as min, not {aggregate!r}")
-
-
-def excerpt(text: str, length: int = 160) -> str:
-    """A text on one line, in quotes, for a reason."""
-    line = " ".join(text.split())
-    return f'"{line}"' if len(line) <= length else f'"{line[: length - 1]}…"'

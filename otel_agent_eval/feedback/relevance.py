@@ -13,7 +13,6 @@ from otel_agent_eval.feedback.escalation import escalated
 from otel_agent_eval.feedback.exchange import answer_of, conversation_before, question_of
 from otel_agent_eval.feedback.judged import (
     check_aggregate,
-    excerpt,
     judged,
     one_each,
     verdict_score,
@@ -24,6 +23,7 @@ from otel_agent_eval.feedback.selectors import Select
 from otel_agent_eval.judges.factory import JudgeLike, as_judge
 from otel_agent_eval.judges.verdicts import AnswerDoubt, ChunkDoubt, Judge, Verdict
 from otel_agent_eval.model import Score, Span, Trace
+from otel_agent_eval.model.excerpts import excerpt
 
 
 def answer_relevance(*, judge: JudgeLike = "local", name: str = "answer_relevance") -> Feedback:
@@ -91,7 +91,7 @@ def _answer_score(judge: Judge, input: str, output: str, trace: Trace) -> Score:
         verdict = escalated(judge, trace, [doubt], [verdict]).get(0, verdict)
     else:
         verdict = Verdict(0.0, "the answer is empty")
-    score, writer = verdict_score(verdict), Authorship(trace).writer_of(answer)
+    score, writer = verdict_score(verdict), Authorship.of(trace).writer_of(answer)
     if score.status != "ok" or writer is None:
         return score
     return replace(score, details={**score.details, "written_by": writer.span_id})
@@ -169,7 +169,8 @@ def _reason(rows: list[dict[str, Any]], *, unjudged: int, empty: int) -> str:
     parts = [f"{relevant} of {len(rows)} {'chunks' if len(rows) > 1 else 'chunk'} relevant"]
     if relevant < len(rows):
         worst = min(rows, key=lambda row: row["relevance"])
-        parts.append(f"least so, to {excerpt(worst['query'], 80)}: {excerpt(worst['chunk'], 80)}")
+        query, chunk = excerpt(worst["query"], 80), excerpt(worst["chunk"], 80)
+        parts.append(f'least so, to "{query}": "{chunk}"')
     if unjudged:
         parts.append(f"{unjudged} more could not be judged")
     if empty:

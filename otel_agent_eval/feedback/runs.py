@@ -18,7 +18,7 @@ def run_of(trace: Trace, authorship: Authorship) -> Run:
     has_answer = not (trace.paused or state_fields(trace))
     answer = without_reasoning(trace.output or "", keep_offsets=True) if has_answer else ""
     writers = authorship.sources_of(answer)
-    sources = gather(trace, authorship, writers, tools=True)
+    sources = gather(authorship, writers, tools=True)
     tools = (tool for call in authorship.calls for tool in tool_definitions(call.span))
     return Run(
         system=system_prompt(writers),

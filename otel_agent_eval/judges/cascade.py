@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
@@ -56,17 +56,9 @@ class CascadeJudge:
     def conduct(self, run: Run) -> Review:
         with real_run():
             local: Review = LocalJudge().conduct(run)
-        exact = [each for each in local.accusations if each.exact]
-        doubted = [each for each in local.accusations if not each.exact]
         if local.skipped:  # it cannot read the run, so the LLM does
-            second = self.llm.conduct(replace(run, suspected=doubted))
-        elif doubted:
-            second = self.llm.confirm(run, doubted)
-        else:
-            return local
-        known = {(each.cause, each.quote) for each in exact}
-        more = (each for each in second.accusations if (each.cause, each.quote) not in known)
-        return replace(second, accusations=[*exact, *more])
+            return self.llm.conduct(run)
+        return self.llm.confirm(run, local.accusations) if local.accusations else local
 
     def settle(
         self, record: str, doubts: Sequence[Doubt], score_the_triad: Callable[[], object]

@@ -41,7 +41,6 @@ class Accusation:
     reason: str
     quote: str | None = None
     span_id: str | None = None  # None for the writer of the answer
-    exact: bool = False  # computed, so it needs no second opinion
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from otel_agent_eval.model.excerpts import excerpt
 from otel_agent_eval.tabular.writing import cell_text
 
 # Control codes, direction overrides and lone surrogates. Tabs and line feeds are harmless.
@@ -35,8 +36,7 @@ def printable(text: str) -> str:
 
 
 def one_line(text: str | None, width: int = 100) -> str:
-    line = " ".join((text or "").split())
-    return printable(line if len(line) <= width else f"{line[: width - 1]}…")
+    return printable(excerpt(text or "", width))
 
 
 def text_table(

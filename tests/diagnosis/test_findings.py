@@ -50,7 +50,7 @@ def test_each_has_its_span_node_and_quote_and_faults_come_before_info():
 
 
 def test_the_order_is_that_of_the_causes_whatever_the_order_of_the_scores():
-    faults = [name for name, cause in CAUSES.items() if not cause.is_info][:-1]
+    faults = [name for name, cause in CAUSES.items() if cause.severity == "fault"][:-1]
     scores = [reporting({"cause": c}, name=c[::-1]) for c in (*faults, "mine", "user_correction")]
     random.Random(0).shuffle(scores)
 

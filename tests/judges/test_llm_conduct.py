@@ -283,7 +283,6 @@ def test_a_quote_is_found_whatever_its_layout(quote, text, found):
 CASCADE = f"local+{JUDGE}"
 LIE = Accusation("false_success", "no call did it", "Done!")
 GUESS = Accusation("invented_argument", "nobody gave it", "530", "span")
-EXACT = Accusation("invented_argument", "nobody gave it", "A-71", "span", exact=True)
 
 
 @pytest.fixture
@@ -295,21 +294,20 @@ def locally(monkeypatch):
     return script
 
 
-@pytest.mark.parametrize("accusations", [(), (EXACT,)])
-def test_a_cascade_with_nothing_to_confirm_makes_no_call(server, locally, accusations):
-    locally(*accusations)
-    assert (as_judge(CASCADE).conduct(run()).accusations, server.requests) == (accusations, [])
+def test_a_cascade_with_nothing_to_confirm_makes_no_call(server, locally):
+    locally()
+    assert (as_judge(CASCADE).conduct(run()).accusations, server.requests) == ((), [])
 
 
-def test_a_cascade_keeps_what_is_exact_or_confirmed(server, locally):
-    locally(LIE, EXACT, GUESS)
+def test_a_cascade_keeps_only_what_is_confirmed(server, locally):
+    locally(LIE, GUESS)
     server.script = lambda request: rulings(material(request), lambda each: each["quote"] == "530")
 
     found = as_judge(CASCADE).conduct(run()).accusations
 
     (request,) = server.requests
     assert [each["quote"] for each in material(request)["accusations"]] == ["Done!", "530"]
-    assert found == [EXACT, Accusation("invented_argument", "Checked.", "530", "span")]
+    assert found == [Accusation("invented_argument", "Checked.", "530", "span")]
 
 
 def test_a_cascade_without_a_ruling_gives_an_error(server, locally):
@@ -319,9 +317,10 @@ def test_a_cascade_without_a_ruling_gives_an_error(server, locally):
 
 
 def test_a_cascade_hands_on_a_run_that_the_local_judge_cannot_read(server, locally):
-    locally(EXACT, skipped="it is in Swahili")
+    locally(GUESS, skipped="it is in Swahili")
     server.script = finds(fault("false_success", "Done!"))
-    assert reviewed(run(), CASCADE) == [("invented_argument", "A-71"), ("false_success", "Done!")]
+    assert reviewed(run(suspected=[GUESS]), CASCADE) == [("false_success", "Done!")]
+    assert [each["quote"] for each in material(server.requests[0])["suspected"]] == ["530"]
 
 
 def test_a_cascade_confirms_in_a_long_run(server, locally, monkeypatch):

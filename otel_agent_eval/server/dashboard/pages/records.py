@@ -25,7 +25,7 @@ CHOICES = {
         "any": "Some cause found",
         "none": "No cause found",
         "pending": "Not examined yet",
-        **{name: cause.title for name, cause in CAUSES.items() if not cause.is_info},
+        **{name: cause.title for name, cause in CAUSES.items() if cause.severity == "fault"},
     },
     "scored": {"ok": "Scored", "skipped": "Skipped", "error": "Scoring failed", "no": "Not scored"},
     "rated": {"good": "Rated good", "bad": "Rated bad", "no": "Not rated"},
