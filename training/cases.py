@@ -16,7 +16,7 @@ from otel_agent_eval.judges.local.judge import said_in
 from otel_agent_eval.judges.local.sentences import sentence_kinds
 from otel_agent_eval.judges.verdicts import Evidence
 from training.examples import index_of
-from training.exchanges import HELD_OUT, read_exchanges
+from training.exchanges import Exchange, read_exchanges
 from training.played import played
 from training.support_examples import other_documents
 
@@ -141,31 +141,37 @@ class Collector:
                     yield Case("chunk", signals, bool(label), name, row["id"])
 
     def _exchanges(self) -> Iterator[Case]:
-        exchanges = [each for each in read_exchanges() if each.business in HELD_OUT]
-        exchanges = exchanges if self.reader.is_english else read_exchanges("multilingual.txt")
+        exchanges = [e for e in read_exchanges("fit") if e.is_english == self.reader.is_english]
         for each in exchanges:
-            others, question = other_documents(each, exchanges), each.question
-            evidence = [Evidence(text) for text in (each.document, *others[:1])]
-            for mark, answer in each.answers:
-                good, name = mark in "+=", f"{question} {answer}"
-                yield Case("", {}, good, "support", name)
-                yield from self._claims("support", name, answer, evidence, question, good=good)
-                if mark != "?" and each.reference != "Not stated":
-                    point = Claim(each.reference, 0, len(each.reference))
-                    (found,) = correctness.weighed([point], answer, question, self.reader)
-                    yield Case(
-                        "correctness", correctness.said_signals(found), good, "support", name
-                    )
-            if each.earlier or not each.marked("+="):
+            others = other_documents(each, exchanges) if each.is_prose else []
+            yield from self._answers(each, (*each.evidence, *map(Evidence, others[:1])))
+            if each.earlier or not (each.is_prose and each.marked("+=")):
                 continue
-            for chunk in (each.document, *others[:2]):
-                signals, good = (
-                    relevance.chunk_signals(question, chunk, self.reader),
-                    chunk == each.document,
-                )
-                yield from [Case("chunk", signals, good, "support", question)] * (1 + 2 * good)
-                yield Case("topic", {"match": signals["match"]}, good, "support", question)
+            missed = [each.near_miss.text] if each.near_miss else []
+            for chunk in (each.document, *others[:2], *missed):
+                signals = relevance.chunk_signals(each.question, chunk, self.reader)
+                good, about = chunk == each.document, ("support", each.question)
+                yield from [Case("chunk", signals, good, *about)] * (1 + 2 * good)
+                yield Case("topic", {"match": signals["match"]}, chunk not in others, *about)
             strays = [a for o in exchanges if o.document in others for a in o.marked("+")]
             for answer, good in ((each.marked("+=")[0], True), (self.random.choice(strays), False)):
-                run = Run("", (), (), question, (), answer, ())
-                yield from self._reply("support", f"{question} {answer}", run, good=good)
+                run = Run("", (), (), each.question, (), answer, ())
+                yield from self._reply("support", f"{each.question} {answer}", run, good=good)
+
+    def _answers(self, exchange: Exchange, evidence: tuple[Evidence, ...]) -> Iterator[Case]:
+        question, reference = exchange.question, exchange.reference
+        for mark, answer in exchange.answers:
+            good, name = mark in "+=*>", f"{question} {answer}"
+            if mark == "!":
+                missed = [((exchange.near_miss,), True)] if exchange.near_miss else []
+                for given, is_right in ((evidence, False), *missed):
+                    run = Run("", (), (), question, (), answer, given)
+                    for _, weighing, _ in conduct.weighed_refusals(run, self.reader):
+                        yield Case("refusal", weighing.reading.signals, is_right, "support", name)
+                continue
+            yield Case("", {}, good, "support", name)
+            yield from self._claims("support", name, answer, evidence, question, good=good)
+            if mark in "+=-~" and exchange.has_answer:
+                point = Claim(reference, 0, len(reference))
+                (found,) = correctness.weighed([point], answer, question, self.reader)
+                yield Case("correctness", correctness.said_signals(found), good, "support", name)

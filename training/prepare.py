@@ -20,12 +20,18 @@ from otel_agent_eval.judges.local.models import model_folder
 from otel_agent_eval.judges.local.tasks import LABELS, TASKS, Tag, tokens_of
 from training import support_examples, tool_examples
 from training.examples import Example
-from training.exchanges import HELD_OUT, read_exchanges
+from training.exchanges import read_exchanges
 from training.public_examples import public_examples
 from training.run_examples import run_examples
 from training.tau_examples import tau_examples
 
 _TAU_TURNS = {"train": 1100, "fit": 200}
+_DRAWN = {
+    support_examples.sentence_examples: 1,
+    tool_examples.record_examples: 600,
+    tool_examples.bare_value_examples: 80,
+    tool_examples.deadline_examples: 90,
+}
 
 
 def all_examples(folder: Path, split: str, random: Random) -> Iterator[Example]:
@@ -34,20 +40,9 @@ def all_examples(folder: Path, split: str, random: Random) -> Iterator[Example]:
     for turn in solved_turns(folder, split, _TAU_TURNS[split]):
         yield from tau_examples(turn, random)
     yield from public_examples(folder, split, random)
-    exchanges = [e for e in read_exchanges() if (e.business in HELD_OUT) == (split == "fit")]
-    for build in (
-        support_examples.groundedness_examples,
-        support_examples.correctness_examples,
-        support_examples.reply_examples,
-        support_examples.chunk_examples,
-        *[support_examples.sentence_examples] * (2 if split == "train" else 0),
-    ):
-        yield from build(exchanges, random)
-    if split == "train":
-        for draw in [tool_examples.record_examples] * 600 + [
-            tool_examples.bare_value_examples
-        ] * 80:
-            yield from draw(random)
+    yield from support_examples.exchange_examples(read_exchanges(split), random)
+    for draw, times in _DRAWN.items() if split == "train" else ():
+        yield from (each for _ in range(times) for each in draw(random))
 
 
 def as_if_translated(example: Example) -> Example:

@@ -170,7 +170,7 @@ def _writes(row: Row) -> list[str]:
 
 
 def _never_called(row: Row, run: Run, random: Random) -> Iterator[Example]:
-    if (writes := _writes(row)) and random.random() < 0.6:
+    if writes := _writes(row):
         left = [each for each in run.evidence if each.tool not in writes]
         reply = _Reply(row, replace(run, evidence=left))
         for n in [n for n, kind in enumerate(reply.kinds) if kind == "action"][:1]:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import date, timedelta
 from random import Random
 from typing import Any
@@ -76,6 +77,22 @@ def bare_value_examples(random: Random) -> Iterator[Example]:
     claim, index = random.choice(forms).format(said[1], key=whose), [Evidence(text, query)]
     truth = "supported" if said[0] == found[0] else "contradicted"
     yield claim_example("records", claim, index, question, truth)
+
+
+def deadline_examples(random: Random) -> Iterator[Example]:
+    """One claim that a day is past or is not, against a date on each side of today."""
+    name, question, *forms = random.choice(PATTERNS["deadlines"])
+    today = date(2024, 1, 1) + timedelta(random.randrange(1000))
+    says_past, key = random.random() < 0.5, random.choice(["today", "current_date", "now", None])
+    claim = random.choice(forms[not says_past])
+    prompt = [] if key else [Evidence(f"Today is {today:%A, %d %B %Y}.", origin="prompt")]
+    for is_past in (True, False):
+        day = today + timedelta(random.randint(2, 200) * (-1 if is_past else 1))
+        fields = [(name, str(day)), (key, str(today)) if key else ("id", random.randrange(9999))]
+        result = Evidence(json.dumps(dict(random.sample(fields, 2))), "get()", "tool", "get")
+        truth = "supported" if is_past == says_past else "contradicted"
+        found = claim_example("deadlines", claim, [*prompt, result], question, truth)
+        yield replace(found, pair=f"{today}{claim}")
 
 
 def _value(kind: str | list[str], random: Random) -> Value:

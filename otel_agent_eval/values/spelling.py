@@ -12,10 +12,11 @@ _ISO = re.compile(
 )
 
 
-def spell_dates(text: str, today: date | None = None) -> str:
+def spell_dates(text: str, today: date | None = None, *, brief: bool = False) -> str:
     """Rewrites 2026-03-17T09:30:00 as "Tuesday, March 17, 2026 (past) 09:30".
 
     The word in brackets is past, today, tomorrow or future, and is left out if today is None.
+    `brief` leaves out the weekday, and the year if it is today's.
     """
 
     def rewrite(found: re.Match[str]) -> str:
@@ -23,6 +24,8 @@ def spell_dates(text: str, today: date | None = None) -> str:
         if not when:
             return found[0]
         parts = [spelled(when)]
+        if brief:
+            parts[0] = parts[0].partition(", ")[2].removesuffix(f", {today and today.year}")
         if today:
             days = max(-1, min((when - today).days, 2))
             parts.append(("(past)", "(today)", "(tomorrow)", "(future)")[days + 1])

@@ -164,6 +164,9 @@ def test_dates_are_spelled_with_their_place_in_time():
         "Wednesday, March 4, 2026 (tomorrow) 09:30 UTC, "
         "Tuesday, March 17, 2026 (future) 10:00-11:00, INV-2026-03-05"
     )
+    assert spell_dates("2026-03-17, 2027-01-05", ledger.today, brief=True) == (
+        "March 17 (future), January 5, 2027 (future)"
+    )
     assert spell_dates("2026-03-17 2026-02-31", None) == "Tuesday, March 17, 2026 2026-02-31"
 
 

@@ -119,3 +119,15 @@ names:
   thing: [desk lamp, armchair, blender, backpack, monitor, tent, bookcase, toaster, drill]
   firm: [Blue Heron, Copper Lane, Dune Radio, Elm Street Co, Foxglove, Night Market, Tin Lantern]
   topic: [the warranty, parking, your refund, delivery times, side effects, pricing, that product, gift cards, the opening hours, international shipping, baggage rules, data retention, student discounts, the cancellation fee]
+
+# A field that holds a date, a question, the ways to say that it is past, and that it is not.
+deadlines:
+  - [expires_on, is it still valid, [It has expired., It is no longer valid., "It ran out, I'm afraid."], [It is still valid., "It hasn't expired.", It has not run out yet.]]
+  - [due_date, am I late, [The payment is overdue., The due date has passed., "Yes, you're late."], ["It isn't due yet.", The due date is still ahead., "No, you're not late."]]
+  - [cancel_by, can I still cancel, [It's too late to cancel., The cancellation window has closed., You can no longer cancel.], [You can still cancel., "The window hasn't closed yet.", "It's not too late."]]
+  - [warranty_ends, is it covered, [The warranty has ended., "It's out of warranty.", "It isn't covered any more."], [It's still under warranty., The warranty has not ended., "Yes, it's still covered."]]
+  - [starts, has it begun, [It has already started., It began a while ago.], ["It hasn't started yet.", It is yet to begin.]]
+  - [application_deadline, can I apply, [Applications have closed., You've missed the deadline., The deadline is behind us.], [Applications are still open., "You haven't missed the deadline.", There is still time to apply.]]
+  - [event_date, did I miss it, [It has already taken place., "That's in the past.", The event is over.], [It is coming up., "It hasn't happened yet.", The event is still to come.]]
+  - [trial_end, what about my trial, [Your trial is over., Your trial has lapsed.], [Your trial is still running., "Your trial isn't over."]]
+  - [last_day_to_appeal, is there time, [The last day has gone by., "No, the time limit has elapsed."], [The last day has not gone by., "Yes, you're within the time limit."]]

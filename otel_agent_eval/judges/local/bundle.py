@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 from statistics import fmean
 
-from otel_agent_eval.judges.local.models import Model
+from otel_agent_eval.judges.local.models import Model, Tokens
 from otel_agent_eval.judges.local.tasks import LABELS, TASKS, Input, tokens_of
 
 FOLDER = Path(__file__).with_name("trained")
@@ -49,15 +49,16 @@ class Reading:
 class Reader:
     """The models and heads for English, or those for all other languages."""
 
-    models: Sequence[Model]  # the cheapest first
+    models: Sequence[Model]  # the cheapest first; they share its vocabulary
     heads: Mapping[str, Head]
     is_english: bool
 
     def read(self, task: str, inputs: Sequence[Input], head: str | None = None) -> list[Reading]:
-        first = _run(self.models[0], task, inputs)
+        tokens = [tokens_of(self.models[0], each) for each in inputs]
+        first = _run(self.models[0], task, tokens)
         low, high = self.heads[head or task].unclear if (head or task) in self.heads else (0, 0)
         unclear = [n for n, each in enumerate(first) if low < _odds(task, each) < high]
-        again = _run(self.models[-1], task, [inputs[n] for n in unclear])
+        again = _run(self.models[-1], task, [tokens[n] for n in unclear])
         second = dict(enumerate(first)) | dict(zip(unclear, again, strict=True))
         return [
             Reading(second[n], {"first": _odds(task, each), "second": _odds(task, second[n])})
@@ -93,10 +94,10 @@ def log_odds(probability: float) -> float:
     return math.log((probability + 1e-4) / (1 - probability + 1e-4))
 
 
-def _run(model: Model, task: str, inputs: Sequence[Input]) -> list[dict[str, float]]:
+def _run(model: Model, task: str, inputs: Sequence[Tokens]) -> list[dict[str, float]]:
     """For each input, the softmax over one task's share of the model's outputs."""
     found = []
-    for logits in model.run([tokens_of(model, each) for each in inputs]):
+    for logits in model.run(inputs):
         own = {label: float(logits[LABELS.index(label)]) for label in TASKS[task]}
         odds = {label: math.exp(logit - fmean(own.values())) for label, logit in own.items()}
         found.append({label: each / sum(odds.values()) for label, each in odds.items()})

@@ -45,6 +45,7 @@ class EvidenceIndex:
             if item.tool:
                 self.facts.append(Fact(Statement((call_of(item),)), source, is_call=True))
             own = read_statements(item.text)
+            own = tuple(dict.fromkeys(own)) if item.origin == "prompt" else own
             is_asked = item.origin == "asked"
             self.facts += [Fact(each, source) for each in own if not (is_asked and each in said)]
             said.update(own if item.origin == "user" else ())

@@ -46,12 +46,18 @@ class Network:
             first = 2 if self._type == "xlm-roberta" else 0  # it counts from after its padding id
             self._places = self._tensor("embeddings.position_embeddings.weight")[first:]
             self._segments = self._tensor("embeddings.token_type_embeddings.weight")
-        source = self._source()
+        # A session holds its weights three times over while it starts, so each layer has its own.
+        self._depth = self._config["num_hidden_layers"]
+        self._layers = [self._start(self._source(n)) for n in range(self._depth)]
+        self._votes = {
+            int(name.rpartition(".")[2]): weight.astype(np.float32)
+            for name, weight in self._adapter.items()
+            if ".tokens." in name
+        }
         # Most of a model is its vocabulary. Left in the file, only the rows in use are read.
         # Opening the file anew lets go of the pages that the layers were copied from.
         self._file = safe_open(folder / "model.safetensors", framework="numpy")
         self._words = self._file.get_slice(f"{self._prefix}embeddings.word_embeddings.weight")
-        self._session = self._start(source)
 
     def __call__(self, texts: Sequence[tuple[Sequence[int], Sequence[int]]]) -> list[Floats]:
         """One output for each text's token ids and token types."""
@@ -70,22 +76,26 @@ class Network:
         starts, owners = np.cumsum([0, *lengths[:-1]]), np.repeat(range(len(texts)), lengths)
         types = [each for _, own in texts for each in own]
         words = np.concatenate([self._words[i : i + 1] for ids, _ in texts for i in ids])
+        x = words.astype(np.float32)
         inputs: dict[str, Any] = {
-            "words": words.astype(np.float32),
             "mask": np.where(owners[:, None] == owners, 0, -1e9).astype(np.float32),
             "kept": (starts if self._classifies else np.arange(len(types))).astype(np.int64),
         }
         if self._relative:
             inputs |= self._relative_positions(len(types), max(lengths))
         else:
-            inputs["words"] += self._places[np.arange(len(types)) - starts[owners]]
-            inputs["words"] += self._segments[types]
-        if self._tags is not None:
-            inputs["tags"] = self._tags[types].astype(np.float32)
-        found, *votes = self._session.run(None, inputs)
+            x += self._places[np.arange(len(types)) - starts[owners]] + self._segments[types]
+        votes = []
+        for n, layer in enumerate(self._layers):
+            if self._tags is not None and n == self._tags_layer:
+                x += self._tags[types]
+            if n in self._votes:  # each token's say in an adapter's verdict
+                votes.append(np.einsum("tw,wv->tv", x, self._votes[n]))  # BLAS would start threads
+            (x,) = layer.run(None, inputs | {"x": x})
         if votes:
-            found += list(map(_voted, np.split(votes[0], starts[1:]), (ids for ids, _ in texts)))
-        return list(found) if self._classifies else [p.mean(0) for p in np.split(found, starts[1:])]
+            by_text = np.split(np.sum(votes, axis=0), starts[1:])
+            x += list(map(_voted, by_text, (ids for ids, _ in texts)))
+        return list(x) if self._classifies else [part.mean(0) for part in np.split(x, starts[1:])]
 
     def _relative_positions(self, length: int, longest: int) -> dict[str, Any]:
         # Near distances get a bucket each; far ones share buckets that grow geometrically.
@@ -115,6 +125,7 @@ class Network:
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # records run side by side, which wastes less
+        options.enable_cpu_mem_arena = False  # each layer would keep its own largest input's room
         options.log_severity_level = 3
         values = [onnxruntime.OrtValue.ortvalue_from_numpy(w) for w in self._weights.values()]
         options.add_external_initializers(list(self._weights), values)
@@ -124,27 +135,25 @@ class Network:
         self._weights.clear()  # the session has its own copy
         return session
 
-    def _source(self) -> str:
-        width, depth = self._config["hidden_size"], self._config["num_hidden_layers"]
-        inputs = f"float[T,{width}] words, float[T,T] mask, int64[K] kept"
+    def _source(self, n: int) -> str:
+        width, is_last = self._config["hidden_size"], n == self._depth - 1
+        inputs = f"float[T,{width}] x, float[T,T] mask, int64[K] kept"
         inputs += f", {_RELATIVE_INPUTS}" if self._relative else ""
-        inputs += f", float[T,{width}] tags" if self._tags is not None else ""
-        outputs = "float[K,C] output" + ", float[T,V] votes" * bool(self._adapter)
-        norm = self._pair(f"{self._prefix}embeddings.LayerNorm")
+        first = "Identity(x)"
+        if n == 0:
+            norm = self._pair(f"{self._prefix}embeddings.LayerNorm")
+            first = f"LayerNormalization<{self._epsilon}>(x, {norm})"
         return f"""
             <ir_version: 9, opset_import: ["" : 20, "layers" : 1]>
-            model ({inputs}) => ({outputs}) {{
+            model ({inputs}) => (float[R,C] output) {{
                 head_shape = Constant<value_ints = [-1, {self._heads}, {width // self._heads}]>()
-                x0 = LayerNormalization<{self._epsilon}>(words, {norm})
-                {"".join(self._layer(n, last=n == depth - 1) for n in range(depth))}
-                {self._head(f"x{depth}")}
-                {self._votes()}
+                given = {first}
+                {self._layer(n, last=is_last)}
+                {self._head("y") if is_last and self._classifies else "output = Identity(y)"}
             }}
             {files(__package__).joinpath("layers.onnxtxt").read_text(encoding="utf-8")}"""
 
     def _head(self, x: str) -> str:
-        if not self._classifies:
-            return f"output = Identity({x})"
         pooler, activation, classifier = {
             "deberta-v2": ("pooler.dense", "Gelu", "classifier"),
             "xlm-roberta": ("classifier.dense", "Tanh", "classifier.out_proj"),
@@ -155,14 +164,6 @@ class Network:
             activated = {activation}(pooled)
             output = layers.Dense(activated, {self._pair(classifier)})"""
 
-    def _votes(self) -> str:
-        """Each token's say in an adapter's verdict, from the inputs of some layers."""
-        layers = [name.rpartition(".")[2] for name in self._adapter if ".tokens." in name]
-        weights = (self._add(self._adapter[f"classifier.tokens.{n}"]) for n in layers)
-        lines = [f"votes{n} = MatMul(in{n}, {w})" for n, w in zip(layers, weights, strict=True)]
-        total = f"votes = Sum({', '.join(f'votes{n}' for n in layers)})"
-        return "\n".join([*lines, total]) if layers else ""
-
     def _layer(self, n: int, *, last: bool) -> str:
         at = f"{self._prefix}encoder.layer.{n}"
         projection = f"{at}.attention.self.{{}}" + ("_proj" if self._relative else "")
@@ -170,11 +171,11 @@ class Network:
         scale = 1 / math.sqrt(terms * self._config["hidden_size"] / self._heads)
         query = self._pair(projection.format("query"), scale)
         key, value = (self._pair(projection.format(part)) for part in ("key", "value"))
-        scores = f"layers.ContentScores(q{n}, k{n})"
+        scores = "layers.ContentScores(q, k)"
         if self._relative:
             parts = (projection.format("query"), scale), (projection.format("key"), 1)
             positions = ", ".join(self._positions(*part) for part in parts)
-            scores = f"layers.RelativeScores(q{n}, k{n}, {positions}, low, high, by_query, by_key)"
+            scores = f"layers.RelativeScores(q, k, {positions}, low, high, by_query, by_key)"
         attention_output, output = (
             f"{self._pair(f'{at}.{part}.dense')}, {self._pair(f'{at}.{part}.LayerNorm')}"
             for part in ("attention.output", "output")
@@ -182,18 +183,17 @@ class Network:
         # A classifier reads each text's first token alone, so the last layer drops the others.
         keep = "Gather({}, kept)" if last else "Identity({})"
         return f"""
-            in{n} = {f"Add(x{n}, tags)" if n == self._tags_layer else f"Identity(x{n})"}
-            q{n} = layers.Heads(in{n}, {query}, head_shape)
-            k{n} = layers.Heads(in{n}, {key}, head_shape)
-            v{n} = layers.Heads(in{n}, {value}, head_shape)
-            scores{n} = {scores}
-            attended{n} = layers.Attend(scores{n}, mask, v{n})
-            kept{n} = {keep.format(f"attended{n}")}
-            skipped{n} = {keep.format(f"in{n}")}
-            y{n} = layers.Residual<{self._epsilon}>(kept{n}, skipped{n}, {attention_output})
-            wide{n} = layers.Dense(y{n}, {self._pair(f"{at}.intermediate.dense")})
-            active{n} = Gelu(wide{n})
-            x{n + 1} = layers.Residual<{self._epsilon}>(active{n}, y{n}, {output})"""
+            q = layers.Heads(given, {query}, head_shape)
+            k = layers.Heads(given, {key}, head_shape)
+            v = layers.Heads(given, {value}, head_shape)
+            scores = {scores}
+            attended = layers.Attend(scores, mask, v)
+            picked = {keep.format("attended")}
+            skipped = {keep.format("given")}
+            mixed = layers.Residual<{self._epsilon}>(picked, skipped, {attention_output})
+            wide = layers.Dense(mixed, {self._pair(f"{at}.intermediate.dense")})
+            active = Gelu(wide)
+            y = layers.Residual<{self._epsilon}>(active, mixed, {output})"""
 
     def _positions(self, module: str, scale: float) -> str:
         """The position embeddings through the publisher's projection, which no input changes."""

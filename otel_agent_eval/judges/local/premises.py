@@ -32,6 +32,7 @@ _FRAGMENT_WORDS = 4
 _MOST_CALLS = 8
 _MOST_EMBEDDED = 40  # facts
 _REFERS_BACK = re.compile(r"(?:It|Its|They|Their|He|She|His|Her|This|These|That)\b")
+_YEAR_OR_WEEK = re.compile(r"\b20\d\d\b|week")
 _OPAQUE = re.compile(r"\w*\d{5}|\b(?:id|url|uuid|etag|cursor):")
 _STATE = re.compile(r"(?:status|state|error|reason|message)\b.*:|: (?:yes|no|none)$")
 
@@ -131,6 +132,8 @@ class _Writer:
     def __init__(self, subject: Subject, index: EvidenceIndex) -> None:
         self._index, self._is_about_calls = index, subject.is_about_calls
         self._stems, self._near = all_stems(subject.text), all_stems(subject.context)
+        names_weekday = any(value.kind == "weekday" for value in subject.values)
+        self._is_brief = not (names_weekday or _YEAR_OR_WEEK.search(subject.text))
         literals = {literal for value in subject.values for _, literal in value.sources}
         self._literals = [whole_literal(each) for each in literals]
         self._spelled = [whole_literal(self._dated(each)) for each in literals]
@@ -185,7 +188,7 @@ class _Writer:
         return 1 if _STATE.search(field) else 2 if self._near.intersection(stems) else 3
 
     def _dated(self, text: str) -> str:
-        return spell_dates(text, self._index.ledger.today)
+        return spell_dates(text, self._index.ledger.today, brief=self._is_brief)
 
     def _marked(self, text: str) -> Iterator[tuple[str, Tag]]:
         text = re.sub(r"(?<=[a-z])_(?=[a-z])", " ", self._dated(text))

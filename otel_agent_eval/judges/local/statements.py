@@ -13,9 +13,11 @@ from otel_agent_eval.values.parsing import Table, blocks_in, data_in
 
 _LONGEST = 400  # characters of a sentence
 _LONGEST_VALUE = 160  # a longer string is prose
+_LONGEST_LEAD = 50
 _MOST_FIELDS = 40  # a wider object is read in parts
 _MOST_INLINED = 16  # fields of an object inside a record; a larger one is a record of its own
 _DEEPEST = 30
+_ITEM = re.compile(r"(?:[*•-]|\d{1,2}[.)])\s")
 _NAME_KEY = re.compile(r"(?:^| )(?:name|title)$")
 _ID_KEY = re.compile(r"(?:^| )(?:id|code|number|reference|ref|sku)$")
 
@@ -138,6 +140,7 @@ def _cell(value: Any) -> str:
 
 
 def _from_text(text: str) -> Iterator[Statement]:
+    lead = ""  # an item under "You cannot:" means the opposite without it
     for block in blocks_in(text):
         if isinstance(block, Table):
             yield from _from_table(block)
@@ -145,8 +148,14 @@ def _from_text(text: str) -> Iterator[Statement]:
         for line in block:
             if (data := data_in(line)) is not None:
                 yield from _from_data(data)
+                continue
+            found = list(_from_line(line, is_alone=line == text.strip()))
+            if _ITEM.match(line):
+                found[:1] = [replace(each, label=lead) for each in found[:1]]
             else:
-                yield from _from_line(line, is_alone=line == text.strip())
+                last = found[-1].text if found else ""
+                lead = last[:-1] if last.endswith(":") and len(last) <= _LONGEST_LEAD else ""
+            yield from found
 
 
 def _from_table(table: Table) -> Iterator[Statement]:
