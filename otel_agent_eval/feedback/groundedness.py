@@ -132,7 +132,9 @@ def _score(
         return _bears(judge, origin, findings, sources, trace.input)
 
     details: dict[str, Any] = {"claims": rows}
-    is_doubted = any(row["verdict"] == "unsupported" for row in rows)
+    verdicts = [row["verdict"] for row in rows]
+    # One invention in an answer that the prompt bears out is not for want of a search.
+    is_doubted = verdicts.count("unsupported") > verdicts.count("supported")
     if unused and is_doubted and not (bears("earlier_turn") or bears("tool")):  # or it had no need
         details["unused_searches"] = unused
     has_acted = may_act and any(row.get("action") for row in rows)
