@@ -45,17 +45,22 @@ def token_limit_reason(call: Span, trace: Trace) -> str | None:
     reason = next(_stated(call), None)
     if reason is None and call.scope != SCOPE:
         responses = (call.output, *map(call.attributes.get, _RESPONSE_KEYS))
-        matches = filter(None, (_IN_RESPONSE.search(text(each) or "") for each in responses))
+        matches = filter(None, map(_in_response, responses))
         reason = next((match[1] for match in matches), None) or _in_parent(call, trace)
     # Not the whole text, since LangChain may join a stream's chunks into "lengthlength".
     found = _AT_LIMIT.match(reason or "")
     return found[1].lower() if found else None
 
 
+def _in_response(response: Any) -> re.Match[str] | None:
+    written = text(response) or ""
+    return _IN_RESPONSE.search(written) if "eason" in written else None  # far quicker to rule out
+
+
 def _in_parent(call: Span, trace: Trace) -> str | None:
     """OpenLLMetry notes only OpenAI's reasons. The node that returns the message has the others."""
     parent = next(trace.ancestors(call), None)
-    if parent is None or not _IN_RESPONSE.search(parent.output or ""):
+    if parent is None or not _in_response(parent.output):
         return None
     said = [message.text for message in messages_in(call.output)]
     returned = [each for each in _replies(parsed_json(parent.output)) if text_of(each) in said]

@@ -23,15 +23,20 @@ class Writers:
         for call, reply in self._replies if opening else ():
             if opening in reply or escaped in reply:
                 return call.span_id
-        if self._replies:
-            return self._replies[-1][0].span_id
+        if self._calls:
+            return self._calls[-1].span_id
         nodes = (span for span in reversed(trace.run_spans) if span.is_node)
         return next(nodes, trace.entry or trace.spans[0]).span_id
 
     @cached_property
-    def _replies(self) -> list[tuple[Span, str]]:
+    def _calls(self) -> list[Span]:
         calls = (span for span in self._trace.run_spans if span.span_type == "generation")
-        return [(call, reply_of(call)) for call in sorted(calls, key=lambda call: call.end_ns)]
+        return sorted(calls, key=lambda call: call.end_ns)
+
+    @cached_property
+    def _replies(self) -> list[tuple[Span, str]]:
+        """The last need not be read, as it is blamed if no other is."""
+        return [(call, reply_of(call)) for call in self._calls[:-1]]
 
 
 def reply_of(call: Span) -> str:

@@ -71,7 +71,7 @@ SUMMARY_COLUMNS = {
     "STRUCT(start_ns BIGINT, minus_end_ns BIGINT, span_id VARCHAR, name VARCHAR))[]",
 }
 # The views that `_summaries` is made of, as they are read back from it.
-_FROM_SUMMARIES = {
+FROM_SUMMARIES = {
     "records": f"SELECT {', '.join(RECORD_COLUMNS)} FROM _summaries WHERE status IS NOT NULL",
     "diagnoses": f"SELECT {', '.join(_LABELS | _DIAGNOSIS)} FROM _summaries "
     "WHERE cause IS NOT NULL",
@@ -120,7 +120,7 @@ def definitions(written: Callable[[TableSchema], str]) -> dict[str, str]:
 
 def from_summaries(written: Callable[[TableSchema], str], summaries: str) -> dict[str, str]:
     """Every view, given also the SELECT of summaries that are all current."""
-    kept = {"_summaries": summaries, **_FROM_SUMMARIES}
+    kept = {"_summaries": summaries, **FROM_SUMMARIES}
     return kept | {name: sql for name, sql in definitions(written).items() if name not in kept}
 
 
@@ -150,19 +150,23 @@ def for_any_connection(layout: Layout) -> dict[str, str]:
         # OFFSET keeps the join on its scan, which then ends at once if no trace is stale.
         return f"{written(table)} SEMI JOIN stale USING (trace_id) OFFSET 0"
 
-    sources = {name: rows(name) for name in SUMMARISED_TABLES}
     # The views that have a summary hold all that they need.
-    selects = definitions(written) | dict.fromkeys(_FROM_SUMMARIES, "")
+    selects = definitions(written) | dict.fromkeys(FROM_SUMMARIES, "")
     selects = needed(selects, ["_spans_written", *public_views()])
-    for name in _FROM_SUMMARIES.keys() & selects.keys():
+    for name in FROM_SUMMARIES.keys() & selects.keys():
+        sources = {table: rows(table) for table in SUMMARISED_TABLES}
+        watched = [*SUMMARISED_TABLES]
+        if "_examinations" not in needed(definitions(written), [name]):  # new findings leave it be
+            watched.remove("examinations")
+            sources["examinations"] = no_rows({"trace_id": "VARCHAR", "filename": "VARCHAR"})
         select = statement(
             "kept_or_computed",
             manifests=rows(manifests().name),
             parts=rows(summaries_folder()),
             parts_pattern=pattern(summaries_folder()),
-            patterns=f"[{', '.join(map(pattern, SUMMARISED_TABLES))}]",
+            patterns=f"[{', '.join(map(pattern, watched))}]",
             empty=segments.EMPTY,
-            kept=_FROM_SUMMARIES[name],
+            kept=FROM_SUMMARIES[name],
             computed=_inlined(name, definitions(of_stale)),
             **sources,
         )
@@ -179,9 +183,9 @@ def of_traces(name: str, trace_ids: str) -> str:
     """
 
     def written(table: TableSchema) -> str:
-        rows = f"FROM _{table.name}_written"
+        rows = f"FROM _{table.name}_written WHERE trace_id IN ({trace_ids})"
         # An evaluation may name its run by another tool's id.
-        return rows if table.name == "evaluations" else f"{rows} WHERE trace_id IN ({trace_ids})"
+        return f"{rows} OR trace_id IS NULL" if table.name == "evaluations" else rows
 
     return _inlined(name, definitions(written))
 
@@ -193,18 +197,6 @@ def needed(selects: Mapping[str, str], wanted: Iterable[str]) -> dict[str, str]:
         if name in names:
             names.update(_RELATION.findall(select))
     return {name: select for name, select in selects.items() if name in names}
-
-
-def reads_summaries(query: str) -> bool:
-    """Whether a query may read a view that the summaries make faster."""
-    return not _summarised_views().isdisjoint(re.findall(r"\w+", query.lower()))
-
-
-def reads_findings(query: str) -> bool:
-    """Whether a query may read a view that needs the records to have been examined."""
-    return not {"findings", "diagnoses", "examinations"}.isdisjoint(
-        re.findall(r"\w+", query.lower())
-    )
 
 
 @cache
@@ -279,9 +271,3 @@ def _inlined(name: str, selects: Mapping[str, str]) -> str:
     """One view as a query that needs no other. Each use reads only the columns that it needs."""
     parts = (f"{n} AS NOT MATERIALIZED (\n{sql}\n)" for n, sql in needed(selects, [name]).items())
     return f"WITH {', '.join(parts)} FROM {name}"
-
-
-@cache
-def _summarised_views() -> frozenset[str]:
-    kept = _FROM_SUMMARIES.keys()
-    return frozenset(name for name in views() if kept & needed(views(), [name]).keys())

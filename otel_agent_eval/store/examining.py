@@ -3,7 +3,7 @@
 import json
 import tempfile
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
@@ -22,6 +22,7 @@ from otel_agent_eval.diagnosis.finding import BUILT_IN
 from otel_agent_eval.model import Score, Trace
 from otel_agent_eval.store import catalog
 from otel_agent_eval.store.storage import Storage
+from otel_agent_eval.store.tables import evaluations as evaluation_rows
 from otel_agent_eval.store.tables import scores as score_rows
 from otel_agent_eval.store.tables import spans as span_rows
 from otel_agent_eval.store.tables.examinations import TABLE
@@ -39,6 +40,7 @@ _ROWS_PER_WRITE = 2000
 _RECORDS_PER_BATCH = 256  # where their sizes are not known
 _MOST_NEW_ROWS = 500_000  # past this, the summaries find the pending records in less memory
 _PAGE_SECONDS = 10.0
+_NO_NAME = "(NULL::VARCHAR, NULL::VARCHAR)"  # VALUES needs a row
 _IDS = "SELECT unnest(string_split($ids, ' '))"
 
 
@@ -176,10 +178,15 @@ def findings_of(storage: Storage, trace_ids: Collection[str]) -> dict[str, list[
     return found
 
 
-def own_detectors(storage: Storage, trace_ids: Collection[str]) -> set[str]:
-    """The user's detectors that have examined any of these records."""
+def own_detectors(storage: Storage, trace_ids: Collection[str]) -> dict[str, int]:
+    """The user's detectors that have examined any of these records.
+
+    With each, how many of the records it has not seen as they now are.
+    """
     rows = _columns(storage, trace_ids, "examinations")
-    return {each["detector"] for (listed,) in rows for each in listed or ()} - {BUILT_IN}
+    own = [each for (listed,) in rows for each in listed or () if each["detector"] != BUILT_IN]
+    seen = Counter(each["detector"] for each in own if each["status"] != "outdated")
+    return {each["detector"]: len(rows) - seen[each["detector"]] for each in own}
 
 
 def causes(storage: Storage, scope: Scope) -> dict[str, int]:
@@ -231,9 +238,9 @@ def examined(storage: Storage, batch: Batch, detectors: Sequence[Detector]) -> I
     """The rows to store. A span or score that came since `pending` only leaves them out of date."""
     records = {trace_id: rest for trace_id, *rest in json.loads(batch.records)}
     chosen = f"trace_id IN ({', '.join(map(catalog.literal, records))})"
-    scores = _scores(storage, chosen, batch)
     written = f"written_ns BETWEEN {batch.spans_from_ns} AND {batch.spans_to_ns}"
     spans = storage.rows(f"{span_rows.SELECT} WHERE {written} AND {chosen}")
+    scores = _scores(storage, chosen, batch, spans)
     for trace in span_rows.traces(spans, records):
         revision, is_pending, due = records[trace.trace_id]
         own = scores[trace.trace_id]
@@ -245,17 +252,34 @@ def examined(storage: Storage, batch: Batch, detectors: Sequence[Detector]) -> I
             yield _row(trace, revision, detector.name, detector.version, found)
 
 
-def _scores(storage: Storage, chosen: str, batch: Batch) -> dict[str, list[Score]]:
+def _scores(
+    storage: Storage, chosen: str, batch: Batch, spans: list[Row]
+) -> dict[str, list[Score]]:
+    """The view `scores`, from only the rows of this batch."""
     found: dict[str, list[Score]] = defaultdict(list)
     if batch.scores_from_ns is not None:
         written = f"written_ns BETWEEN {batch.scores_from_ns} AND {batch.scores_to_ns}"
         ours = catalog.latest_rows(
             score_rows.TABLE, f"(FROM _scores_written WHERE {written} AND {chosen})"
         )
-        view = f"WITH _scores AS ({ours}) FROM ({catalog.views()['scores']})"
-        for row in storage.rows(f"{view} WHERE {chosen} ORDER BY scored_at"):
+        has_theirs = storage.reader().snapshot()["evaluations"]
+        theirs = _received_scores(chosen, spans) if has_theirs else "FROM _scores WHERE false"
+        parts = f"WITH _scores AS ({ours}), _received_scores AS ({theirs})"
+        for row in storage.rows(f"{parts} FROM ({catalog.views()['scores']}) ORDER BY scored_at"):
             found[row["trace_id"]].append(score_rows.from_row(row))
     return found
+
+
+def _received_scores(chosen: str, spans: list[Row]) -> str:
+    """An evaluation names its run by the trace's id, or by another tool's id on a span."""
+    named = {(row["trace_id"], row["external_id"]) for row in spans if row["external_id"]}
+    pairs = [f"({catalog.literal(ours)}, {catalog.literal(theirs)})" for ours, theirs in named]
+    names = f"FROM (VALUES {', '.join([_NO_NAME, *pairs])}) AS named(trace_id, external_id)"
+    if named:
+        chosen += f" OR external_id IN ({', '.join(catalog.literal(name) for _, name in named)})"
+    rows = catalog.latest_rows(evaluation_rows.TABLE, f"(FROM _evaluations_written WHERE {chosen})")
+    view = catalog.views()["_received_scores"]
+    return f"WITH _evaluations AS ({rows}), _spans_written AS ({names}) FROM ({view})"
 
 
 def _masked(finding: Finding) -> Finding:

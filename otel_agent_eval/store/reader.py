@@ -78,16 +78,24 @@ class Reader:
         )
 
     def snapshot(
-        self, summarising: Summarising | None = None, stop: threading.Event | None = None
+        self,
+        summarising: Summarising | None = None,
+        stop: threading.Event | None = None,
+        *,
+        findings: bool = True,
     ) -> Snapshot:
-        """The sound segments. With `summarising`, also the summaries, unless `stop` comes first."""
+        """The sound segments. With `summarising`, also the summaries, unless `stop` comes first.
+
+        Without `findings`, summaries will do that lack only the latest findings.
+        """
         listed = {name: segments.live(self._layout, table) for name, table in tables().items()}
         sound = self._verifier.sound(chain(*listed.values()))
         snapshot = {name: [p for p in paths if p in sound] for name, paths in listed.items()}
         if summarising is None or segments.is_absent(self._layout, catalog.manifests()):
             return snapshot
         manifest = summaries.latest_manifest(self._layout, self._verifier.sound)
-        if not any(manifest.uncovered(snapshot).values()):
+        uncovered = manifest.uncovered(snapshot if findings else snapshot | {"examinations": []})
+        if not any(uncovered.values()):
             return snapshot | {SUMMARIES: list(manifest.parts)}
         if summarising == "always" or (summarising == "if large" and _is_large(snapshot)):
             try:

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from otel_agent_eval.model import InputError
-from otel_agent_eval.store import catalog, examining
+from otel_agent_eval.store import catalog, dependencies, examining
 from otel_agent_eval.store.files.layout import Layout
 from otel_agent_eval.store.result import Result, distinct_names
 from otel_agent_eval.store.store import Store, storage_of
@@ -49,7 +49,7 @@ def query_in_sandbox(
 
     Raises InputError if it fails, passes a limit, or is given up through `stop`.
     """
-    if catalog.reads_findings(query):  # the sandbox itself writes nothing
+    if dependencies.reads_findings(query):  # the sandbox itself writes nothing
         examining.examine_briefly(storage_of(store))
     storage_of(store).reader().snapshot("if large")
     command = [sys.executable, "-P", "-m", __name__]

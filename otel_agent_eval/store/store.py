@@ -11,7 +11,7 @@ from otel_agent_eval.conventions.environment import default_database, local_path
 from otel_agent_eval.conventions.redaction import configured_redactor
 from otel_agent_eval.diagnosis import Finding
 from otel_agent_eval.model import InputError, Score, Span, Trace
-from otel_agent_eval.store import catalog, examining, pruning
+from otel_agent_eval.store import catalog, dependencies, examining, pruning
 from otel_agent_eval.store.result import Result, distinct_names
 from otel_agent_eval.store.storage import Storage
 from otel_agent_eval.store.tables import scores as score_rows
@@ -134,10 +134,14 @@ class Store:
             names = [column[0] for column in cursor.description or ()]
             return Result(distinct_names(names), cursor.fetchall())
 
-        if catalog.reads_findings(query):
+        if dependencies.reads_findings(query):
             return examining.read(self._storage, fetch, query)
-        summarising: Summarising | None = "if large" if catalog.reads_summaries(query) else None
-        return self._storage.reader().run(fetch, summarising, query=query)
+        summarising: Summarising | None = (
+            "if large" if dependencies.reads_summaries(query) else None
+        )
+        reader = self._storage.reader()
+        snapshot = reader.snapshot(summarising, findings=dependencies.reads_examinations(query))
+        return reader.run(fetch, summarising, snapshot, query=query)
 
     def trace(self, trace_id: str) -> Trace:
         """Reads one trace.
@@ -151,6 +155,8 @@ class Store:
         Raises:
             InputError: No trace has such an id, or several do.
         """
+        if not isinstance(trace_id, str):
+            raise InputError(f"a trace's id is text, such as trace.trace_id, not {trace_id!r:.60}")
         prefix = trace_id.strip().lower()
         ids = [prefix]
         if len(prefix) != 32:
@@ -193,12 +199,20 @@ class Store:
         """Reads the findings of one record, with those that your own detectors stored.
 
         Args:
-            trace_id: Its whole id.
+            trace_id: Its id, or the start of it.
 
         Returns:
             The findings, with the one to fix first at the front.
+
+        Raises:
+            InputError: No trace has such an id, or several do.
         """
-        return examining.findings_of(self._storage, [trace_id]).get(trace_id, [])
+        if isinstance(trace_id, str):
+            found = examining.findings_of(self._storage, [trace_id])
+            if trace_id in found:
+                return found[trace_id]
+        whole = self.trace(trace_id).trace_id
+        return examining.findings_of(self._storage, [whole]).get(whole, [])  # it may be no record
 
     def session(self, session_id: str, *, app: str | None = None) -> list[Trace]:
         """Reads the traces of one conversation.

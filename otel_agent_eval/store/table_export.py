@@ -7,7 +7,7 @@ from pathlib import Path
 import duckdb
 
 from otel_agent_eval.model import InputError
-from otel_agent_eval.store import catalog, databases, examining
+from otel_agent_eval.store import catalog, databases, dependencies, examining
 from otel_agent_eval.store.creation import PORTABLE_FILE
 from otel_agent_eval.store.files import garbage_collection, segments
 from otel_agent_eval.store.schema import tables
@@ -59,13 +59,13 @@ def _frozen(store: Store, views: list[str]) -> Iterator[Execute]:
     layout, reader = storage_of(store).layout, storage_of(store).reader()
     names = " ".join(views)
     examined: AbstractContextManager[dict[str, str]] = nullcontext({})
-    if catalog.reads_findings(names):
+    if dependencies.reads_findings(names):
         examined = examining.current_views(storage_of(store))
     with (
         examined as unstored,
         garbage_collection.pin(layout),
     ):
-        is_summarised = catalog.reads_summaries(names) and not unstored
+        is_summarised = dependencies.reads_summaries(names) and not unstored
         snapshot = reader.snapshot("if large" if is_summarised else None)
         selects = (
             databases.views(layout, reads_summaries=databases.SUMMARIES in snapshot) | unstored

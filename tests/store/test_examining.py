@@ -7,7 +7,7 @@ import pytest
 
 import otel_agent_eval as oae
 from otel_agent_eval import Finding, Score
-from otel_agent_eval.conventions.evaluations import Evaluation
+from otel_agent_eval.conventions.evaluations import RESPONSE_ID, Evaluation
 from otel_agent_eval.diagnosis import detecting
 from otel_agent_eval.server import receiver
 from otel_agent_eval.store import catalog, examining, reader, storage_of, summaries
@@ -201,6 +201,71 @@ def test_a_query_after_a_write_summarises_once(store, trace, monkeypatch):
     assert (causes(store), len(updates)) == (["handled_error"], 1)
     store.add_scores([relevance(trace, 0.1)])
     assert (causes(store), len(updates)) == (["off_topic_answer", "handled_error"], 2)
+
+
+def test_a_query_that_reads_no_findings_neither_makes_them_nor_waits_for_them(
+    store, trace, monkeypatch
+):
+    monkeypatch.setattr(reader, "LARGE_ROWS", 1)
+    store.sql("FROM records")
+    monkeypatch.setattr(summaries, "update", None)
+
+    store.sql("SELECT details->'findings' FROM scores WHERE reason LIKE '%diagnoses%'")
+    assert plain(store, STATUSES) == [("built-in", "pending")]
+
+    store.findings(trace.trace_id)
+    assert [len(store.sql(f"FROM {view}")) for view in ("records", "leaderboard")] == [1, 0]
+    monkeypatch.undo()
+    assert store.query("SELECT is_pending FROM _summaries").rows == [(False,)]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "'findings'",
+        '"Findings"',
+        "main.findings",
+        "/* it's */ 'findings'",
+        "(SELECT 'é=') AS a, findings WHERE cause <> 'b'",
+        "query('SELECT * FROM findings')",
+        "query_table('findings')",
+    ],
+)
+def test_a_query_examines_however_it_names_the_view(store, trace, source):
+    assert store.query(f"SELECT cause FROM {source}").rows == [("handled_error",)]
+
+
+def test_each_batch_gets_the_evaluations_of_its_own_records(store, monkeypatch):
+    monkeypatch.setattr(examining, "_SPANS_PER_BATCH", 1)
+    traces = [build_trace(attributes={RESPONSE_ID: f"it's {n}"}) for n in range(4)]
+    for each in traces:
+        store.add_spans(each.spans)
+    unnamed = Score(feedback="answer_relevance", value=0.1, judge="theirs")
+    storage_of(store).add_evaluations(
+        [
+            Evaluation(unnamed, EPOCH_NS, "a", "it's 0"),
+            Evaluation(unnamed, EPOCH_NS, "a", "it's 1"),
+            Evaluation(relevance(traces[1], 1, judge="theirs"), EPOCH_NS, "b"),  # the mean passes
+            Evaluation(relevance(traces[2], 0, judge="theirs"), EPOCH_NS, "b"),
+        ]
+    )
+
+    accused = store.query("SELECT trace_id FROM diagnoses").rows
+
+    assert sorted(accused) == sorted((traces[n].trace_id,) for n in (0, 2))
+    store.add_spans(traces[0].spans)
+    assert [each.cause for each in store.findings(traces[0].trace_id)] == ["off_topic_answer"]
+
+
+def test_the_findings_of_an_unknown_trace_are_an_error(store, trace):
+    store.add_spans((request := build_trace(span_type="other", is_entry=False)).spans)
+
+    assert store.findings(trace.trace_id[:12].upper()) == oae.findings(trace)
+    assert store.findings(request.trace_id) == []
+    with pytest.raises(oae.InputError, match="no trace 'fff"):
+        store.findings("f" * 32)
+    with pytest.raises(oae.InputError, match=r"such as trace\.trace_id"):
+        store.findings(trace)
 
 
 def test_masking_export_and_prune_cover_them(store, trace, tmp_path):

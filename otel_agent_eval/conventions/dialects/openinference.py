@@ -53,12 +53,13 @@ def read(span: RawSpan) -> dict[str, Any]:
 
 def with_argument_names(spans: Collection[Span]) -> Collection[Span]:
     """A tool's span drops the name of a lone argument. The model call that asked for it has it."""
-    unnamed = [s for s in spans if recognises(s) and s.tool_args and [*s.tool_args] == [_UNNAMED]]
+    unnamed = [s for s in spans if s.tool_args and [*s.tool_args] == [_UNNAMED] and recognises(s)]
     if not unnamed:
         return spans
     names = {
         (call.get("tool_call.function.name"), value): name
         for span in spans
+        if span.span_type == "generation"
         for message in numbered(span.attributes, "llm.output_messages")
         for call in numbered(message, "message.tool_calls")
         if len(arguments := parsed_object(call.get("tool_call.function.arguments"))) == 1

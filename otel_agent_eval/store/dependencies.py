@@ -1,0 +1,57 @@
+"""Tells from a query's text what must be brought up to date before it runs."""
+
+import re
+from functools import cache
+from itertools import pairwise
+
+from otel_agent_eval.store import catalog
+
+_OF_FINDINGS = frozenset({"findings", "diagnoses", "examinations"})
+_RUNS_TEXT = frozenset({"query", "query_table", "json_execute_serialized_sql"})
+_BEFORE_A_TABLE = re.compile(r"from|join|describe|summarize|table|show|(?:un)?pivot|[,(]")
+
+
+def reads_summaries(query: str) -> bool:
+    """Whether a query may read a view that the summaries make faster."""
+    return not _readers_of(*catalog.FROM_SUMMARIES).isdisjoint(_words(query))
+
+
+def reads_findings(query: str) -> bool:
+    """Whether a query may read a view that needs the records to have been examined."""
+    if _OF_FINDINGS.isdisjoint(words := _words(query)):
+        return False
+    return not (_RUNS_TEXT.isdisjoint(words) and _OF_FINDINGS.isdisjoint(_names(query)))
+
+
+def reads_examinations(query: str) -> bool:
+    """Like `reads_findings`, but also by way of our own views, such as `_summaries`."""
+    own = _readers_of("_examinations") - _OF_FINDINGS
+    return reads_findings(query) or not own.isdisjoint(_words(query))
+
+
+def _words(query: str) -> list[str]:
+    return re.findall(r"\w+", query.lower())
+
+
+def _names(query: str) -> list[str]:
+    """Its words, less those of texts such as `details->'findings'`. `FROM 'findings'` is a name."""
+    import duckdb
+
+    text, names, before = query.encode(), [], ""  # a token's place is counted in bytes
+    for (start, kind), (end, _) in pairwise([*duckdb.tokenize(query), (len(text), None)]):
+        token = text[start:end].decode(errors="replace").strip().lower()
+        if kind != duckdb.token_type.string_const or _is_table(token, before):
+            names += _words(token)
+        before = before if token.startswith(("--", "/*")) else token
+    return names
+
+
+def _is_table(text: str, before: str) -> bool:
+    return bool(re.match(r"'\w+'", text) and _BEFORE_A_TABLE.match(before))
+
+
+@cache
+def _readers_of(*sources: str) -> frozenset[str]:
+    """These views, and those that read any of them."""
+    selects = catalog.definitions(lambda table: "")
+    return frozenset(n for n in selects if catalog.needed(selects, [n]).keys() & set(sources))
