@@ -75,15 +75,21 @@ def gate_feedbacks(
 
     feedbacks = feedbacks_named(names, judge=judge)
     has_own = bool(detectors) or any(":" in name.partition("(")[0] for name in names)
+
+    def missing(cause: str) -> list[str]:
+        return forbidden.missing(cause, [(kind_of(f) or f.name, f.judge) for f in feedbacks])
+
     for cause in forbid:
         if problem := forbidden.unknown(cause, has_own=has_own):
             raise InputError(f"--forbid: {problem}")
-        needs = CAUSES[cause].feedbacks if cause in CAUSES else ()
-        if needs and not any((kind_of(each) or each.name) in needs for each in feedbacks):
-            feedbacks += feedbacks_named(needs[:1], judge=judge)
-        is_reviewed = any(forbidden.is_llm(each.judge) for each in feedbacks)
-        if needs and CAUSES[cause].needs_llm and not (is_reviewed or has_own):
-            raise InputError(f"--forbid: only an LLM finds {cause}; pass --judge openai:MODEL")
+        taken = {each.name for each in feedbacks}
+        if added := [name for name in missing(cause) if name not in taken]:
+            feedbacks += feedbacks_named(added, judge=judge)
+        if missing(cause) and CAUSES[cause].needs_llm and not has_own:
+            raise InputError(
+                f"--forbid: only an LLM finds {cause}, by a review of every run; "
+                "pass --judge openai:MODEL"
+            )
     return feedbacks
 
 

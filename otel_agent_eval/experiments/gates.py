@@ -79,11 +79,13 @@ def _of_findings(report: Results, causes: list[str]) -> list[Check]:
         found = [run for run in report.runs if why(run) is not None]
         return _listed(f"have the finding {one_line(cause)}", found, report.runs, why)
 
-    has_detectors = bool(examining.own_detectors(storage_of(report.store), list(report.findings)))
+    detectors = examining.own_detectors(storage_of(report.store), list(report.findings))
     checks = [
         Check(
             f"no {cause}",
-            having(cause) or forbidden.unfindable(report, cause, has_detectors=has_detectors),
+            forbidden.outdated_accusation(report, cause, detectors)
+            or having(cause)
+            or forbidden.unfindable(report, cause, detectors),
         )
         for cause in causes
     ]

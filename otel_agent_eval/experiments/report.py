@@ -93,7 +93,8 @@ class Report(Results, Printable):
 
         Args:
             feedbacks: The feedbacks to add, or to redo.
-            detectors: Your own detectors, to run on the runs once they are scored.
+            detectors: Your own detectors, to run on the runs once they are scored. New scores
+                outdate the findings of one that is left out, and a gate will not rely on those.
             progress: Whether to draw a progress bar.
 
         Returns:

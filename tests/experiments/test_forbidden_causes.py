@@ -51,6 +51,17 @@ def broken(trace, scores):
     raise KeyError("amount")
 
 
+def like(kind, judge="local"):
+    """Stands in for a built-in feedback that finds nothing wrong."""
+    return oae.Feedback(answered, name=kind, judge=judge)
+
+
+@oae.detector
+def rude(trace, scores):
+    if any(score.value == 0 for score in scores):
+        yield oae.Finding("rude", reason="it scored 0")
+
+
 def stored(query):
     with duckdb.connect(oae.Store().path, read_only=True) as plain:
         return plain.execute(query).fetchall()
@@ -77,7 +88,12 @@ def test_a_forbidden_cause_fails_the_gate_and_names_the_runs():
         ({"feedbacks": [answered]}, "false_success", r"add feedback\.conduct\(\)"),
         ({"feedbacks": [is_polite]}, "false_success", r"add feedback\.conduct\(\)"),
         ({"feedbacks": [feedback.trajectory_match()]}, "wrong_route", "skipped them all"),
-        ({"feedbacks": [feedback.conduct()]}, "broken_rule", 'judge="openai:MODEL"'),
+        ({"feedbacks": [like("conduct")]}, "broken_rule", 'judge="openai:MODEL"'),
+        ({"detectors": [yaks]}, "any", "unknown cause 'any'"),
+        ({"feedbacks": [like("groundedness", "openai:gpt-4o")]}, "false_success", "conduct"),
+        ({"feedbacks": [like("conduct", "local+openai:gpt-4o")]}, "broken_rule", "openai:MODEL"),
+        ({"feedbacks": [like("answer_relevance")]}, "false_refusal", "conduct"),
+        ({"feedbacks": [like("context_relevance")]}, "off_topic_retrieval", "groundedness"),
         ({"detectors": [broken]}, "loop", "KeyError: 'amount'"),
     ],
 )
@@ -86,6 +102,43 @@ def test_a_gate_that_could_not_have_found_the_cause_fails(options, cause, proble
 
     with pytest.raises(AssertionError, match=problem):
         report.require(forbid=[cause])
+
+
+@pytest.mark.parametrize(
+    ("feedbacks", "cause"),
+    [
+        ([like("groundedness")], "false_success"),
+        ([like("groundedness", "local+openai:gpt-4o")], "false_success"),
+        ([like("conduct", "openai:gpt-4o")], "broken_rule"),
+        ([like("answer_relevance"), like("context_relevance")], "false_refusal"),
+        ([like("answer_relevance"), like("context_relevance")], "off_topic_retrieval"),
+    ],
+)
+def test_a_gate_that_could_have_found_the_cause_passes(feedbacks, cause):
+    oae.evaluate(agent, ["pot"], feedbacks=feedbacks).require(forbid=[cause])
+
+
+@pytest.mark.parametrize("cause", ["rude", "broken_rule"])
+@pytest.mark.parametrize("before", [0, 1])
+def test_a_gate_does_not_rely_on_findings_that_new_scores_outdated(cause, before):
+    first, second = (oae.Feedback(lambda output, v=v: v, name="tone") for v in (before, 1 - before))
+    report = oae.evaluate(agent, ["pot"], feedbacks=[first], detectors=[rude]).rescore([second])
+
+    with pytest.raises(AssertionError, match=r"1 of 1 runs were not checked.*detectors=\[rude\]"):
+        report.require(forbid=[cause])
+    report.require(forbid=["loop"])
+
+    current = report.rescore([], detectors=[rude])
+    assert ("it scored 0" in current.to_junit(forbid=["rude"])) == bool(before)
+    current.require(forbid=["broken_rule"])
+
+
+def test_a_gate_does_not_rely_on_a_detector_that_saw_only_some_runs(capsys):
+    report = oae.evaluate(agent, ["pot", "pan"], feedbacks=[answered])
+    run(capsys, "score", f"--feedback={HERE}:answered", f"--detector={HERE}:yaks", "--limit=1")
+
+    with pytest.raises(AssertionError, match="1 of 2 runs were not checked for asked_for_yak"):
+        report.require(forbid=["asked_for_yak"])
 
 
 def test_a_replay_and_a_rescore_store_the_findings_of_a_detector():
@@ -124,10 +177,13 @@ def test_the_exit_code_of_eval(capsys, options, code, message):
         assert ElementTree.parse("junit.xml").getroot().get("failures") == str(code)
 
 
-def test_a_cause_that_needs_an_llm_is_refused_before_the_agent_runs(capsys):
+@pytest.mark.parametrize("judge", ["local", "local+openai:gpt-4o"])
+def test_a_cause_that_needs_an_llm_is_refused_before_the_agent_runs(capsys, monkeypatch, judge):
+    monkeypatch.setenv("OPENAI_API_KEY", "unused")
     oae.Dataset(["pot"]).save("golden.csv")
+    command = ["eval", f"{HERE}:agent", "golden.csv", f"--judge={judge}"]
 
-    done = run(capsys, "eval", f"{HERE}:agent", "golden.csv", "--forbid=broken_rule")
+    done = run(capsys, *command, "--forbid=broken_rule")
 
     assert (done.code, "only an LLM finds broken_rule" in done.err) == (2, True)
 
