@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from otel_agent_eval.conventions import json_text
 from otel_agent_eval.conventions.dialects.runs import failure
 from otel_agent_eval.conventions.tool_errors import reported_error
 from otel_agent_eval.diagnosis.finding import Finding, detector
 from otel_agent_eval.diagnosis.loops import endless_node
+from otel_agent_eval.diagnosis.writers import reply_of
 from otel_agent_eval.model import Score, Span, Trace
 from otel_agent_eval.model.excerpts import excerpt
 from otel_agent_eval.model.trace import is_agent_work
@@ -18,7 +20,7 @@ Chain = list[Span]  # a failure, from the outermost span that it passed through 
 _RETURNED = "ToolError: "  # the tool gave it as its result, and raised nothing
 
 
-@detector(version="1")
+@detector(version="2")
 def errors(trace: Trace, scores: Sequence[Score]) -> Iterator[Finding]:
     if not (failed := {each.span_id: each for each in filter(None, map(_failed, trace.spans))}):
         return
@@ -92,6 +94,17 @@ class _Aftermath:
                 for key in ("any", _attempt(span), span.tool_name):
                     self._last_start[key] = span.start_ns
 
+    @cached_property
+    def _unreported(self) -> Span | None:
+        """The run's last call of a tool, if the model then ended the run with an empty reply."""
+        trace = self._trace
+        calls = [s for s in trace.run_spans if s.tool_name or s.span_type == "generation"]
+        last = calls[-1] if calls and trace.entry and not (trace.output or "").strip() else None
+        if not (last and last.span_type == "generation" and last.output) or reply_of(last):
+            return None
+        is_end = not any(span.is_node and span.start_ns > last.end_ns for span in trace.run_spans)
+        return next((span for span in calls[::-1] if span.tool_name), None) if is_end else None
+
     def of(self, chain: Chain, step: Span, *, has_crashed: bool) -> str | None:
         """How the run got over an error. None if it did not."""
         trace = self._trace
@@ -103,7 +116,8 @@ class _Aftermath:
         is_answered = answer and answer != (step.output or "").strip()  # as with return_direct
         if is_answered and not has_crashed:
             return "the run went on and answered"
-        has_gone_on = self._last_start["any"] >= step.end_ns
+        is_unreported = self._unreported and self._unreported.span_id == step.span_id
+        has_gone_on = self._last_start["any"] >= step.end_ns and not is_unreported
         if has_gone_on or has_crashed or trace.paused:
             return "the run went on"
         # A tool's error may yet be corrected. One that failed its node has no such hope.

@@ -1,6 +1,8 @@
 """`Finding`, and the detectors that yield them."""
 
+import inspect
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import update_wrapper
 from typing import Literal, overload
@@ -64,6 +66,8 @@ class Detector:
         named = getattr(function, "func", function)  # a functools.partial
         self.name = name or str(getattr(named, "__name__", type(named).__name__)).strip("<>")
         self.version = str(version)
+        if problem := _unusable(function):
+            raise InputError(f"the detector {self.name} {problem}")
 
     def __repr__(self) -> str:
         return f"<Detector {self.name} {self.version}>"
@@ -93,7 +97,7 @@ def detector(
         The detector, for `detectors=` or `--detector MODULE:NAME`.
 
     Raises:
-        InputError: It is not a function.
+        InputError: It is not a plain function of a trace and its scores.
 
     Example:
         @oae.detector(version="1")
@@ -118,6 +122,18 @@ def as_detectors(given: Iterable[Detect]) -> list[Detector]:
             )
         named[each.name] = each
     return [named[name] for name in sorted(named)]
+
+
+def _unusable(function: Detect) -> str | None:
+    """Or it would fail on every record, and give each a diagnosis."""
+    if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
+        return "is async; make it a plain function, or a feedback if it calls a model"
+    try:
+        with suppress(ValueError):  # it has no signature
+            inspect.signature(function, follow_wrapped=False).bind("trace", "scores")
+    except TypeError:
+        return "must take two arguments: (trace, scores)"
+    return None
 
 
 def is_cause(name: object) -> bool:

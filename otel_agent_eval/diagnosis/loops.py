@@ -15,13 +15,15 @@ _FAILED_REPEATS = 4  # to try twice more is sound
 _LIMIT = "Recursion limit of"
 _LONGEST_STATUS = 400  # characters; in a longer result "pending" is some record's state
 _WAITING = re.compile(
-    r"(?<![a-z])(?:pending|queued|running|processing|waiting|in.progress|not.(?:yet|ready)|"
+    r"(?<![a-z])(?:pending|queued|running|processing|waiting|in.?(?:progress|queue)|"
+    r"not.?(?:yet|ready|started)|"
+    r"""(?:status|state|phase)['"]?(?: ?[:=]| is) ?['"]?(?!missing)(?:\w+ing|scheduled|started)|"""
     r"""(?:done|ready|finished|completed?)['"]: ?false)(?![a-z])""",
     re.IGNORECASE,
 )
 
 
-@detector(version="2")
+@detector(version="3")
 def loops(trace: Trace, scores: Sequence[Score]) -> Iterator[Finding]:
     for turn in turns_of(trace) or [trace]:  # a user may well ask the same thing again
         repeats = _repeats(turn)

@@ -9,7 +9,7 @@ from otel_agent_eval.diagnosis.writers import Writers
 from otel_agent_eval.model import Score, Trace
 
 
-@detector(version="1")
+@detector(version="2")
 @turn_by_turn
 def reported(trace: Trace, scores: Sequence[Score]) -> Iterator[Finding]:
     writers = Writers(trace)

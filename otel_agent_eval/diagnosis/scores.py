@@ -40,7 +40,8 @@ def low(scores: Iterable[Score], kind: str) -> list[Score]:
 def rows(details: Row, key: str) -> list[Row]:
     listed = details.get(key)
     items = listed if isinstance(listed, list | tuple) else ()
-    return [item for item in items if isinstance(item, Mapping)]
+    plain = (vars(item) if isinstance(item, Finding) else item for item in items)  # as it is stored
+    return [item for item in plain if isinstance(item, Mapping)]
 
 
 def texts(details: Row, key: str) -> list[str]:

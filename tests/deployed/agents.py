@@ -3,7 +3,7 @@
 from langchain.agents import create_agent
 from langchain_core.documents import Document
 from langchain_core.retrievers import BaseRetriever
-from langchain_core.tools import create_retriever_tool
+from langchain_core.tools import create_retriever_tool, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 
@@ -62,3 +62,29 @@ def verdicts(trace, **options):
 def triad(trace):
     built = (feedback.groundedness(), feedback.answer_relevance(), feedback.context_relevance())
     return [each(trace) for each in built]
+
+
+def cause_and_name(found):
+    return found and (found[0], found[1].name)
+
+
+def weather_that(*results):
+    remaining = list(results)
+
+    @tool
+    def weather(city: str):
+        """Gives the weather."""
+        return remaining.pop(0)
+
+    return weather
+
+
+def asks(*cities):
+    return [calls(("weather", {"city": city})) for city in cities]
+
+
+def side_by_side(*nodes):
+    builder = StateGraph(MessagesState)
+    for number, node in enumerate(nodes):
+        builder.add_node(f"node{number}", node).add_edge(START, f"node{number}")
+    return builder.compile()

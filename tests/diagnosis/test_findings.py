@@ -1,5 +1,6 @@
 """Several findings to a record: their order, those that feedbacks report, and users' detectors."""
 
+import asyncio
 import random
 from dataclasses import replace
 
@@ -118,6 +119,18 @@ def test_a_feedback_of_the_users_names_a_cause_and_a_span():
     )
 
 
+def test_a_feedback_may_report_a_finding_as_an_object(store):
+    reported = Finding("rude", CALL.span_id, reason="it talks down", severity="info")
+    score = oae.Feedback(lambda output: (0, {"findings": [reported]}), name="tone")(TRACE)
+    store.add_spans(TRACE.spans)
+    store.add_scores([score])
+
+    found = oae.findings(TRACE, [score])
+
+    assert replace(reported, span_name="refund", detector="tone", node="tools") in found
+    assert store.findings(TRACE.trace_id) == found
+
+
 def test_a_mask_leaves_a_reported_cause_as_it_is():
     oae.configure(exporters=[], mask=lambda text: "hidden")
     noted = {"cause": "over_limit", "severity": "info", "quote": "Ada"}
@@ -152,7 +165,6 @@ def raises_midway(trace, scores):
     ("broken", "problem"),
     [
         (raises_midway, "KeyError: 'amount'"),
-        (lambda trace: [], "takes 1 positional argument"),
         (lambda trace, scores: ["loop"], "yields oae.Finding, not 'loop'"),
         (lambda trace, scores: False, "not iterable"),
         (lambda trace, scores: [Finding("x", severity="bad")], 'severity is "fault" or "info"'),
@@ -175,6 +187,8 @@ def test_a_detector_that_fails_loses_nothing_and_does_not_pass_for_healthy(broke
         ({"detectors": refunds}, "takes a list"),
         ({"detectors": [refunds, refunds]}, "two detectors are named 'refunds'"),
         ({"detectors": ["refunds"]}, "a detector is a function"),
+        ({"detectors": [lambda trace: None]}, r"two arguments: \(trace, scores\)"),
+        ({"detectors": [asyncio.sleep]}, "the detector sleep is async"),
         ({"scores": [0.5]}, "a list of Score"),
     ],
 )
