@@ -1,5 +1,7 @@
 """With another tracer of LangChain on as well, our record is what it would be alone."""
 
+from textwrap import dedent
+
 import pytest
 
 from tests.support.requirements import require
@@ -20,28 +22,38 @@ SWITCH_ON = {
         os.environ.update(LANGSMITH_OTEL_ONLY="true", LANGSMITH_API_KEY="unused")
     """,
 }
+SET_UP = """
+    import os, socket
+    from opentelemetry import trace
+    from opentelemetry.sdk.trace import TracerProvider
+    from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+    from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
+    unused = socket.socket()
+    unused.bind(("127.0.0.1", 0))
+    os.environ["LANGSMITH_ENDPOINT"] = f"http://127.0.0.1:{unused.getsockname()[1]}"
+    trace.set_tracer_provider(TracerProvider())
+    everything = InMemorySpanExporter()
+    trace.get_tracer_provider().add_span_processor(SimpleSpanProcessor(everything))
+"""
+
+
+def beside(tracer, folder, script):
+    """Runs a script with another tracer on. `everything` gets the spans of every tracer."""
+    require(PYTHON.exists(), "needs other tracers: bash .ci/steps/instrumentors.sh")
+    waiting = "from langchain_core.tracers.langchain import wait_for_all_tracers"
+    parts = map(dedent, (SET_UP, SWITCH_ON[tracer], waiting, script))
+    return run_script(folder, "\n".join(parts), python=PYTHON)
 
 
 @pytest.mark.parametrize("tracer", SWITCH_ON)
 def test_nothing_is_counted_twice(tracer, tmp_path):
-    require(PYTHON.exists(), "needs other tracers: bash .ci/steps/instrumentors.sh")
-    done = run_script(
+    done = beside(
+        tracer,
         tmp_path,
-        f"""
-        import asyncio, itertools, os, socket
-        from opentelemetry import trace
-        from opentelemetry.sdk.trace.export import SimpleSpanProcessor
-        from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+        """
+        import asyncio, itertools
         from tests.support.tracing import Sent, outline, probe
-
-        unused = socket.socket()
-        unused.bind(("127.0.0.1", 0))
-        os.environ["LANGSMITH_ENDPOINT"] = f"http://127.0.0.1:{{unused.getsockname()[1]}}"
-        Sent()
-        everything = InMemorySpanExporter()
-        trace.get_tracer_provider().add_span_processor(SimpleSpanProcessor(everything))
-        {SWITCH_ON[tracer]}
-        from langchain_core.tracers.langchain import wait_for_all_tracers
         from otel_agent_eval.instrumentation.callbacks import SpanTracer
         from tests.support.graph_shapes import ANSWER, as_async, prebuilt, rag, subgraphs, tool_node
 
@@ -56,13 +68,12 @@ def test_nothing_is_counted_twice(tracer, tmp_path):
                 else:
                     shape.graph.invoke(shape.input)
                 wait_for_all_tracers()
-                expected = f"request({{shape.outline}})" if is_async else shape.outline
+                expected = f"request({shape.outline})" if is_async else shape.outline
                 assert outline(sent.trace) == expected, outline(sent.trace)
                 assert sent.trace.roots[0].parent_span_id is None
                 assert (sent.trace.output, sent.trace.input_tokens) == (ANSWER, tokens)
-        print(len({{span.instrumentation_scope.name for span in everything.get_finished_spans()}}))
+        print(len({span.instrumentation_scope.name for span in everything.get_finished_spans()}))
         """,
-        python=PYTHON,
     )
 
     assert done.stdout == "3\n", done.stderr  # ours, the probes' and theirs
@@ -70,46 +81,31 @@ def test_nothing_is_counted_twice(tracer, tmp_path):
 
 @pytest.mark.parametrize("tracer", SWITCH_ON)
 def test_their_spans_alone_show_a_cut_off_reply_and_a_handled_error(tracer, tmp_path):
-    require(PYTHON.exists(), "needs other tracers: bash .ci/steps/instrumentors.sh")
-    done = run_script(
+    done = beside(
+        tracer,
         tmp_path,
-        f"""
-        import os, socket
-        from opentelemetry import trace
-        from opentelemetry.sdk.trace import TracerProvider
-        from opentelemetry.sdk.trace.export import SimpleSpanProcessor
-        from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
-
-        unused = socket.socket()
-        unused.bind(("127.0.0.1", 0))
-        os.environ["LANGSMITH_ENDPOINT"] = f"http://127.0.0.1:{{unused.getsockname()[1]}}"
-        trace.set_tracer_provider(TracerProvider())
-        theirs = InMemorySpanExporter()
-        trace.get_tracer_provider().add_span_processor(SimpleSpanProcessor(theirs))
-        {SWITCH_ON[tracer]}
+        """
         from langchain.agents import create_agent
         from langchain_core.messages import AIMessage
-        from langchain_core.tracers.langchain import wait_for_all_tracers
         from otel_agent_eval import findings
         from otel_agent_eval.conventions import assembly, reading, sdk
         from tests.support.scripted_model import ScriptedModel, calls
 
         def fare(route: str):
             "Gives a fare."
-            return [{{"type": "text", "text": "Error: no such route"}}]
+            return [{"type": "text", "text": "Error: no such route"}]
 
         for why in ("stop", "length"):
-            ending = {{"finish_reason": why}}
+            ending = {"finish_reason": why}
             said = AIMessage('It has "finish_reason": "length"', response_metadata=ending)
-            replies = [calls(("fare", {{"route": "moon"}})), said]
+            replies = [calls(("fare", {"route": "moon"})), said]
             agent = create_agent(ScriptedModel(reply=lambda messages: replies.pop(0)), [fare])
-            agent.invoke({{"messages": "How much?"}})
+            agent.invoke({"messages": "How much?"})
             wait_for_all_tracers()
-            spans = [reading.read_span(sdk.from_sdk(s)) for s in theirs.get_finished_spans()]
+            spans = [reading.read_span(sdk.from_sdk(s)) for s in everything.get_finished_spans()]
             print(*(each.cause for each in findings(assembly.assembled(spans))))
-            theirs.clear()
+            everything.clear()
         """,
-        python=PYTHON,
     )
 
     assert done.stdout == "handled_error\ncut_off handled_error\n", done.stderr

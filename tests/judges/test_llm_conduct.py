@@ -10,6 +10,7 @@ from langchain_core.tools import StructuredTool
 
 import otel_agent_eval as oae
 from otel_agent_eval import feedback
+from otel_agent_eval.feedback import evidence
 from otel_agent_eval.judges.conduct import Accusation, Review, Run, Step
 from otel_agent_eval.judges.factory import as_judge
 from otel_agent_eval.judges.llm.judge import SIZE_VARIABLE
@@ -18,7 +19,7 @@ from otel_agent_eval.judges.llm.run_parts import Parts, as_json, pieces_of
 from otel_agent_eval.judges.local.judge import LocalJudge
 from otel_agent_eval.judges.usage import dry_run
 from otel_agent_eval.judges.verdicts import Evidence
-from tests.support.judge_server import Reply, material
+from tests.support.judge_server import Reply, literal_judge, material
 from tests.support.scripted_model import ScriptedModel, calls
 
 pytestmark = pytest.mark.quick
@@ -328,6 +329,18 @@ def test_a_cascade_confirms_in_a_long_run(server, locally, monkeypatch):
     locally(LIE)
     server.script = reader(is_attentive=False)
     assert [len(reviewed(long_run(place), CASCADE)) for place in (None, 599)] == [1, 0]
+
+
+def test_groundedness_and_conduct_gather_a_records_evidence_once(server, monkeypatch):
+    server.script, read, results = literal_judge, [], evidence._Run.tool_results
+    monkeypatch.setattr(evidence._Run, "tool_results", lambda run: read.append(1) or results(run))
+
+    for trace, result in ((refund(result), result) for result in ("It is sent.", "It is held.")):
+        scores = [each(trace) for each in feedback.defaults(judge=JUDGE)]
+        assert (scores[0].status, scores[-1].status) == ("ok", "ok")
+        assert result in json.dumps(material(server.requests[-1]))
+
+    assert len(read) == 2
 
 
 @pytest.mark.parametrize("on", ["answer", "trajectory", "conversation"])
