@@ -39,16 +39,18 @@ class EvidenceIndex:
             self.evidence.append(Evidence(question, origin="asked"))
         self.facts: list[Fact] = []
         self.of_source: list[range] = []
-        said: set[Statement] = set()
+        said: set[tuple[Statement, str]] = set()
         for source, item in enumerate(self.evidence):
             start = len(self.facts)
             if item.tool:
                 self.facts.append(Fact(Statement((call_of(item),)), source, is_call=True))
-            own = read_statements(item.text)
-            own = tuple(dict.fromkeys(own)) if item.origin == "prompt" else own
-            is_asked = item.origin == "asked"
-            self.facts += [Fact(each, source) for each in own if not (is_asked and each in said)]
-            said.update(own if item.origin == "user" else ())
+            # Chunks overlap and prompts repeat. Equal rows, or two calls' words, are two facts.
+            origin = "user" if item.origin == "asked" else item.origin
+            for each in read_statements(item.text):
+                may_repeat = item.tool or (each.structured and origin != "user")
+                if may_repeat or (each, origin) not in said:
+                    self.facts.append(Fact(each, source))
+                    said.add((each, origin))
             self.of_source.append(range(start, len(self.facts)))
         self.by_stem: dict[str, set[int]] = defaultdict(set)
         for number, fact in enumerate(self.facts):
