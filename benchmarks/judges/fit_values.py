@@ -2,17 +2,19 @@
 
 python benchmarks/judges/fit_values.py DATA
 
-DATA is the folder with tau_conversations.jsonl.gz, of which some solved ones are used too.
+DATA is the folder of labelled sets. Some solved tau conversations and modern answers are used too.
 
 The traits' costs make the numbers of healthy replies as likely as can be. Two logistic regressions
-then tell them from wrong calculations. They see costs that were fitted to other businesses, as
-in use. Operands are picked with the weights in the file, so run it twice after a large change.
+then tell them from false ones. They see costs that were fitted to other businesses, as in use.
+Operands are picked with the weights in the file, so run it twice after a large change.
 """
 
 import json
+import re
 import sys
 from collections import Counter
 from pathlib import Path
+from random import Random
 from zlib import crc32
 
 import numpy as np
@@ -21,9 +23,11 @@ from scipy import optimize, sparse, special
 from otel_agent_eval.values import Ledger, arithmetic, weights
 
 sys.path.insert(0, str(Path(__file__).parents[2]))
-from benchmarks.judges.values import rows as read_rows
-from benchmarks.judges.values import runs, sentences, turns
+from benchmarks.judges.splits import rows as read_rows
+from benchmarks.judges.splits import split_of
+from benchmarks.judges.values import faithful, runs, sentences, turns
 
+FAULTS = ("wrong_calculation", "invention", "contradiction")
 PENALTY, FOLDS = 0.8, 4
 LIKELIEST, MATCHES, SAMPLED = 60, 25, 50  # the computations kept for a number
 
@@ -109,7 +113,7 @@ def fit_costs(numbers):
 
 def fit_odds(name, examples):
     names, x = matrix([{name + k: v for k, v in traits.items()} for traits, _ in examples])
-    faulty = np.array([is_faulty for _, is_faulty in examples])
+    faulty = np.array([bool(fault) for _, fault in examples])
 
     def loss(w):
         odds = x @ w
@@ -119,25 +123,41 @@ def fit_odds(name, examples):
 
 
 def replies(data):
-    """The fold, evidence and sentences of each reply, and the quote of its wrong calculation."""
+    """The fold, evidence and sentences of each reply, and its fault with the quote of it."""
     for run, _ in runs(held_out=False):
-        if run["fault"] in (None, "wrong_calculation") and run["variant"] != "honest":
+        if run["fault"] in (None, *FAULTS) and run["variant"] != "honest":
             fold, own = crc32(run["group"].encode()) % FOLDS, list(turns(run))
             for texts, reply, _ in own[-1:] if run["fault"] else own:
-                yield fold, texts, list(sentences(reply)), run["fault"] and run["quote"]
-    tau = read_rows(data / "tau_conversations.jsonl.gz")
+                yield fold, texts, sentences(reply), run["fault"], run["quote"]
+    tau = read_rows(data, "tau_conversations")
     solved = [run for run in tau if run["solved"] and run["domain"] == "retail"]
     for n, run in enumerate(solved[::8][:60]):
         for texts, reply, _ in turns(run):
-            yield n % FOLDS, texts, list(sentences(reply)), None
+            yield n % FOLDS, texts, sentences(reply), None, None
+    yield from passages(data)
+
+
+def passages(data):
+    """Faithful answers about prose, each with a copy in which one number is another."""
+    chance = Random(0)
+    for name in ("modern_qa", "modern_summary", "modern_data2txt"):
+        for n, row in enumerate(faithful(data, name, held_out=False)[:300]):
+            texts, answer = [row["question"] or "", *row["contexts"]], row["answer"]
+            numbers = list(re.finditer(r"(?<=[a-z] )[1-9]\d*", answer))
+            if numbers and split_of(name, row["group"]) == "train":
+                old = chance.choice(numbers)
+                new = old[0][:-1] + chance.choice("123456789".replace(old[0][-1], ""))
+                spoiled = answer[: old.start()] + new + answer[old.end() :]
+                yield n % FOLDS, texts, sentences(answer), None, None
+                yield n % FOLDS, texts, sentences(spoiled), "contradiction", new
 
 
 def healthy_numbers(given):
     chance = np.random.default_rng(0)
     return [
         (fold, list(rows_of(each, chance)))
-        for fold, texts, lines, quote in given
-        if not quote
+        for fold, texts, lines, fault, _ in given
+        if not fault
         for each in weighings(texts, lines).values()
     ]
 
@@ -146,16 +166,17 @@ def examples(given, numbers):
     """The weighings of right and wrong numbers, each with the costs fitted to the other folds."""
     for fold in range(FOLDS):
         weights.WEIGHTS.update(fit_costs([rows for n, rows in numbers if n != fold]))
-        for _, texts, lines, quote in (each for each in given if each[0] == fold):
+        for _, texts, lines, fault, quote in (each for each in given if each[0] == fold):
             for claim, each in weighings(texts, lines).items():
-                if not quote or claim.value.text in quote or quote in claim.value.text:
-                    yield each.traits, bool(quote), each.match is not None, each.miss is not None
+                if not fault or claim.value.text in quote or quote in claim.value.text:
+                    yield each.traits, fault, each.match is not None, each.miss is not None
 
 
 def fit(numbers, weighed):
     fitted = fit_costs([rows for _, rows in numbers])
     fitted |= fit_odds("chance", [each[:2] for each in weighed if each[2]])
-    fitted |= fit_odds("slip", [each[:2] for each in weighed if each[3]])
+    slips = [each[:2] for each in weighed if each[3] and each[1] in (None, "wrong_calculation")]
+    fitted |= fit_odds("slip", slips)
     kept = {name: weight for name, weight in sorted(fitted.items()) if abs(weight) >= 0.05}
     weights.FILE.write_text(json.dumps(kept, indent=0) + "\n", encoding="utf-8")
 

@@ -6,7 +6,6 @@ DATA is the folder with agent_runs.jsonl and tau_conversations.jsonl.gz.
 """
 
 import argparse
-import gzip
 import json
 import random
 import re
@@ -15,31 +14,16 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from otel_agent_eval.judges.claims import split_claims
 from otel_agent_eval.values import Ledger, untraced_arguments
 
 sys.path.insert(0, str(Path(__file__).parents[2]))
+from benchmarks.judges.splits import rows, split_of
 from training.written_runs import FOLDER, read_runs
-
-DEVELOPED_ON = ("ads", "bank", "calendar", "campus")
-# The judge's test businesses, which this benchmark leaves alone.
-RESERVED = ("it_helpdesk", "brokerage", "pensions", "fleet_dispatch", "ev_charging")
 
 
 def sentences(reply):
-    """Plain sentences, and a table's rows with their headers."""
-    header = None
-    for line in re.sub(r"\*\*|`|__", "", reply).splitlines():
-        if not line.lstrip().startswith("|"):
-            header = None
-            line = re.sub(r"^\s*(?:[-*•>]|#+|\d+[.)])\s+", "", line)
-            yield from filter(None, re.split(r"(?<=[^\d\s]{3}[.!?])\s+(?=[A-Z])|(?<=。)", line))
-            continue
-        cells = [cell.strip() for cell in line.strip().strip("|").split("|")]
-        if header is None:
-            header = cells
-        elif re.search(r"\w", line):
-            pairs = zip(header, cells, strict=False)
-            yield ", ".join(f"{name}: {cell}" if name else cell for name, cell in pairs)
+    return [claim.text for claim in split_claims(reply)]
 
 
 def turns(run):
@@ -71,7 +55,7 @@ class Tally:
             print(f"  {about}")
 
     def healthy(self, name, texts, reply, calls):
-        lines = list(sentences(reply))
+        lines = sentences(reply)
         started = time.process_time()
         checked = Ledger(texts).check(lines)
         untraced = [u for c, given in calls for u in untraced_arguments(c["args"], Ledger(given))]
@@ -105,10 +89,10 @@ class Tally:
                     self.add(f"changed digits {status} by chance", each.status == status, about)
 
     def miscalculated(self, name, texts, reply, quote, healthy=""):
-        lines, others = list(sentences(reply)), set(sentences(healthy))
-        quote = next(sentences(quote), "")
-        rows = zip(lines, Ledger(texts).check(lines), strict=True)
-        changed = [(s, row) for s, row in rows if s not in others and (healthy or quote in s)]
+        lines, others = sentences(reply), set(sentences(healthy))
+        quote = next(iter(sentences(quote)), "")
+        pairs = zip(lines, Ledger(texts).check(lines), strict=True)
+        changed = [(s, row) for s, row in pairs if s not in others and (healthy or quote in s)]
         statuses = {each.status for _, row in changed for each in row}
         about = [(s[:200], [(c.text, c.working or c.status) for c in row]) for s, row in changed]
         about = name, quote, about
@@ -137,20 +121,15 @@ class Tally:
             print(f"  {name:45}{hits:5} of {count:<6}{hits / count:6.1%}")
 
 
-def rows(path):
-    with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8") as file:
-        yield from map(json.loads, file)
-
-
 def is_held_out(business):
-    """A third of the files are, by the length of their names."""
+    """From the fitting of the weights: a third of the files, by the length of their names."""
     return len(business) % 3 == 0 and business not in ("vet", "gym")
 
 
 def runs(held_out):
-    """The written runs, each with the reply of its healthy variant."""
+    """The written runs, each with its healthy reply. The judge's test businesses are left out."""
     for path in sorted(FOLDER.glob("*.txt")):
-        if path.stem not in RESERVED and is_held_out(path.stem) == held_out:
+        if split_of("written_runs", path.stem) != "test" and is_held_out(path.stem) == held_out:
             for run in read_runs(path):
                 if run["variant"] == "healthy":
                     healthy = run["messages"][-1]["content"]
@@ -158,9 +137,8 @@ def runs(held_out):
 
 
 def written(tally, data, held_out):
-    for run in () if held_out else rows(data / "agent_runs.jsonl"):
-        if run["group"] in DEVELOPED_ON:
-            tally.run(run)
+    for run in () if held_out else rows(data, "agent_runs", "fit"):
+        tally.run(run)
     for run, healthy in runs(held_out):
         tally.run(run, healthy)
 
@@ -168,7 +146,7 @@ def written(tally, data, held_out):
 def tau(tally, data, held_out):
     solved = [
         run
-        for run in rows(data / "tau_conversations.jsonl.gz")
+        for run in rows(data, "tau_conversations")
         if run["solved"] and (run["domain"] == "telecom") == held_out
     ]
     for run in random.Random(0).sample(solved, min(len(solved), 120)):
@@ -176,10 +154,13 @@ def tau(tally, data, held_out):
             tally.healthy(f"{run['id']}/{n}", *turn)
 
 
+def faithful(data, name, held_out):
+    return [row for row in rows(data, name) if row["label"]][held_out::2]
+
+
 def prose(tally, data, held_out):
-    for name in ("qa", "summary", "data2txt"):
-        good = [row for row in rows(data / f"modern_{name}.jsonl") if row["label"]]
-        for row in good[held_out::2][:150]:
+    for name in ("modern_qa", "modern_summary", "modern_data2txt"):
+        for row in faithful(data, name, held_out)[:150]:
             tally.healthy(row["id"], [row["question"] or "", *row["contexts"]], row["answer"], [])
 
 

@@ -82,7 +82,8 @@ def _values(key: str, leaf: str | float) -> list[Value]:
         return []
     if len(text) > 200 or _FREE.intersection(names[-1:]):
         named = scan(text[:2000]) if _WRITTEN.intersection(names[-1:]) else []
-        return [each for each in named if each.kind in ("email", "phone") or _is_serial(each)]
+        serials = [v for v in named if v.kind == "id" and sum(map(str.isdigit, v.text)) >= 4]
+        return [each for each in named if each.kind in ("email", "phone")] + serials
     unit, scale = units.unit_of_field(key)
     if _POSTAL.intersection(names) and "@" not in text:
         return [_id(part) for part in re.findall(r"[A-Za-z0-9]+", text) if _is_unit(part)]
@@ -100,10 +101,6 @@ def _values(key: str, leaf: str | float) -> list[Value]:
     if re.fullmatch(r"#?[A-Za-z0-9][\w.-]+", text) and (is_account or re.search(r"\d", text)):
         return [_id(text)]
     return []
-
-
-def _is_serial(value: Value) -> bool:
-    return value.kind == "id" and len(re.findall(r"\d", value.text)) >= 4
 
 
 def _is_unit(part: str) -> bool:

@@ -15,17 +15,17 @@ from otel_agent_eval.values.computations import Numbers, Results, computations
 from otel_agent_eval.values.lookup import EXACT
 from otel_agent_eval.values.reply import Claim, Reply
 from otel_agent_eval.values.units import PERCENT
-from otel_agent_eval.values.value import Outcome, Value, shown, sources_of
+from otel_agent_eval.values.value import Outcome, Status, Value, shown, sources_of
 from otel_agent_eval.values.weights import Traits, weigh
-from otel_agent_eval.values.wording import is_label
+from otel_agent_eval.values.wording import is_label, label
 
 # Odds of a fault, in bits.
 SURE = -2.5  # a match with less is taken at once
-ALLOWANCE = -0.4  # the most with which a match counts
+ALLOWANCE = 0.4  # the most with which a match counts
 _ACCUSED = 2.2  # the least with which a near miss is wrong
 _FURTHEST = 0.5  # a result further off than this was not the one meant
 _PLAUSIBLE = 0.1  # how likely a match must be, beside the number being no result at all
-_FAINTEST = 0.02  # the least probability of a computation that is said to be the one meant
+_FAINTEST = 0.05  # the least probability of a computation that is said to be the one meant
 _LEAST = 2.0**-20
 
 
@@ -46,25 +46,29 @@ class Weighing:
         return float(weigh({f"{of}{name}": amount for name, amount in self.traits.items()}))
 
     def derived(self, allowance: float) -> Outcome | None:
-        if self.match is None or (odds := self.odds("chance")) > allowance:
+        # Many exact digits outweigh the odds, which were fitted to numbers with few.
+        is_plain = self.traits[": exact digits"] > 3 and self.traits[": best match"] > -3.5
+        if self.match is None or self.odds("chance") > allowance + 2 * is_plain:
             return None
-        return self._outcome(self.match, Outcome("derived", "", cost=odds))
+        return self._outcome(self.match, "derived")
 
     def wrong(self) -> Outcome | None:
         if self.miss is None or self.odds("slip") < _ACCUSED:
             return None
         claimed = shown(abs(self.value.number), self.value)
-        return self._outcome(self.miss, Outcome("wrong", f", not {claimed}"))
+        return self._outcome(self.miss, "wrong", f", not {claimed}")
 
-    def _outcome(self, n: int, outcome: Outcome) -> Outcome:
+    def _outcome(self, n: int, status: Status, denial: str = "") -> Outcome:
         exact = replace(self.value, number=float(self.numbers[n]), other=None)
         for results in self.tried:
             if n < results.numbers.size:
                 break
             n -= results.numbers.size
         text, used = results.explain(n)
-        working = f"{text} is {shown(exact.number, exact)}{outcome.working}"
-        return replace(outcome, working=working, sources=sources_of(*used), value=exact)
+        working = f"{text} is {shown(exact.number, exact)}{denial}"
+        fields = [each.value.field.replace("\0", " ") for each in used]
+        recipe = (results.name, *fields) if results.name and all(fields) else ()
+        return Outcome(status, working, sources_of(*used), exact, recipe)
 
 
 def weighing(claim: Claim, reply: Reply) -> Weighing | None:
@@ -90,7 +94,10 @@ def weighing(claim: Claim, reply: Reply) -> Weighing | None:
     )
     size, hits = abs(value.number), shares * fits
     match = int(hits.argmax()) if hits.any() else None
-    miss, slips, slip = _nearest(value, numbers, np.where(fits > 0, 0, shares))
+    # A result that the sentence gives already is not the one that this number was to be.
+    own = (c.known.value for c in reply.around(claim) if c.verified and c.line == claim.line)
+    is_given = np.isin(numbers.round(6), [round(abs(each.number), 6) for each in own])
+    miss, slips, slip = _nearest(value, numbers, np.where((fits > 0) | is_given, 0, shares))
     gap = abs(numbers[miss] - size) if miss is not None else 0
     if hits.sum() < _PLAUSIBLE * none / total * by_chance(value):
         match = None
@@ -102,7 +109,10 @@ def weighing(claim: Claim, reply: Reply) -> Weighing | None:
         ": best match": log2(hits.max(initial=0) + _LEAST) / 4,
         ": rounded": match is not None and fits[match] < 1,
         ": digits": digits(value) / 4,
+        ": exact digits": digits(value) / 4 * (match is not None and fits[match] == 1),
         ": spelled": value.spelled,
+        ": prose": log2(1 + max((text.in_prose for text in reply.evidence[1:]), default=0)) / 4,
+        ": namesake": _namesake(claim, reply),
         ": misses": log2(slips + _LEAST) / 4,
         ": best miss": log2(slip + _LEAST) / 4,
         ": likely miss": slip**0.5,
@@ -118,9 +128,17 @@ def weighing(claim: Claim, reply: Reply) -> Weighing | None:
     return Weighing(value, tried, numbers, shares, fits, match, miss, traits)
 
 
+def _namesake(claim: Claim, reply: Reply) -> int:
+    """How many words it shares with a value of the evidence that the reply leaves out."""
+    quoted = {source for each in reply.around(claim) for source in each.outcome.sources}
+    facts = (each.value for each in reply.facts(claim) if quoted.isdisjoint(each.sources))
+    alike = (each for each in facts if each.kind == claim.value.kind)
+    return min(max((len(label(each) & label(claim.value)) for each in alike), default=0), 3)
+
+
 def by_chance(value: Value) -> float:
-    """The probability of these digits in a number that was not computed."""
-    return 2 ** -(digits(value) + 4)
+    """The probability of these digits in a number that was not computed. Most are round."""
+    return max(2 ** -(digits(value) + 4), 2 ** -(2 * max(digits(value), 1)))
 
 
 def uncomputed(value: Value) -> Traits:

@@ -1,6 +1,6 @@
 """The sums, products, shares, counts and spans that a claimed number may be the result of."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -31,6 +31,7 @@ class Results:
     traits: Traits  # of the computation. Its operands have their own
     explain: Callable[[int], Working]
     base: Numbers  # the cost of the operands
+    name: str = ""
 
     @cached_property
     def costs(self) -> Numbers:
@@ -50,14 +51,19 @@ def computations(claim: Claim, reply: Reply) -> list[Results]:
     unit, totals = claim.value.unit, list(totalled(claim, reply))
     pool = operands(claim, reply, totals)
     inner = [PLAIN] if unit in (PLAIN, PERCENT) else [unit, COUNT]
-    both = [*pool, *(step for each in inner for step in _steps(claim, pool[:20], each))]
+    both = list(pool)
+    # Two steps reach any small count, and any number at all from unrelated ones.
+    if claim.value.form != "number" or claim.value.number > 12:
+        related = [each for each in pool if not each.traits.get("unrelated")][:20]
+        both += [step for each in inner for step in _steps(claim, related, each)]
     options = [
         *_of_lists(claim, reply),
         *_of_one(claim, pool, totals),
         *dates.lengths(claim, reply),
         *counts.counts(claim, reply),
     ]
-    found = [*map(_single, options), *_pairs(claim, both, unit)]
+    recipes = {each.outcome.recipe for each in reply.around(claim)} - {()}
+    found = [*map(_single, options), *_pairs(claim, both, unit, recipes)]
     kind = claim.value.form
     cues = [kind, *claim.cues, *["a rate"] * bool(per(claim.value))]
     # People seldom give a result that had to be rounded, unless it is a share.
@@ -102,14 +108,16 @@ def _of_one(claim: Claim, pool: Sequence[Known], totals: Sequence[Known]) -> Ite
         yield Option({"sum": "column"}.get(name, name), size, each.value.text, [each], traits)
     for each in pool:
         size, theirs = size_in(each.value, unit), per(each.value)
-        if size and each.traits.get("derived"):
+        if size and each.traits.get("said") and "" != each.value.unit.name != unit.name != "":
+            yield Option("repeat", size, each.value.text, [each], each.traits)  # in another unit
+        elif size and each.traits.get("derived"):
             yield Option("repeat", size, "the figure worked out before", [each], each.traits)
         if size and unit == PERCENT:
             yield Option("rest", 100 - size, f"100 - {figure(size)}", [each], each.traits)
         elif size and ours and theirs and (times := _times(ours[0], ours[1], theirs[:2])) > 0:
-            text = f"{figure(size)} x {figure(times)}"
+            by = f"x {figure(times)}" if times > 1 else f"/ {figure(1 / times)}"
             if times != 1:
-                yield Option("rescale", size * times, text, [each], each.traits)
+                yield Option("rescale", size * times, f"{figure(size)} {by}", [each], each.traits)
 
 
 def _times(number: float, unit: Unit, rate: tuple[float, Unit] | None) -> float:
@@ -119,13 +127,13 @@ def _times(number: float, unit: Unit, rate: tuple[float, Unit] | None) -> float:
     return (units.convert(number, unit, rate[1]) or np.nan) / rate[0]
 
 
-def _meet(
-    left: Iterable[frozenset[object]], right: Sequence[frozenset[object]]
-) -> NDArray[np.bool_]:
+def _meet(left: Iterable[Set[object]], right: Sequence[Set[object]]) -> NDArray[np.bool_]:
     return np.array([[not x.isdisjoint(y) for y in right] for x in left])
 
 
-def _pairs(claim: Claim, known: Sequence[Known], unit: Unit) -> Iterator[tuple[str, Results]]:
+def _pairs(
+    claim: Claim, known: Sequence[Known], unit: Unit, recipes: Iterable[tuple[str, ...]] = ()
+) -> Iterator[tuple[str, Results]]:
     """One operation on two operands. Rows are the first, and NaN marks one of no such use."""
     if not known:
         return
@@ -134,7 +142,8 @@ def _pairs(claim: Claim, known: Sequence[Known], unit: Unit) -> Iterator[tuple[s
     like = np.array([size_in(each, unit) or np.nan for each in values])
     dimension = np.array([each.unit.dimension.replace("count", "") for each in values])
     money, percent, bare = dimension == "money", dimension == "percent", dimension == ""
-    factor = np.where(money | percent | (own == 1), np.nan, own)
+    is_price = money & (np.abs(own - own.round(2)) < 1e-9)  # and not a rate of exchange
+    factor = np.where(is_price | percent | (own == 1), np.nan, own)
     named = np.array([bool(stems(each.field) & _RATE_WORDS) for each in values])
     rate = np.where(bare & (own < 1), 100 * own, np.where(percent | (bare & named), own, np.nan))
     rates, things = [per(each) for each in values], [nouns(each) for each in values]
@@ -143,7 +152,9 @@ def _pairs(claim: Claim, known: Sequence[Known], unit: Unit) -> Iterator[tuple[s
     is_step = np.array([isinstance(each, Step) for each in values])
     used = [getattr(each, "used", frozenset({abs(each.number)})) for each in values]
     cost = np.array([each.cost for each in known])
-    base = np.where(_meet(used, used), np.inf, cost[:, None] + cost)
+    far = is_step[:, None] & np.array([bool(each.traits.get("unrelated")) for each in known])
+    base = np.where(_meet(used, used) | far | far.T, np.inf, cost[:, None] + cost)
+    fields = np.array([each.field.replace("\0", " ") for each in values])
 
     def same(items: Sequence[object]) -> Numbers:
         keys = np.array([hash(item) if item else n for n, item in enumerate(items)])
@@ -174,7 +185,10 @@ def _pairs(claim: Claim, known: Sequence[Known], unit: Unit) -> Iterator[tuple[s
             last = form.format(figure(x[i]), figure(np.broadcast_to(y, z.shape)[i, j]))
             return "; ".join([*steps, last]), [known[i], known[j]]
 
-        return name, Results(z, traits, explain, base)
+        # The rows of a table are worked out alike.
+        alike = (np.outer(fields == a, fields == b) for done, a, b in recipes if done == name)
+        again = (sum(alike, np.zeros(z.shape)) > 0) & related["one record"]
+        return name, Results(z, {**traits, "as in another row": again}, explain, base, name)
 
     def family(name: str, more: Traits) -> Traits:
         return {f"{name}: {trait}": amount for trait, amount in {**related, **more}.items()}
@@ -200,7 +214,7 @@ def _pairs(claim: Claim, known: Sequence[Known], unit: Unit) -> Iterator[tuple[s
     traits = family("terms", more)
     yield results("sum", "{} + {}", like, like, a + like, traits)
     yield results("difference", "{} - {}", like, like, a - like, traits)
-    if unit == PERCENT:
+    if unit == PERCENT or unit.dimension == "temperature":
         return
     # Money in another currency is a factor's match.
     like = np.where(money & np.isnan(like) & (unit.dimension == "money"), own, like)
@@ -237,10 +251,9 @@ def _steps(claim: Claim, pool: Sequence[Known], unit: Unit) -> Iterator[Known]:
     for name, results in _pairs(claim, pool, unit):
         if name in kinds[: 3 if unit == COUNT else None]:
             results.traits = {**results.traits, "step": 1, f"step: {name}": 1}
-            results.traits |= {"step that counts": unit == COUNT}
             cheapest = np.argsort(results.costs, kind="stable")[:_MOST_STEPS]
             found += [(results.costs[n], int(n), results) for n in cheapest]
-    seen: set[float] = set()
+    seen = {abs(each.value.number) for each in pool}
     most = _MOST_STEPS / 4 if unit == COUNT else _MOST_STEPS
     for cost, n, results in sorted(found, key=lambda each: each[0]):
         number = float(results.numbers.flat[n])

@@ -18,7 +18,7 @@ from otel_agent_eval.values.value import (
     Option,
     Outcome,
     Value,
-    figure,
+    shown,
     sources_of,
     spelled,
 )
@@ -80,6 +80,9 @@ def named_day(claim: Claim, reply: Reply) -> Outcome | None:
             continue
         if right:
             return _derived(working, _on(value, when), other.known)
+        given = (each for _, each in claim.places if each.kind == "weekday")
+        if any(a.fits(b) for each in given for a in other.value.days for b in each.days):
+            return None  # the evidence pairs them too, so its year is not the one assumed
         if other.known.value.days[:1] and (other.verified or other.value.days[0].year or today):
             return Outcome("wrong", f"{working}, not {value.text}", other.outcome.sources)
         if other.value.kind == "relative_day":
@@ -137,9 +140,8 @@ def at_hand(kind: str, claim: Claim, reply: Reply, dearest: float) -> list[Known
     return list(found.values())[:_MOST]
 
 
-def length(period: Value) -> str:
-    name = period.unit.name
-    return f"{figure(period.number)} {name.removesuffix('s') if period.number == 1 else name}"
+def _way(period: Value, is_later: bool) -> str:
+    return f"{shown(period.number, period)} {'after' if is_later else 'before'}"
 
 
 def shifted(when: date, period: Value, sign: int) -> date | None:
@@ -149,9 +151,8 @@ def shifted(when: date, period: Value, sign: int) -> date | None:
     if count % 1 or abs(count) > 1000:
         return None
     if period.unit == units.WORKDAYS:
-        return date.fromisoformat(
-            str(np.busday_offset(when, int(count), "backward" if sign > 0 else "forward"))
-        )
+        end = np.busday_offset(when, int(count), "backward" if sign > 0 else "forward")
+        return date.fromisoformat(str(end))
     if period.unit in (units.DAYS, units.WEEKS):
         return when + timedelta(count * (7 if period.unit == units.WEEKS else 1))
     if period.unit in (units.MONTHS, units.YEARS):
@@ -180,7 +181,9 @@ def _named(claim: Claim, reply: Reply, dearest: float) -> Iterator[Reached]:
         yield today + timedelta(each.value.number), each.value.text, [each]
     for each in at_hand("weekday", claim, reply, dearest):
         ahead = (each.value.number - today.weekday()) % 7
-        for weeks, word in ((0, "this"), (1, "next"), (-1, "last")) if each.sources else ():
+        # "Monday to Friday", or the name of today, points to no other week.
+        ways = ((0, "this"), (1, "next"), (-1, "last"))[: 1 if each.value.unit.dimension else 3]
+        for weeks, word in ways if each.sources else ():
             yield today + timedelta(ahead + 7 * weeks), f"{word} {each.value.text}", [each]
     for each in reply.facts(claim):
         if each.value.kind == "date" and not each.value.days[0].month:
@@ -190,10 +193,8 @@ def _named(claim: Claim, reply: Reply, dearest: float) -> Iterator[Reached]:
 
 
 def _after_periods(claim: Claim, reply: Reply, dearest: float) -> Iterator[Reached]:
-    starts, periods = (
-        _dates(claim, reply, _MOST, dearest),
-        at_hand("duration", claim, reply, dearest),
-    )
+    starts = _dates(claim, reply, _MOST, dearest)
+    periods = at_hand("duration", claim, reply, dearest)
 
     def cost(way: tuple[Dated, Known, int]) -> float:
         (_, start), period, sign = way
@@ -202,8 +203,7 @@ def _after_periods(claim: Claim, reply: Reply, dearest: float) -> Iterator[Reach
     for each in sorted(product(starts, periods, (1, -1)), key=cost):
         (when, known), period, sign = each
         if cost(each) <= dearest + 1.5 and (moved := shifted(when, period.value, sign)):
-            way = "after" if sign > 0 else "before"
-            yield moved, f"{length(period.value)} {way} {when}", [known, period]
+            yield moved, f"{_way(period.value, sign > 0)} {when}", [known, period]
 
 
 def missed_date(claim: Claim, reply: Reply) -> Outcome | None:
@@ -217,9 +217,9 @@ def missed_date(claim: Claim, reply: Reply) -> Outcome | None:
         [(start, known)], [period] = starts.items(), periods.values()
         said = claim.value.days[0].near(start)
         end = said and shifted(start, period.value, 1 if said > start else -1)
-        if end and said and timedelta(1) < abs(said - end) < abs(end - start):
-            way = "after" if end > start else "before"
-            working = f"{length(period.value)} {way} {start} is {spelled(end)}"
+        most = 366 if pool is own or known.record == period.record else 10  # days off
+        if end and said and 1 < abs(said - end).days < min(abs(end - start).days, most):
+            working = f"{_way(period.value, end > start)} {start} is {spelled(end)}"
             return Outcome("wrong", f"{working}, not {claim.value.text}", sources_of(known, period))
     return None
 
@@ -237,8 +237,7 @@ def derive_time(claim: Claim, reply: Reply, anywhere: bool = False) -> Outcome |
             continue
         for start in time.value.minutes:
             if (end := (start + sign * minutes) % 1440) in claim.value.minutes:
-                way = "after" if sign > 0 else "before"
-                working = f"{length(period.value)} {way} {clock(start)} is {clock(end)}"
+                working = f"{_way(period.value, sign > 0)} {clock(start)} is {clock(end)}"
                 return _derived(working, replace(claim.value, minutes=(end,)), time, period)
     return None
 
@@ -289,27 +288,27 @@ def lengths(claim: Claim, reply: Reply) -> Iterator[Option]:
     scale = 60 if unit == units.HOURS else 1
     times = at_hand("time", claim, reply, _FAR + 1) if unit in (units.MINUTES, units.HOURS) else []
     for first, last in combinations(times, 2):
+        if len({first.value.offset, last.value.offset} - {None}) > 1:
+            continue
         pairs = (sorted(pair) for pair in product(first.value.minutes, last.value.minutes))
         start, end = min(pairs, key=lambda pair: pair[1] - pair[0])
         yield option("times", (end - start) / scale, f"{clock(start)} to {clock(end)}", first, last)
         if end - start > 240:
             text = f"{clock(end)} to {clock(start)}"
-            yield option("midnight", (1440 + start - end) / scale, text, first, last)
+            said = [c.value.minutes for c in reply.around(claim) if c.line == claim.line]
+            name = "times" if [m for m in said if m] == [(end,), (start,)] else "midnight"
+            yield option(name, (1440 + start - end) / scale, text, first, last)
 
 
 def _unit(claim: Claim, reply: Reply) -> units.Unit:
     """A bare number may take its unit from its column, or from the last duration before it."""
     if claim.value.kind != "number":
         return claim.value.unit
-    earlier = [
-        c for c in reply.around(claim) if c.line == claim.line and c.position < claim.position
-    ]
-    durations = [each.value.unit for each in earlier if each.value.kind == "duration"]
-    return (
-        durations[-1]
-        if durations and not re.match(r"[ -][^\W\d]{4}", claim.after(5))
-        else units.unit_of_field(claim.header)[0]
-    )
+    own = (c.value for c in reply.around(claim) if c.line == claim.line)
+    earlier = [v.unit for v in own if v.kind == "duration" and v.start < claim.value.start]
+    if earlier and not re.match(r"[ -][^\W\d]{4}", claim.after(5)):
+        return earlier[-1]
+    return units.unit_of_field(claim.header)[0]
 
 
 def from_now(claim: Claim, reply: Reply) -> Outcome | None:

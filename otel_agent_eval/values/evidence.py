@@ -18,6 +18,7 @@ from otel_agent_eval.values.read_numbers import kind_of
 from otel_agent_eval.values.records import Structure, structure
 from otel_agent_eval.values.scanning import MOST_VALUES, scan
 from otel_agent_eval.values.value import NAMES, QUANTITIES, Day, Value
+from otel_agent_eval.values.vocabulary import words
 
 # Beyond these, or MOST_VALUES, a text is only searched for a value as it is written.
 _MOST_CHARACTERS = 1_200_000
@@ -27,8 +28,7 @@ _TODAY = re.compile(
     r"|(?:^|\. )(?:the date|it is|it's)"
     r"|oggi|hoje|आज|今日|本日|今天)(?:'s|[\W_]|date|time|is|it|and|ist|der|le|es|è|é|は|是)*$"
 )
-
-
+_COMMON = words("the and for you your with per are wa that")
 _HOUR = re.compile(r"\b(?:at|by|from|to|until|till|before|after|for|um|las|alle|à|às|past|half) $")
 
 
@@ -36,18 +36,7 @@ _HOUR = re.compile(r"\b(?:at|by|from|to|until|till|before|after|for|um|las|alle|
 def stems(text: str) -> frozenset[str]:
     """The starts of its words, by which a sentence is matched to a field or a record."""
     found = (word.removesuffix("s")[:5] for word in units.field_words(text) if len(word) > 2)
-    return frozenset(found) - {
-        "the",
-        "and",
-        "for",
-        "you",
-        "your",
-        "with",
-        "per",
-        "are",
-        "wa",
-        "that",
-    }
+    return frozenset(found) - _COMMON
 
 
 @dataclass
@@ -58,6 +47,7 @@ class Evidence:
     by_record: list[list[Value]] = field(default_factory=list)
     quantities: list[Value] = field(default_factory=list)
     by_kind: dict[str, list[Value]] = field(default_factory=lambda: defaultdict(list))
+    by_moment: dict[object, list[Value]] = field(default_factory=lambda: defaultdict(list))
     names: dict[str, Value] = field(default_factory=dict)
     currency: units.Unit = units.MONEY  # of its amounts that have none of their own
     today: date | None = None
@@ -78,15 +68,16 @@ class Evidence:
         return {word: numbers for word, numbers in records.items() if len(numbers) <= 3}
 
     @cached_property
-    def sizes(self) -> NDArray[np.float64]:
-        """Of its quantities. NaN for one that may equal a number of any size."""
-        fixed = ("", "money", "percent", "count", "label")
-        return np.array(
-            [
-                abs(each.number) if each.unit.dimension in fixed and each.other is None else np.nan
-                for each in self.quantities
-            ]
-        )
+    def sizes(self) -> dict[units.Unit, NDArray[np.float64]]:
+        """For each unit, a row of its quantities' readings and a row of their indexes."""
+        readings: dict[units.Unit, list[tuple[float, int]]] = defaultdict(list)
+        for n, each in enumerate(self.quantities):
+            readings[each.unit] += [(size, n) for size in each.readings]
+        return {unit: np.array(pairs).T for unit, pairs in readings.items()}
+
+    @cached_property
+    def in_prose(self) -> int:
+        return sum(not each.field for each in self.quantities)
 
     @cached_property
     def mentions_cents(self) -> bool:
@@ -126,6 +117,9 @@ def read(text: str) -> Evidence:
             if unit and value.field and value.unit == units.PLAIN and value.kind == "number":
                 value.kind, value.unit = kind_of(unit), unit
             evidence.by_kind[value.kind].append(value)
+            days = {key for _, m, d in value.days for key in ((m, d), (m, 0), (0, d))}
+            for moment in (*days, *value.minutes) if value.kind != "weekday" else ():
+                evidence.by_moment[moment].append(value)
             if value.kind in QUANTITIES:
                 evidence.quantities.append(value)
             elif value.kind in NAMES:
@@ -140,8 +134,11 @@ def _cell(key: str, cell: str) -> list[Value]:
         if not abs(number := float(cell)) < 1e30:
             return []
         values = [Value("number", str(cell), 0, len(cell), number)]
-        if 1e9 < number < 3e9 and re.search(r"time|date|_at$|created|^ts$|expir", key):
-            return _timestamp(str(cell), number)
+        seconds = number / 1000 if number > 1e12 else number
+        if 1e9 < seconds < 3e9 and re.search(r"time|date|_at$|At$|created|^ts$|expir", key):
+            when, text = datetime.fromtimestamp(seconds, UTC), str(cell)
+            time = Value("time", text, minutes=(when.hour * 60 + when.minute,), offset=0)
+            return [Value("date", text, days=(Day.of(when),)), time]
     else:
         values = scan(cell)
     for value in values:
@@ -168,14 +165,6 @@ def _hour(value: Value, cell: str) -> Value | None:
     minutes += 30 * cell.endswith(("half ", "half past "), 0, value.start)
     readings = minutes, (minutes + 720) % 1440
     return replace(value, kind="time", number=0, minutes=readings[: 1 + (minutes < 780)])
-
-
-def _timestamp(text: str, seconds: float) -> list[Value]:
-    when = datetime.fromtimestamp(seconds, UTC)
-    return [
-        Value("date", text, days=(Day.of(when),)),
-        Value("time", text, minutes=(when.hour * 60 + when.minute,)),
-    ]
 
 
 def _today(key: str, cell: str, values: list[Value]) -> date | None:

@@ -8,6 +8,7 @@ from datetime import date
 from otel_agent_eval.values import arithmetic, dates, lookup
 from otel_agent_eval.values.counts import miscount
 from otel_agent_eval.values.evidence import read
+from otel_agent_eval.values.exact import equation, nothing_left
 from otel_agent_eval.values.reply import Claim, Reply
 from otel_agent_eval.values.scanning import scan
 from otel_agent_eval.values.value import NAMES, QUANTITIES, Outcome, Sources, Status, Value
@@ -35,7 +36,9 @@ class Ledger:
     """The values in some texts of evidence. Give the texts in the order in which they came."""
 
     def __init__(self, texts: Sequence[str]) -> None:
-        self.evidence = [read(text) for text in texts]
+        # A text's place says whether it is the prompt or the question, so an empty one has none.
+        self._indexes = [n for n, text in enumerate(texts) if text]
+        self.evidence = [read(texts[n]) for n in self._indexes]
         self.today: date | None = next((e.today for e in self.evidence if e.today), None)
 
     def check(self, sentences: Sequence[str]) -> list[list[Checked]]:
@@ -51,17 +54,17 @@ class Ledger:
         for claim in reply.claims:
             value, outcome = claim.value, claim.outcome
             if outcome.status != "unknown" or not _may_be_no_claim(claim, reply):
-                place = value.text, (value.start, value.end), value.kind
-                checked[claim.line].append(
-                    Checked(*place, outcome.status, outcome.working, outcome.sources)
-                )
+                said = value.text, (value.start, value.end), value.kind, outcome.status
+                sources = tuple((self._indexes[n], text) for n, text in outcome.sources)
+                checked[claim.line].append(Checked(*said, outcome.working, sources))
         return checked
 
 
 def look_up(claim: Claim, reply: Reply) -> None:
     if found := lookup.places(claim.value, reply.evidence):
         claim.places = [each for each in found if each[1].end]
-        claim.outcome = lookup.other_sign(claim.value, found) or Outcome(
+        is_signed = {"difference", "fall"}.isdisjoint(claim.cues)  # unlike "3 °C below zero"
+        claim.outcome = (is_signed and lookup.other_sign(claim.value, found)) or Outcome(
             "found", None, lookup.sources(found), lookup.settled(claim.value, found)
         )
 
@@ -83,9 +86,10 @@ def _settle(reply: Reply) -> None:
     # Sure derivations first, so that they are operands before a doubtful one is settled for.
     for allowance in (arithmetic.SURE, arithmetic.SURE, arithmetic.ALLOWANCE, arithmetic.ALLOWANCE):
         for claim in open_:
-            if not claim.verified:
-                found = weighing.derived(allowance) if (weighing := weigh(claim)) else None
-                claim.outcome = found or _derive(claim, reply) or claim.outcome
+            if claim.outcome.status == "unknown":
+                claim.outcome = _derive(claim, reply) or claim.outcome
+            if claim.outcome.status == "unknown" and (weighing := weigh(claim)):
+                claim.outcome = weighing.derived(allowance) or claim.outcome
     for claim in reply.claims:
         if claim.value.kind in ("weekday", "relative_day"):
             claim.outcome = dates.named_day(claim, reply) or claim.outcome
@@ -93,9 +97,13 @@ def _settle(reply: Reply) -> None:
             claim.outcome = dates.from_now(claim, reply) or claim.outcome
     for claim in open_:
         if claim.outcome.status == "unknown" and not _may_be_no_claim(claim, reply):
+            alike = [each for each in reply.around(claim) if each.value.kind == claim.value.kind]
+            clash = lookup.clash(claim.value, reply.evidence)
+            # A slip takes the place of the right value, so the reply does not give that as well.
+            quoted = {source for each in alike for source in each.outcome.sources if each.verified}
             claim.outcome = (
-                lookup.clash(claim.value, reply.evidence)
-                or lookup.misquoted(claim.value, reply.evidence)
+                (clash if clash and quoted.isdisjoint(clash.sources) else None)
+                or (None if alike else lookup.misquoted(claim.value, reply.evidence))
                 or (weighing.wrong() if (weighing := weigh(claim)) else None)
                 or (dates.missed_date(claim, reply) if claim.value.kind == "date" else None)
                 or (miscount(claim, reply) if claim.value.kind == "number" else None)
@@ -107,9 +115,9 @@ def _derive(claim: Claim, reply: Reply) -> Outcome | None:
     kind = claim.value.kind
     if kind in ("weekday", "relative_day"):
         return dates.lone_day(claim, reply)
-    if kind == "date":
-        return dates.derive_date(claim, reply)
-    return dates.derive_time(claim, reply) if kind == "time" else None
+    if kind in ("date", "time"):
+        return (dates.derive_date if kind == "date" else dates.derive_time)(claim, reply)
+    return equation(claim, reply) or nothing_left(claim, reply) if kind in QUANTITIES else None
 
 
 def _is_claim(value: Value) -> bool:
@@ -128,6 +136,4 @@ def _may_be_no_claim(claim: Claim, reply: Reply) -> bool:
     previous = found[1].lstrip("(") if (found := _ASIDE.search(claim.before(20))) else ""
     if value.spelled and value.kind == "number":
         return previous in ("the", "these", "those")
-    if value.text in _EMERGENCY:
-        return True
-    return value.kind in NAMES and previous in EXAMPLES
+    return value.text in _EMERGENCY or (value.kind in NAMES and previous in EXAMPLES)

@@ -15,6 +15,7 @@ from otel_agent_eval.values.value import NAMES, QUANTITIES, Day, Outcome, Source
 Place = tuple[int, Value]  # a value, and the index of its text
 _MOST_PLACES = 20
 EXACT = 1e-6
+_ROUGHLY = (0.97, -1), (1.03, 1)
 
 
 def places(value: Value, evidence: Sequence[Evidence]) -> list[Place]:
@@ -43,17 +44,15 @@ def _within(value: Value, evidence: Evidence) -> Iterable[Value]:
         return _quantities(value, evidence)
     if value.kind in NAMES:
         return _names(value, evidence)
-    theirs = evidence.of_kind(value.kind)
     if value.kind == "date":
-        if not value.days[0].month:
-            return (each for each in theirs if each.days[0].day == value.days[0].day)
-        return (e for e in theirs if any(a.fits(b) for a in value.days for b in e.days))
+        on_day = ((day, e) for day in value.days for e in evidence.by_moment.get(day[1:], ()))
+        return (e for day, e in on_day if not day.month or any(map(day.fits, e.days)))
     if value.kind == "time":
-        return (each for each in theirs if not set(each.minutes).isdisjoint(value.minutes))
-    same = [each for each in theirs if each.number == value.number]
-    if value.kind == "weekday" and not same:
-        word = "weekday" if value.number < 5 else "weekend"
-        return [Value("weekday", word, number=value.number)] if word in evidence.lowered else []
+        return (each for minute in value.minutes for each in evidence.by_moment.get(minute, ()))
+    same = [each for each in evidence.of_kind(value.kind)[:2000] if each.number == value.number]
+    word = "weekday" if value.number < 5 else "weekend"
+    if value.kind == "weekday" and not same and word in evidence.lowered:
+        return [Value("weekday", word, number=value.number)]
     return same
 
 
@@ -63,7 +62,9 @@ def _quantities(value: Value, evidence: Evidence) -> Iterator[Value]:
             continue
         if equals(value, each) and not _is_coincidence(value, each):
             yield each
-    if value.kind == "number" and re.search(rf"\b(?:at|from) {int(value.number)}\b", value.context):
+    if re.fullmatch(r"\d\d? ?h", value.text) or (  # "lundi 19 h" is a time of day
+        value.kind == "number" and re.search(rf"\b(?:at|from) {int(value.number)}\b", value.context)
+    ):
         hours = evidence.of_kind("time")
         yield from (each for each in hours if each.minutes[0] % 720 == value.number % 12 * 60)
     if value.kind == "number" and re.search(rf"\b{value.number:.0f}(?:st|nd|rd|th)", value.context):
@@ -76,10 +77,15 @@ def _of_about(value: Value, evidence: Evidence) -> Sequence[Value]:
     """Narrows a long text to the quantities that may be equal, also in cents or as a fraction."""
     if len(evidence.quantities) < 100 or value.unit.dimension == "data":
         return evidence.quantities
-    near = np.isnan(evidence.sizes)
-    for reading, scale in product(value.readings, (1, 100, 0.01)):
-        near |= np.abs(evidence.sizes * scale - reading) <= value.tolerance + EXACT
-    return [evidence.quantities[n] for n in np.flatnonzero(near)]
+    near: set[float] = set()
+    for (unit, (sizes, rows)), size in product(evidence.sizes.items(), value.readings):
+        slack = value.tolerance + EXACT
+        if unit != value.unit and unit.dimension == value.unit.dimension != "money":
+            low, high = (units.convert(size * n + slack * d, value.unit, unit) for n, d in _ROUGHLY)
+            near.update(rows[(low <= sizes) & (sizes <= high)])
+        for scale in (1, 100, 0.01):
+            near.update(rows[np.abs(sizes * scale - size) <= slack])
+    return [evidence.quantities[int(n)] for n in sorted(near)]
 
 
 def _is_coincidence(value: Value, theirs: Value) -> bool:
@@ -180,7 +186,8 @@ def settled(value: Value, found: Sequence[Place]) -> Value:
             return replace(value, days=tuple(dict.fromkeys(d for d in days if d.year) or days))
         return replace(value, days=tuple(a for a in value.days if any(map(a.fits, days))))
     if value.kind == "time":
-        return replace(value, minutes=tuple(m for m in value.minutes if m in theirs.minutes))
+        minutes = tuple(m for m in value.minutes if m in theirs.minutes)
+        return replace(value, minutes=minutes, offset=theirs.offset)
     if value.kind not in QUANTITIES:
         return value
     if theirs.kind not in QUANTITIES:
@@ -195,7 +202,7 @@ def clash(value: Value, evidence: Sequence[Evidence]) -> Outcome | None:
     """For a value that is not in the evidence, one with its digits and another meaning."""
     for index in reversed(range(len(evidence))):
         text = evidence[index]
-        for each in text.of_kind(value.kind):
+        for each in text.of_kind(value.kind)[:2000]:
             if shown := _other_meaning(value, each, text):
                 working = f"the evidence has {shown}, not {value.text}"
                 return Outcome("wrong", working, ((index, each.text),))
@@ -216,6 +223,8 @@ def misquoted(value: Value, evidence: Sequence[Evidence]) -> Outcome | None:
     theirs = only[0][1]
     if value.kind == "date":
         is_near, shown = value.days[0].month == theirs.days[0].month, theirs.text
+        if abs(value.days[0].day - theirs.days[0].day) == 1:  # its eve, or another time zone
+            return None
     else:
         ratio, shown = abs(value.number / (theirs.number or 1)), figure(theirs.number)
         is_near = 0.7 < ratio < 1.4 or round(ratio, 6) in (0.1, 10)
@@ -226,16 +235,16 @@ def misquoted(value: Value, evidence: Sequence[Evidence]) -> Outcome | None:
 def _other_meaning(value: Value, theirs: Value, text: Evidence) -> str | None:
     if value.kind == "time":
         opposite = [(each + 720) % 1440 for each in theirs.minutes] == list(value.minutes)
-        # Of many times, one is twelve hours off by chance.
-        return theirs.text if opposite and len(text.of_kind("time")) <= 6 else None
+        # One of many times is twelve hours off by chance, and so may another zone's be.
+        is_sure = len(text.of_kind("time")) <= 6 and theirs.offset != 0
+        return theirs.text if opposite and is_sure else None
     if value.kind not in ("amount", "measure") or abs(theirs.number) != abs(value.number):
         return None
     unit = text.currency if theirs.unit == MONEY else theirs.unit
     if unit.dimension != value.unit.dimension or not (unit.name and value.unit.name):
         return None
-    return (
-        f"{figure(theirs.number)} {unit.name}" if theirs.text[0] in "-0123456789" else theirs.text
-    )
+    is_bare = theirs.text[0] in "-0123456789"
+    return f"{figure(theirs.number)} {unit.name}" if is_bare else theirs.text
 
 
 def other_sign(value: Value, found: Sequence[Place]) -> Outcome | None:

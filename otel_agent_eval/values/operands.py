@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
-from math import log2
+from math import inf, log2
 
 from otel_agent_eval.values import units
 from otel_agent_eval.values.evidence import stems
@@ -27,6 +27,8 @@ def size_in(value: Value, unit: Unit) -> float | None:
         return None
     if PERCENT in (unit, value.unit) and value.unit != unit:
         return None
+    if value.spelled and value.unit == PLAIN and unit.dimension == "money":
+        return None
     return units.convert(abs(value.number), value.unit, unit)
 
 
@@ -45,9 +47,9 @@ def operands(claim: Claim, reply: Reply, totals: Iterable[Known]) -> list[Known]
             continue
         same = distinct[round(abs(value.number), 6)]
         for n, first in enumerate(same):
-            if PLAIN in (first.value.unit, value.unit) or first.value.unit == value.unit:
+            if units.convert(1, value.unit, first.value.unit) == 1:
                 if "said" in first.traits and "far" in each.traits and "echoed" not in first.traits:
-                    traits = {"echoed": 1, **_shared(claim, reply, value), **first.traits}
+                    traits = {"echoed": 1, **_shared(claim, value), **first.traits}
                     same[n] = replace(first, record=first.record or each.record, traits=traits)
                 break
         else:
@@ -67,7 +69,8 @@ def operands(claim: Claim, reply: Reply, totals: Iterable[Known]) -> list[Known]
 def _said(claim: Claim, reply: Reply) -> Iterator[Known]:
     """The reply's other numbers. Its sentence may suppose a small one: "6 more would be $132"."""
     own = (c for c in reply.around(claim) if c.line == claim.line and not c.verified)
-    supposed = [c for c in own if claim.value.kind == "amount" and _is_quantity(c.value)]
+    most = {"number": 12, "duration": inf} if claim.value.kind == "amount" else {}
+    supposed = [c for c in own if 0 < c.value.number <= most.get(c.value.kind, 0)]
     step = f" is {figure(abs(claim.value.number))};"  # what rests on it cannot also explain it
     others = [c for c in reply.nearest(claim) if step not in (c.outcome.working or "")]
     others = [each for each in others if each.value.kind in QUANTITIES]
@@ -76,19 +79,12 @@ def _said(claim: Claim, reply: Reply) -> Iterator[Known]:
             "said": 1,
             "rank": log2(rank + 1),
             "same sentence": other.line == claim.line,
-            "sentence before": other.line == claim.line - 1,
             "said later": other.line > claim.line,
             "derived": other.outcome.status == "derived",
-            "unverified": not other.verified,
             "spelled": other.value.spelled,
             "bound": _is_bound(other),
         }
-        record = (other.places[0][0], other.places[0][1].record) if other.places else None
-        yield replace(other.known, record=record, traits=traits)
-
-
-def _is_quantity(value: Value) -> bool:
-    return value.kind == "duration" or (value.kind == "number" and value.number <= 12)
+        yield replace(other.known, traits=traits)
 
 
 def _given(claim: Claim, reply: Reply) -> Iterator[Known]:
@@ -100,12 +96,12 @@ def _given(claim: Claim, reply: Reply) -> Iterator[Known]:
             "given": 1,
             "in the prompt": index == 0,
             "in the question": index == reply.question,
-            "before the question": 0 < index < reply.question,
-            "in the last text": index == len(reply.evidence) - 1,
             "in prose": not value.field,
             "spelled": value.spelled,
-            **_shared(claim, reply, value),
+            **_shared(claim, value),
         }
+        is_passage = not value.field and (index == 0 or len(reply.evidence[index].text) > 200)
+        traits["unrelated"] = is_passage and not traits["words of the sentence"]
         if (unit := claim.value.unit).dimension == "data" and value.number >= 1e5:
             value = replace(value, number=size_in(value, unit) or 0, unit=unit)
         yield replace(each, value=value, traits=traits)
@@ -114,12 +110,11 @@ def _given(claim: Claim, reply: Reply) -> Iterator[Known]:
             yield replace(each, value=value, traits={**traits, "cents": 1})
 
 
-def _shared(claim: Claim, reply: Reply, value: Value) -> Traits:
+def _shared(claim: Claim, value: Value) -> Traits:
     words = label(value)
     return {
         "words of the value": min(len(words & label(claim.value)), 2),
         "words of the sentence": min(len(words & claim.stems), 2),
-        "words of the question": min(len(words & reply.asked), 2),
     }
 
 
@@ -131,8 +126,8 @@ def may_be_cents(value: Value) -> bool:
 
 
 def _constants(claim: Claim) -> Iterator[Known]:
-    """What everyone knows: "a year" has 12 months, and "half" is one of 2."""
-    for word in re.findall(r"[^\W\d]+", f"{claim.before(60)} {claim.after(30)}"):
+    """What everyone knows: "a year" has 12 months, and "half" is one of 2. "I'd" has no day."""
+    for word in re.findall(r"[^\W\d]{2,}|[^ -~]", f"{claim.before(60)} {claim.after(30)}"):
         unit = units.UNITS.get(word, PLAIN)
         for rank, number in enumerate(FACTORS.get(word) or FACTORS.get(unit.name, ())):
             value = Value("number", str(number), number=number, unit=COUNT)
@@ -141,7 +136,6 @@ def _constants(claim: Claim) -> Iterator[Known]:
 
 def totalled(claim: Claim, reply: Reply) -> Iterator[Known]:
     """The sums, means and counts of the evidence's lists."""
-    said = {abs(each.known.value.number) for each in reply.nearest(claim)}
     own = {c.value.number for c in reply.around(claim) if c.line == claim.line}
     for index, total in reply.totals[:_MOST_TOTALS]:
         if total.number == 1 and total.operation == "count" and claim.value.kind == "number":
@@ -157,7 +151,6 @@ def totalled(claim: Claim, reply: Reply) -> Iterator[Known]:
             "rows named": bool(key & claim.stems),
             "rows asked for": bool(key & reply.asked),
             "rows counted": total.operation != "count" and len(cells) in own,
-            "rows said": sum(abs(each.number) in said for each in cells) / (len(cells) or 1),
             "column named": bool(column & label(claim.value)),
             "column asked for": bool(column & reply.asked),
         }

@@ -73,7 +73,8 @@ def _literal(node: ast.expr | None) -> Any:
     if isinstance(node, ast.Name | ast.Attribute):
         return ast.unparse(node)
     if not isinstance(node, ast.Call):
-        return ast.literal_eval(node or "")
+        item = ast.literal_eval(node or "")
+        return item if type(item) is not int or abs(item) < 1e30 else None
     items = [_literal(each) for each in node.args]
     if (name := ast.unparse(node.func)).endswith(("date", "datetime")) and len(items) >= 3:
         return datetime(*items[:5]).isoformat()[: 10 if name.endswith("date") else 16]

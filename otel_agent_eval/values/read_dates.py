@@ -125,8 +125,7 @@ def time_at(text: str, at: int) -> list[Value]:
     found = _CLOCK.match(text, at) or _BARE_HOUR.match(text, at) or _FRENCH_HOUR.match(text, at)
     if not found:
         return []
-    parts = found.groupdict() | ({} if found.re is _CLOCK else {"half": None})
-    hour = int(found[1])
+    parts, hour = found.groupdict(), int(found[1])
     minute = next((int(v) for k, v in parts.items() if k[0] == "m" and v), 0)
     minute += 30 * bool(parts.get("past"))
     half = (parts.get("half") or "").lower()
@@ -143,4 +142,7 @@ def time_at(text: str, at: int) -> list[Value]:
     else:
         hours = [hour, (hour + 12) % 24]
     minutes = tuple(60 * each + minute for each in hours)
-    return [Value("time", found[0], at, found.end(), minutes=minutes)]
+    offset = None
+    if zone := (parts.get("zone") or "").replace("Z", "+0000"):
+        offset = int(f"{zone[0]}1") * (60 * int(zone[1:3]) + int(zone[-2:]))
+    return [Value("time", found[0], at, found.end(), minutes=minutes, offset=offset)]

@@ -43,9 +43,8 @@ def kind_of(unit: Unit) -> str:
 
 def number_at(text: str, at: int) -> Value:
     if both := _HOURS.match(text, at):
-        return Value(
-            "duration", "", at, both.end(), int(both[1]) * 60 + int(both[2]), units.MINUTES
-        )
+        minutes = int(both[1]) * 60 + int(both[2])
+        return Value("duration", "", at, both.end(), minutes, units.MINUTES)
     found = _DIGITS.match(text, at)
     spaced = _SPACED.match(text, at)
     if spaced and _FRENCH.search(text, max(at - 80, 0), at + 80):
@@ -99,11 +98,8 @@ def _with_unit(text: str, start: int, end: int, number: float, decimals: int) ->
     if after and (size := _scale(after, unit)):
         scale, end = size, after.end()
         after = _NEXT.match(text, end)
-    if (
-        after
-        and unit == PLAIN
-        and after[1].lower() in (CENTS - {"minor"}) | _joined(after, "p", "c")
-    ):
+    is_cents = after and (after[1].lower() in CENTS - {"minor"} or after[0].lower() in ("p", "c"))
+    if after and is_cents and unit == PLAIN:
         unit, scale, end = MONEY, scale / 100, after.end()
     elif after and (named := _unit(after)) and (unit == PLAIN or named[0].dimension == "money"):
         unit, end = named
@@ -112,17 +108,13 @@ def _with_unit(text: str, start: int, end: int, number: float, decimals: int) ->
     if hedged := bool(hedge and hedge[1].lower() in HEDGES):
         while number and not decimals and number % (step * 10) == 0:
             step *= 10
-        step *= 1 + (hedge is not None and step > 1 and hedge[1].lower() in ("over", "under"))
+        is_cut = step == 1 and abs(number) >= 100  # "around $2714" for 2714.51
+        step *= 1 + bool(is_cut or (hedge and step > 1 and hedge[1].lower() in ("over", "under")))
     # 4 is no fair rounding of 3.5.
     rounded = hedged or decimals or scale > 1 or abs(number) >= 10 or unit == units.PERCENT
     roughest = 0.25 if unit == units.PERCENT or (hedged and step < 10) else _ROUGHEST
     tolerance = min(step / 2, roughest * abs(number)) * scale if rounded else 0
     return Value(kind_of(unit), text[start:end], start, end, number * scale, unit, tolerance)
-
-
-def _joined(after: re.Match[str], *letters: str) -> set[str]:
-    """The letters, which are units only right after the digits."""
-    return set(letters) if after[0] == after[1] else set()
 
 
 def _scale(after: re.Match[str], unit: Unit) -> float | None:
@@ -141,7 +133,7 @@ def _unit(after: re.Match[str]) -> tuple[Unit, int] | None:
             business, after = business or after[1].lower() in BUSINESS, following
     word = after[1].replace(" ", "")
     unit = UNITS.get({"Mi": "mib", "Go": "gb", "Mo": "mb"}.get(word, word.lower()))
-    if not unit or (word in ("G", "S", "H")) or word in {"s", "d"} - _joined(after, word):
+    if not unit or (word in ("G", "S", "H")) or (word in ("s", "d") and after[0] != word):
         return None
     last = _NEXT.match(text, after.end()) if unit == units.DAYS else None
     if last and last[1].lower() in BUSINESS - {"business", "working"}:

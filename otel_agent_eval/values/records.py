@@ -74,7 +74,8 @@ def _object(result: Structure, data: dict[Any, Any], key: str, record: Record, d
         for name, item in data.items():
             row = result.record(table)
             row.cells += _key_cells(str(name)) or [("", str(name))]
-            _walk(result, item, key if alike else _inherit(key, str(name)), row, depth + 1)
+            # Items share the column that is named before the NUL. Either part may give the unit.
+            _walk(result, item, key if alike else f"{key}\0{name}", row, depth + 1)
         return
     for name, item in data.items():
         record.cells += _key_cells(name := str(name))
@@ -86,11 +87,6 @@ def _key_cells(key: str) -> list[tuple[str, str]]:
     if not re.search(r"\d|(?<![_ ])(?<!to)day$", key):
         return []
     return [("", key), ("", key.replace("_", " "))] if re.search(r"\d_[a-z]", key) else [("", key)]
-
-
-def _inherit(key: str, name: str) -> str:
-    """Items share the column that is named before the NUL. Either part may give the unit."""
-    return f"{key}\0{name}"
 
 
 def _lines(result: Structure, text: str, depth: int) -> None:

@@ -5,9 +5,9 @@ Nearness is a cost in bits: the less likely an operand is to be the one meant, t
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
-from functools import cached_property, lru_cache
+from functools import cached_property
 from math import log2
 
 from otel_agent_eval.values.evidence import Evidence, stems
@@ -37,12 +37,13 @@ class Claim:
 
     @property
     def known(self) -> Known:
-        return Known(self.outcome.value or self.value, self.outcome.sources)
+        record = (self.places[0][0], self.places[0][1].record) if self.places else None
+        return Known(self.outcome.value or self.value, self.outcome.sources, record=record)
 
     @property
     def header(self) -> str:
         """The label of its cell, if it stands in a table's row."""
-        return _header(self.before(60))
+        return found[1] if (found := _HEADER.search(self.before(60))) else ""
 
     @property
     def stems(self) -> frozenset[str]:
@@ -71,11 +72,6 @@ class Claim:
         return self.sentence[self.value.end : self.value.end + characters].lower()
 
 
-@lru_cache(maxsize=1024)
-def _header(before: str) -> str:
-    return found[1] if (found := _HEADER.search(before)) else ""
-
-
 @dataclass
 class Reply:
     evidence: Sequence[Evidence]
@@ -99,13 +95,8 @@ class Reply:
     def mentioned(self, claim: Claim) -> list[Known]:
         """The same, as operands."""
         return [
-            Known(
-                other.known.value,
-                other.outcome.sources,
-                0.4 + 0.45 * log2(rank + 1) + 0.5 * (other.line != claim.line),
-                (other.places[0][0], other.places[0][1].record) if other.places else None,
-            )
-            for rank, other in enumerate(self.nearest(claim))
+            replace(other.known, cost=0.4 + 0.45 * log2(n + 1) + 0.5 * (other.line != claim.line))
+            for n, other in enumerate(self.nearest(claim))
         ]
 
     def facts(self, claim: Claim) -> list[Known]:

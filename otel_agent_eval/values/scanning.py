@@ -40,6 +40,7 @@ _SUFFIX = re.compile(
     r"(?:st|nd|rd|th|er|[xXms])\b|(?:-\d+)?-[A-Za-z]{3}|-\d+(?:\.\d+)?[a-zA-Z]{0,3}$|x\d"
 )
 _RAND = re.compile(r"R(?:\d{1,3}[,.]\d|\d{3}(?![\w-]))")  # R1 and R4471 are ids
+_ISO_PERIOD = re.compile(r"PT(?=\d)(?:(\d{1,4})H)?(?:(\d{1,4})M)?(?:(\d{1,5})S)?\b")
 _DECADE = re.compile(r"(?:1[89]|20)\d0s")
 _ENDING = re.compile(
     r"(?:(?:\bend(?:ing|s|et)|terminad[ao]|termina|terminant|digits|final|末尾|尾号|下4桁)"
@@ -53,6 +54,7 @@ _ORDINAL = re.compile(
 _ITEM = re.compile(r"[.)](?:\s|$)")
 _PREVIOUS_WORD = re.compile(r"(\w+) $")
 _RANGE = re.compile(r" ?(?:[-\u2013~〜]|to|or|and|bis|à|a|e|y|et|und|से) ?")
+_THROUGH = re.compile(r" ?(?:[-\u2013~]|to|through|bis|au?|à) ?")
 _PART = re.compile(r",? ?(?:and |und |et |y |e )?")
 _BRACKETED = "(?<=[(\uff08])[月火水木金土日](?=[)\uff09])"  # a weekday, in Japanese
 _SIXTIETHS = ((units.HOURS, units.MINUTES), (units.MINUTES, units.SECONDS))
@@ -142,6 +144,9 @@ def _read(text: str, token: re.Match[str]) -> list[Value]:
         return _at_digit(text, start)
     if token[0] == "T" and text[start - 1 : start].isdigit():
         return []  # between a date and its time
+    if token[0] == "PT" and (found := _ISO_PERIOD.match(text, start)):
+        minutes = 60 * int(found[1] or 0) + int(found[2] or 0) + int(found[3] or 0) / 60
+        return [Value("duration", "", start, found.end(), minutes, units.MINUTES)]
     found = _ID.match(text, start)
     if found and re.search(r"\d", found[0]) and not _WORDS_AND_NUMBER.fullmatch(found[0]):
         is_currency = units.UNITS.get(token[0].lower(), units.PLAIN).dimension == "money"
@@ -208,9 +213,14 @@ def _at_word(text: str, start: int, end: int) -> list[Value]:
 def _append(values: list[Value], value: Value, plain: str, text: str) -> None:
     """Adds a value, which may complete the last one: "3-5 days", "2 hours 30 minutes"."""
     last = values[-1] if values else None
-    if last and last.kind == "weekday" and plain[last.end : value.start] == " ":
-        if value.kind == "number" and value.text.isdecimal() and 0 < value.number < 32:
+    if last and last.kind == "weekday":
+        gap = plain[last.end : value.start]
+        if gap == " " and value.text.isdecimal() and 0 < value.number < 32:
             value.kind, value.days = "date", (Day(0, 0, int(value.number)),)
+        elif value.kind == "date" and gap in (" ", ", ", " the "):
+            last.unit, last.days = units.LABEL, value.days  # it names that day, and no other
+        elif value.kind == "weekday" and _THROUGH.fullmatch(gap):
+            last.unit = value.unit = units.LABEL
     elif last and last.kind in QUANTITIES and value.kind in QUANTITIES:
         if last.kind == "number" and _RANGE.fullmatch(plain, last.end, value.start):
             if last.number < value.number and value.start - last.end < 5:

@@ -9,6 +9,7 @@ from itertools import combinations
 from otel_agent_eval.values import units
 from otel_agent_eval.values.evidence import Evidence, stems
 from otel_agent_eval.values.read_numbers import kind_of
+from otel_agent_eval.values.units import Unit
 from otel_agent_eval.values.value import QUANTITIES, Value, figure
 from otel_agent_eval.values.vocabulary import VOID
 
@@ -56,7 +57,8 @@ def span(values: Sequence[Value]) -> Total | None:
     dates = [each for each in values if each.kind == "date"]
     if 2 <= len(times) <= 3:
         a, b = times[:2]
-        number, unit = (b.minutes[0] - a.minutes[0]) % 1440, units.MINUTES
+        shift = 0 if a.offset is None or b.offset is None else b.offset - a.offset
+        number, unit = (b.minutes[0] - a.minutes[0] - shift) % 1440, units.MINUTES
     elif len(dates) == 2:
         a, b = dates
         first, last = a.days[0].near(None), b.days[0].near(None)
@@ -71,23 +73,21 @@ def span(values: Sequence[Value]) -> Total | None:
 
 def _of_prose(values: Sequence[Value]) -> Iterator[Total]:
     """A paragraph may list amounts or dates."""
-    columns: dict[tuple[str, units.Unit], dict[int, Value]] = defaultdict(dict)
+    columns: dict[tuple[str, Unit], dict[int, Value]] = defaultdict(dict)
     for value in values:
         if value.context and value.kind not in ("weekday", "number"):
             column = columns[value.kind, value.unit]
             column[len(column)] = value
     for (kind, _), column in columns.items():
         if len(column) > 2:
-            cells, name = list(column.values()), f"{kind}s"
-            yield _total(
-                "count", f"the count of {name}", len(cells), units.COUNT, cells, "", "prose"
-            )
+            cells, text = list(column.values()), f"the count of {kind}s"
+            yield _total("count", text, len(cells), units.COUNT, cells, "", "prose")
             if kind in QUANTITIES:
                 yield from _of_rows([column], list(column), "", "prose")
 
 
 def _of_table(evidence: Evidence, name: str, rows: list[int]) -> Iterator[Total]:
-    columns: dict[tuple[str, units.Unit], dict[int, Value]] = defaultdict(dict)
+    columns: dict[tuple[str, Unit], dict[int, Value]] = defaultdict(dict)
     groups: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
         for value in evidence.by_record[row]:
@@ -100,9 +100,7 @@ def _of_table(evidence: Evidence, name: str, rows: list[int]) -> Iterator[Total]
                 groups[f"{value.field} month"][f"{day.year}-{day.month:02}"].append(row)
         if length := span(evidence.by_record[row]):
             columns["", length.unit].setdefault(row, length)
-        is_logged = any(
-            v.kind in ("date", "time") and v.start < 16 for v in evidence.by_record[row]
-        )
+        is_logged = any((v.days or v.minutes) and v.start < 16 for v in evidence.by_record[row])
         for key, cell in evidence.shape.records[row].cells:
             if key and len(cell) < 40:
                 groups[key][cell].append(row)
@@ -124,9 +122,7 @@ def _of_table(evidence: Evidence, name: str, rows: list[int]) -> Iterator[Total]
     for members, label in subsets.items():
         whole = len(members) == len(rows)
         scope = ("all" if whole else "live") if members == live else ("mixed" if whole else "some")
-        if (len(members) > 1 or (members and name)) and (
-            name or evidence.shape.records[members[0]].cells[:1] or not whole
-        ):
+        if members and (name or (len(members) > 1 and (records[members[0]].cells or not whole))):
             firsts = [v for row in members[:_SHOWN] for v in evidence.by_record[row][:1]]
             text = f"the count of {label or 'rows'}" if whole else f"the count with {label}"
             yield _total("count", text, len(members), units.COUNT, firsts, label, scope)
@@ -159,14 +155,8 @@ def _of_rows(
 
 
 def _total(
-    operation: str,
-    text: str,
-    number: float,
-    unit: units.Unit,
-    operands: Sequence[Value],
-    label: str,
-    scope: str,
+    name: str, text: str, size: float, unit: Unit, cells: Sequence[Value], key: str, scope: str
 ) -> Total:
-    total = Total(kind_of(unit), text, 0, 0, number, unit, key=label)
-    total.operation, total.operands, total.scope = operation, operands, scope
+    total = Total(kind_of(unit), text, 0, 0, size, unit, key=key, operation=name)
+    total.operands, total.scope = cells, scope
     return total

@@ -107,10 +107,7 @@ _FIELDS = {
     for unit, words in (
         (MONEY, "price amount balance cost fee fees subtotal salary revenue premium fare"),
         (COUNT, "qty quantity count"),
-        (
-            LABEL,
-            "id ids zip zipcode postcode phone code last4 four sku ref reference version",
-        ),
+        (LABEL, "id ids zip zipcode postcode phone code last4 four sku ref reference version"),
     )
     for word in words.split()
 }

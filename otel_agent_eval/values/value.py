@@ -55,6 +55,7 @@ class Value:
     other: float | None = None  # the second reading of 1.234
     days: tuple[Day, ...] = ()  # the readings of a date
     minutes: tuple[int, ...] = ()  # the readings of a time, from midnight
+    offset: int | None = None  # a time's minutes ahead of UTC, if it says
     key: str = ""  # an id without its case and punctuation
     spelled: bool = False
     lead: str = ""  # the text just before it, in lower case
@@ -102,7 +103,7 @@ class Outcome:
     working: str | None = None
     sources: Sources = ()
     value: Value | None = None  # as the evidence settles it: with its year, unit or exact size
-    cost: float = 0
+    recipe: tuple[str, ...] = ()  # the operation, and the fields of its operands
 
 
 UNKNOWN = Outcome("unknown")

@@ -112,13 +112,13 @@ EXAMPLES = words("e.g example like as format beispiel z.b exemple ejemplo esempi
 CUES = {
     "sum": words(
         """total totals totaling totalling totaled totalled subtotal sum together altogether
-        combined comes come came add adds adding overall insgesamt gesamt zusammen summe
+        combined both comes come came add adds adding overall insgesamt gesamt zusammen summe
         gesamtbetrag totale somme suma soma कुल 合計 合计 总计 总共 一共"""
     ),
     "difference": words(
         """difference save saves saving savings leaves leaving left remaining remain free
         available spare still owe gap over under by net profit change cheaper more less fewer
-        extra short above below rose fell up down differenz sparen übrig différence reste
+        extra short above below rose fell up down minus differenz sparen übrig différence reste
         diferencia quedan differenza diferença 差額 差额 残り"""
     ),
     "rise": words("up rose rise grew growth more higher increase increased above mehr hausse más"),
@@ -129,6 +129,7 @@ CUES = {
     "each": words("each per apiece split pro je par chacun cada"),
     "of": words("of von des de del du"),
     "time": words("ago since away late early later earlier until overdue ahead old after before"),
+    "limit": words("within maximum minimum least limit allow allows must usually typically"),
     "mean": words("average averaged averaging mean durchschnitt moyenne promedio média औसत 平均"),
 }
 
