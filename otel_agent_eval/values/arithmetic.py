@@ -22,7 +22,7 @@ from otel_agent_eval.values.wording import is_label, label
 # Odds of a fault, in bits.
 SURE = -2.5  # a match with less is taken at once
 ALLOWANCE = 0.4  # the most with which a match counts
-_ACCUSED = 2.2  # the least with which a near miss is wrong
+_ACCUSED = 2.8  # the least with which a near miss is wrong
 _FURTHEST = 0.5  # a result further off than this was not the one meant
 _PLAUSIBLE = 0.1  # how likely a match must be, beside the number being no result at all
 _FAINTEST = 0.05  # the least probability of a computation that is said to be the one meant
