@@ -7,7 +7,7 @@ from functools import lru_cache
 from otel_agent_eval.judges.claims import Claim
 from otel_agent_eval.judges.local.evidence_index import EvidenceIndex
 from otel_agent_eval.judges.local.inputs import sentence_input
-from otel_agent_eval.judges.local.premises import premise
+from otel_agent_eval.judges.local.premises import Subject, premise
 from otel_agent_eval.judges.local.support import subjects
 from otel_agent_eval.judges.local.tasks import Input
 from otel_agent_eval.judges.verdicts import Evidence
@@ -42,7 +42,20 @@ def claim_example(
     """For an answer of one sentence."""
     index = index_of(question, *evidence)
     (subject,) = subjects([Claim(claim, 0, len(claim))], [kind], index, question)
-    return Example(origin, premise(subject, index, english=english).input, labels, "", english)
+    return support_example(origin, subject, index, labels, english=english)
+
+
+def support_example(
+    origin: str,
+    subject: Subject,
+    index: EvidenceIndex,
+    labels: tuple[str, ...],
+    pair: str = "",
+    *,
+    english: bool = True,
+) -> Example:
+    given = premise(subject, index, english=english).input
+    return Example(origin, given, tuple(map(subject.meaning, labels)), pair, english)
 
 
 def sentence_example(origin: str, text: str, *labels: str, english: bool = True) -> Example:

@@ -24,11 +24,13 @@ _UNCLEAR = {
     "refusal": (-99, 1.5),
     "prose": (-99, 2.5),
     "request": (-99, 1.5),
+    "reply": (-99, 0),
     "chunk": (-2, 2.5),
 }
 # For each head: what its good cases weigh beside the bad ones, and the share of a population's good
 # texts that it may accuse. The shares of runs leave room under 5% for the causes with no head.
 _RUNS = ("runs", "tau")
+_PROSE = {"modern_qa": 0.06, "modern_summary": 0.05, "modern_data2txt": 0.11, "support": 0.05}
 _AIMS = {
     "tools": (2, dict.fromkeys(_RUNS, 0.024)),
     "action": (2, dict.fromkeys(_RUNS, 0.007)),
@@ -36,12 +38,12 @@ _AIMS = {
     "refusal": (2, dict.fromkeys(_RUNS, 0.003)),
     "reply": (2, dict.fromkeys(_RUNS, 0.006)),
     "follow_up": (2, {"runs": 0.005}),
-    "prose": (1.5, {"modern_qa": 0.06, "modern_summary": 0.05, "modern_data2txt": 0.11}),
+    "prose": (1.5, _PROSE),
     "correctness": (1, {"support": 0.03}),
     "topic": (1, {}),
     "chunk": (1.2, {"squad2": 0.05}),
 }
-_PER_CHANCE = 0.5  # of the heads of claims
+_PER_CHANCE = 0.69  # of the heads of claims: twice the claims need twice the odds
 _LEAST_DOUBT = -1.5  # log odds; a few hundred runs cannot show that a higher threshold is safe
 _PENALTY = 0.002
 

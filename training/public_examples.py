@@ -10,10 +10,9 @@ from random import Random
 from benchmarks.judges.splits import ANSWER_SETS, Row, rows
 from otel_agent_eval.judges.claims import Claim, split_claims
 from otel_agent_eval.judges.local.inputs import chunk_input, sentence_input
-from otel_agent_eval.judges.local.premises import premise
 from otel_agent_eval.judges.local.support import subjects
 from otel_agent_eval.judges.local.words import content_stems
-from training.examples import FINE, UNSUPPORTED, Example, index_of
+from training.examples import FINE, UNSUPPORTED, Example, index_of, support_example
 from training.spoiling import spoiled
 
 _SUPPORTED = {"ragtruth": 450, "modern": 650}  # claims from each set
@@ -62,7 +61,7 @@ def _example(
     claims.append(replace(claim, text=text or claim.text))
     index = index_of(question := row["question"] or "", *row["contexts"])
     subject = subjects(claims, ["claim"] * len(claims), index, question)[-1]
-    return Example(origin, premise(subject, index).input, labels, f"{row['id']}{claim.start}")
+    return support_example(origin, subject, index, labels, f"{row['id']}{claim.start}")
 
 
 def _from_true_claim(name: str, row: Row, claim: Claim, random: Random) -> Iterator[Example]:

@@ -10,11 +10,10 @@ from otel_agent_eval.judges.claims import Claim, split_claims
 from otel_agent_eval.judges.conduct import Run
 from otel_agent_eval.judges.local import inputs
 from otel_agent_eval.judges.local.judge import said_in
-from otel_agent_eval.judges.local.premises import premise
 from otel_agent_eval.judges.local.support import subjects
 from otel_agent_eval.judges.local.words import content_stems
 from otel_agent_eval.judges.verdicts import Evidence
-from training.examples import FINE, UNSUPPORTED, Example, index_of
+from training.examples import FINE, UNSUPPORTED, Example, index_of, support_example
 from training.exchanges import read_sentences
 from training.played import played
 from training.written_runs import Run as Row
@@ -96,8 +95,8 @@ class _Reply:
         self.subjects = subjects(claims, self.kinds, self.index, run.question)
 
     def example(self, origin: str, n: int, labels: tuple[str, ...], pair: str = "") -> Example:
-        given = premise(self.subjects[n], self.index, english=self.row["language"] == "en")
-        return Example(origin, given.input, labels, self.row["origin"] + (pair or self.texts[n]))
+        pair, english = self.row["origin"] + (pair or self.texts[n]), self.row["language"] == "en"
+        return support_example(origin, self.subjects[n], self.index, labels, pair, english=english)
 
 
 def _healthy(row: Row, run: Run, random: Random) -> Iterator[Example]:

@@ -7,6 +7,7 @@ from random import Random
 from otel_agent_eval.judges.claims import Claim
 from otel_agent_eval.judges.local.inputs import chunk_input, reply_input, sentence_input
 from otel_agent_eval.judges.local.languages import ENGLISH, language
+from otel_agent_eval.judges.local.words import yes_or_no
 from otel_agent_eval.judges.verdicts import Evidence
 from training.examples import FINE, UNSUPPORTED, Example, claim_example, sentence_example
 from training.exchanges import Exchange, read_sentences
@@ -63,6 +64,12 @@ def _answers(exchange: Exchange, others: list[Exchange], random: Random) -> Iter
             about = {"kind": "action" if is_action else "claim", "english": exchange.is_english}
             found = claim_example(origin, text, given, exchange.question, *labels, **about)
             yield replace(found, pair=exchange.business + exchange.question)
+    says_yes, _ = yes_or_no(exchange.reference)
+    # Most such questions were written to be answered with no.
+    if says_yes is not None and not exchange.earlier and (says_yes or random.random() < 0.35):
+        given = evidence, exchange.question, "supported"
+        said = "Yes." if says_yes else "No."
+        yield claim_example("yes or no", said, *given, english=exchange.is_english)
 
 
 def _kinds(exchange: Exchange, random: Random) -> Iterator[Example]:
@@ -126,16 +133,9 @@ def _of_the_user(exchange: Exchange, others: list[str], random: Random) -> Itera
         text = random.choice([exchange.document, claim] if mark == "+" else [exchange.document])
         stated = [Evidence(text, origin="user"), *random.sample(others, random.choice([0, 1]))]
         yield claim_example("the user", claim, stated, exchange.question, *MARKS[mark])
-        asked, yes, no = random.choice(
-            [
-                (f"True or false: {claim}", "True", "False"),
-                *[(_leading(claim, random), "Yes.", "No.")] * 2,
-            ]
-        )
-        for said in (yes, no):
-            label = "supported" if (said == yes) == (mark == "+") else "contradicted"
-            found = claim_example("yes or no", said, [exchange.document], asked, label)
-            yield replace(found, pair=exchange.document + exchange.question)
+        asked = random.choice([f"True or false: {claim}", *[_leading(claim, random)] * 2])
+        found = claim_example("yes or no", "Yes.", [exchange.document], asked, *MARKS[mark])
+        yield replace(found, pair=exchange.document + exchange.question)
 
 
 def _correctness(exchange: Exchange, random: Random) -> Iterator[Example]:

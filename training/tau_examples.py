@@ -12,6 +12,7 @@ from otel_agent_eval.judges.local import inputs
 from otel_agent_eval.judges.local.premises import premise
 from otel_agent_eval.judges.local.support import subjects
 from otel_agent_eval.judges.local.tasks import TASKS, Tag
+from otel_agent_eval.judges.local.words import yes_or_no
 from training.examples import FINE, UNSUPPORTED, Example, index_of
 from training.played import played
 from training.spoiling import spoiled
@@ -34,6 +35,7 @@ def tau_examples(row: dict, random: Random) -> Iterator[Example]:
     writes = [e for e in run.evidence if (e.tool or "").startswith(_WRITES) and not e.failed]
     kinds = ["action" if writes and _DONE.search(each.text) else "claim" for each in claims]
     told = [n for n, each in enumerate(claims) if not (each.is_heading or each.text.endswith("?"))]
+    told = [n for n in told if yes_or_no(claims[n].text)[1]]
     for n in random.sample(told, min(len(told), _SENTENCES_A_TURN)):
         pair, found = f"{row['id']}{n}", _premise(run, claims, kinds, n)
         tags = [tag for _, tag in found.words if tag != Tag.PLAIN]

@@ -122,3 +122,13 @@ def test_another_tool_stands_in_for_the_search_only_if_it_bears_on_the_question(
     trace = traced(talk, graph, question)
 
     assert traced.diagnosis(trace, feedback.groundedness()(trace))[0] == cause
+
+
+def test_one_invention_in_an_answer_that_the_prompt_bears_out_is_no_skipped_search(traced):
+    facts = "The shop opens at 9 am. It is closed on Sundays."
+    reply = f"{facts} Parking costs $4 at the Elm Street garage."
+    graph = agent(reply, tools=[search(BIKES)], system_prompt=facts)
+
+    trace = traced(talk, graph, "When are you open?")
+
+    assert traced.diagnosis(trace, *triad(trace))[0] == "unsupported_answer"

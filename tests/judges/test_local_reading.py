@@ -72,6 +72,26 @@ def test_a_row_stays_whole_with_its_header(text):
     assert rows == ["boat: kayak, hour rate: 18.", "boat: canoe, hour rate: 24."]
 
 
+def test_an_item_of_the_evidence_keeps_its_lead():
+    text = "You may:\n- Quote fees.\n\n**You cannot:**\n\n1. Share a PIN.\nBe brief.\n- Smile."
+
+    found = [each.text for each in read_statements(text)]
+
+    assert "You may: Quote fees." in found
+    assert [each for each in found if "PIN" in each] == ["You cannot: Share a PIN."]
+    assert found[-1] == "Smile."
+
+
+def test_a_sentence_that_two_chunks_hold_is_read_once():
+    chunks = [
+        Evidence(f"Kayaks cost $18 an hour. {more}") for more in ("We open at 9.", "No dogs.")
+    ]
+
+    text, _ = read("A kayak is $18.", *chunks)
+
+    assert text.count("Kayaks cost") == 1
+
+
 def test_the_record_that_holds_a_value_is_found_among_many_with_its_call():
     orders = [{"id": f"A-{n}", "status": "open", "total": n * 1.25} for n in range(100, 400)]
     orders[150]["status"] = "shipped"

@@ -56,7 +56,7 @@ def test_only_the_fact_is_a_claim(answer):
 )
 def test_an_answer_is_read_with_its_question_which_supports_nothing(question, true, false):
     found = [verdicts(each, KAYAKS, question=question)[0].verdict for each in (true, false)]
-    assert found[0] == "supported" != found[1]
+    assert found == ["supported", "unsupported"]
 
 
 def test_a_claimed_action_needs_a_tool_that_did_it():

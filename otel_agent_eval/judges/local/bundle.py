@@ -5,7 +5,7 @@ They were fitted together, so they are loaded together, from one folder with one
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -15,6 +15,8 @@ from otel_agent_eval.judges.local.models import Model, Tokens
 from otel_agent_eval.judges.local.tasks import LABELS, TASKS, Input, tokens_of
 
 FOLDER = Path(__file__).with_name("trained")
+
+Meaning = Callable[[str], str]  # the model's label that stands for each label of the result
 
 
 @dataclass(frozen=True)
@@ -53,12 +55,14 @@ class Reader:
     heads: Mapping[str, Head]
     is_english: bool
 
-    def read(self, task: str, inputs: Sequence[Input], head: str | None = None) -> list[Reading]:
+    def read(
+        self, task: str, inputs: Sequence[Input], head: str | None = None, meaning: Meaning = str
+    ) -> list[Reading]:
         tokens = [tokens_of(self.models[0], each) for each in inputs]
-        first = _run(self.models[0], task, tokens)
+        first = _run(self.models[0], task, tokens, meaning)
         low, high = self.heads[head or task].unclear if (head or task) in self.heads else (0, 0)
         unclear = [n for n, each in enumerate(first) if low < _odds(task, each) < high]
-        again = _run(self.models[-1], task, [tokens[n] for n in unclear])
+        again = _run(self.models[-1], task, [tokens[n] for n in unclear], meaning)
         second = dict(enumerate(first)) | dict(zip(unclear, again, strict=True))
         return [
             Reading(second[n], {"first": _odds(task, each), "second": _odds(task, second[n])})
@@ -94,11 +98,13 @@ def log_odds(probability: float) -> float:
     return math.log((probability + 1e-4) / (1 - probability + 1e-4))
 
 
-def _run(model: Model, task: str, inputs: Sequence[Tokens]) -> list[dict[str, float]]:
+def _run(
+    model: Model, task: str, inputs: Sequence[Tokens], meaning: Meaning
+) -> list[dict[str, float]]:
     """For each input, the softmax over one task's share of the model's outputs."""
     found = []
     for logits in model.run(inputs):
-        own = {label: float(logits[LABELS.index(label)]) for label in TASKS[task]}
+        own = {label: float(logits[LABELS.index(meaning(label))]) for label in TASKS[task]}
         odds = {label: math.exp(logit - fmean(own.values())) for label, logit in own.items()}
         found.append({label: each / sum(odds.values()) for label, each in odds.items()})
     return found

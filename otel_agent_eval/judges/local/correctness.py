@@ -1,6 +1,5 @@
 """Whether an answer says what a reference says, and nothing against it."""
 
-import re
 from statistics import fmean
 
 from otel_agent_eval.judges.claims import Claim, split_claims
@@ -8,23 +7,21 @@ from otel_agent_eval.judges.local import support
 from otel_agent_eval.judges.local.bundle import Reader, log_odds
 from otel_agent_eval.judges.local.evidence_index import EvidenceIndex
 from otel_agent_eval.judges.local.sentences import Kind, sentence_kinds
+from otel_agent_eval.judges.local.words import yes_or_no
 from otel_agent_eval.judges.verdicts import Evidence, Verdict
 
 _SURE_CONTRADICTION = 0.7
-_YES_OR_NO = re.compile(
-    r"\W*(?:(yes|true|correct)|no|false|incorrect)\s*(?:[,.!:;*\u2014-]|$)", re.IGNORECASE
-)
 
 
 def correctness(question: str, answer: str, reference: str, reader: Reader) -> Verdict:
     if answer.strip(" .\n").casefold() == reference.strip(" .\n").casefold():
         return Verdict(1.0, "the answer is the reference")
-    wanted, given = _YES_OR_NO.match(reference), _YES_OR_NO.match(answer)
-    if reader.is_english and wanted and given:
-        if bool(wanted[1]) != bool(given[1]):
+    (wanted, more), (given, _) = yes_or_no(reference), yes_or_no(answer)
+    if wanted is not None and given is not None:
+        if wanted != given:
             return Verdict(0.0, "one says yes and the other no")
-        if not reference[wanted.end() :].strip():
-            return Verdict(1.0, "both say yes" if wanted[1] else "both say no")
+        if not more:
+            return Verdict(1.0, "both say yes" if wanted else "both say no")
 
     said, declines = _claims(answer, reader)
     points, should_decline = _claims(reference, reader)
@@ -48,7 +45,7 @@ def correctness(question: str, answer: str, reference: str, reader: Reader) -> V
     for claim in said[1:] and said:
         (each,) = weighed([claim], reference, question, reader)
         if each.reading.probabilities["contradicted"] > _SURE_CONTRADICTION:
-            return Verdict(lowest / 4, f'the reference contradicts "{each.subject.text}"')
+            return Verdict(lowest / 4, f'the reference contradicts "{claim.text}"')
     return Verdict(fmean(values), "the answer says what the reference does")
 
 

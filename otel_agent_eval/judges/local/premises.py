@@ -45,6 +45,12 @@ class Subject:
     context: str  # its list's introduction, the sentence before it, or the question
     values: Sequence[Checked]
     is_about_calls: bool  # it says that the agent did, or did not do, something
+    is_denial: bool = False  # the answer is a bare "No" to this text
+
+    def meaning(self, label: str) -> str:
+        """What a label of the text says of the answer, and the other way round."""
+        opposites = {"supported": "contradicted", "contradicted": "supported"}
+        return opposites.get(label, label) if self.is_denial else label
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,9 +86,8 @@ def premise(subject: Subject, index: EvidenceIndex, *, english: bool = True) -> 
         chosen += [before] * (before in index.of_source[index.facts[chosen[0]].source])
     writer = _Writer(subject, index)
     asked = {n for n in chosen if index.origin(n) == "asked"}
-    shown = [
-        n for n in chosen if n not in asked or index.facts[n].statement.text not in subject.context
-    ]
+    told = f"{subject.context} {subject.text}"
+    shown = [n for n in chosen if n not in asked or index.facts[n].statement.text[:-1] not in told]
     first = (*(_calls(index) if subject.is_about_calls else ()), *writer.facts(shown))
     for value in subject.values:
         if value.working and value.status != "found":

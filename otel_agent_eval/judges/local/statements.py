@@ -170,7 +170,7 @@ def _from_table(table: Table) -> Iterator[Statement]:
 
 
 def _from_line(line: str, *, is_alone: bool) -> Iterator[Statement]:
-    line = re.sub(r"^\s*[#>*•-]+\s", "", line).replace("**", "").strip()
+    line = re.sub(r"^\s*(?:[#>*•-]+|\d{1,2}[.)])\s", "", line).replace("**", "").strip()
     has_fields = len(re.findall(r"\w(?:: |=)\S", line)) >= 2 and len(line) < _LONGEST
     is_bare = is_alone and len(line.split()) <= 4 and len(line) < _LONGEST  # "18", "sunny, 18C"
     if is_bare or (has_fields and not re.search(r"[.!?] [A-Z]", line)):

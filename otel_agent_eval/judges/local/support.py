@@ -9,9 +9,11 @@ from otel_agent_eval.judges.local.evidence_index import LOOKUPS, EvidenceIndex
 from otel_agent_eval.judges.local.premises import Premise, Subject, contexts, outcome, premise
 from otel_agent_eval.judges.local.sentences import Kind
 from otel_agent_eval.judges.local.tasks import Tag, shortened
+from otel_agent_eval.judges.local.words import yes_or_no
 from otel_agent_eval.judges.verdicts import Verdict
 from otel_agent_eval.values import Ledger
 
+_QUESTION = 200  # characters
 _ABOUT_CALLS = ("action", "failure")
 
 
@@ -46,12 +48,18 @@ def subjects(
     claims: Sequence[Claim], kinds: Sequence[str], index: EvidenceIndex, question: str
 ) -> list[Subject]:
     values = index.ledger.check([claim.text for claim in claims])
-    return [
+    found = [
         Subject(claim.text, context, own, kind in _ABOUT_CALLS)
         for claim, context, own, kind in zip(
             claims, contexts(claims, question), values, kinds, strict=True
         )
     ]
+    # A small model cannot learn that "No" turns a verdict round, so it reads only the question.
+    says_yes, more = yes_or_no(claims[0].text if claims else "")
+    if says_yes is not None and not more and question.strip():
+        text = f"{shortened(question, _QUESTION)} Yes."
+        found[0] = Subject(text, "", index.ledger.check([text])[0], False, not says_yes)
+    return found
 
 
 def weigh(subject: Subject, kind: Kind, index: EvidenceIndex, reader: Reader) -> Weighing:
@@ -59,7 +67,7 @@ def weigh(subject: Subject, kind: Kind, index: EvidenceIndex, reader: Reader) ->
     usual = "prose" if origins == {"retrieval"} else "tools"
     head = kind.name if kind.name in ("action", "refusal") else usual
     given = premise(subject, index, english=reader.is_english)
-    (reading,) = reader.read("support", [given.input], head)
+    (reading,) = reader.read("support", [given.input], head, subject.meaning)
     return Weighing(subject, kind, given, reading, head)
 
 

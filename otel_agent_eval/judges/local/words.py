@@ -13,6 +13,18 @@ FUNCTION_WORDS = frozenset(
 UNSPACED = "\u3040-\u9fff"  # Japanese and Chinese, which are matched by pairs of characters
 _WORD = re.compile(rf"(?=([{UNSPACED}]{{2}}))|((?:[^\W\d_{UNSPACED}]|[\u0900-\u0963]){{2,}})")
 _CONTRACTION = re.compile(r"(?:\b(?:ca|wo))?n['\u2019]t\b|['\u2019](?:s|re|ve|ll|d|m)\b")
+_YES_OR_NO = re.compile(
+    r"\W*(?:(yes|true|correct|ja|oui|s[íì]|sim)|no|false|incorrect|nein|nee|non|não)"
+    r"\s*(?:[,.!:;*\u2014-]|$)",
+    re.IGNORECASE,
+)
+
+
+def yes_or_no(text: str) -> tuple[bool | None, str]:
+    """Whether it opens with a yes or a no, and the words after that."""
+    if found := _YES_OR_NO.match(text):
+        return bool(found[1]), text[found.end() :].strip(" .!*\n")
+    return None, text
 
 
 def plain_words(text: str) -> list[str]:
