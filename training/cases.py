@@ -14,6 +14,7 @@ from otel_agent_eval.judges.local import conduct, correctness, relevance, suppor
 from otel_agent_eval.judges.local.bundle import Reader
 from otel_agent_eval.judges.local.judge import said_in
 from otel_agent_eval.judges.local.sentences import sentence_kinds
+from otel_agent_eval.judges.local.words import yes_or_no
 from otel_agent_eval.judges.verdicts import Evidence
 from training.examples import index_of
 from training.exchanges import Exchange, read_exchanges
@@ -39,11 +40,12 @@ class Collector:
 
     def cases(self) -> Iterator[Case]:
         yield from self._runs()
-        for row in solved_turns(self.folder, "fit", int(500 * self.scale)):
-            yield from self._healthy("tau", row, played(row))
-        yield from self._public()
-        yield from self._passages()
         yield from self._exchanges()
+        if self.reader.is_english:
+            for row in solved_turns(self.folder, "fit", int(500 * self.scale)):
+                yield from self._healthy("tau", row, played(row))
+            yield from self._public()
+            yield from self._passages()
 
     def _runs(self) -> Iterator[Case]:
         shared = [row for row in rows(self.folder, "agent_runs", "fit") if not row["fault"]]
@@ -130,7 +132,7 @@ class Collector:
                     yield from self._claims(name, row["id"], *given, good=bool(label))
 
     def _passages(self) -> Iterator[Case]:
-        for name, count in (("squad2", 70), ("trec_dl", 60), ("clapnq", 20)):
+        for name, count in (("squad2", 120), ("trec_dl", 80), ("clapnq", 40)):
             for label in (1, 0):
                 for row in sample(
                     self.folder, name, "fit", label=label, size=int(count * self.scale)
@@ -139,6 +141,10 @@ class Collector:
                     chunk = row.get("context") or row["contexts"][0]
                     signals = relevance.chunk_signals(query, chunk, self.reader)
                     yield Case("chunk", signals, bool(label), name, row["id"])
+        for row in (r for r in rows(self.folder, "helpdesk", "fit") if r["language"] == "en"):
+            for chunk, label in zip(row["contexts"], row["context_relevant"], strict=True):
+                signals = relevance.chunk_signals(row["question"], chunk, self.reader)
+                yield Case("chunk", signals, bool(label), "helpdesk", row["id"])
 
     def _exchanges(self) -> Iterator[Case]:
         exchanges = [e for e in read_exchanges("fit") if e.is_english == self.reader.is_english]
@@ -151,7 +157,7 @@ class Collector:
             for chunk in (each.document, *others[:2], *missed):
                 signals = relevance.chunk_signals(each.question, chunk, self.reader)
                 good, about = chunk == each.document, ("support", each.question)
-                yield from [Case("chunk", signals, good, *about)] * (1 + 2 * good)
+                yield Case("chunk", signals, good, *about)
                 yield Case("topic", {"match": signals["match"]}, chunk not in others, *about)
             strays = [a for o in exchanges if o.document in others for a in o.marked("+")]
             for answer, good in ((each.marked("+=")[0], True), (self.random.choice(strays), False)):
@@ -171,7 +177,9 @@ class Collector:
                 continue
             yield Case("", {}, good, "support", name)
             yield from self._claims("support", name, answer, evidence, question, good=good)
-            if mark in "+=-~" and exchange.has_answer:
+            # A true answer need not give the figure that follows a reference's yes or no.
+            is_plain = exchange.has_answer and yes_or_no(reference)[0] is None
+            if is_plain and mark in ("=~" if exchange.marked("=") else "+-"):
                 point = Claim(reference, 0, len(reference))
                 (found,) = correctness.weighed([point], answer, question, self.reader)
                 yield Case("correctness", correctness.said_signals(found), good, "support", name)

@@ -81,7 +81,7 @@ def score_replies(rows, folder, show_misses):
         if got:
             precision[f"precision: {got}"][got == wanted] += 1
         counts["replies that could not be used"][score.status != "ok"] += 1
-        answered = (folder / "prompts" / name).read_text("utf-8")
+        answered = (folder / "prompts" / name).read_bytes().decode()
         counts["prompts that have changed since"][prompts[:1] != [answered]] += 1
         if show_misses and (got != wanted or score.status != "ok"):
             print(f"{name} {row['id']}: {got}, not {wanted}: {score.reason}")

@@ -69,7 +69,7 @@ def unsupported(scores: Sequence[Score]) -> list[Unsupported]:
 
 def _is_unsupported(claim: Row) -> bool:
     if verdict := text(claim, "verdict"):
-        return verdict == "unsupported"
+        return verdict == "unsupported" and not claim.get("borderline")
     return (support := number(claim, "support")) is not None and support < THRESHOLD
 
 

@@ -272,7 +272,11 @@ def _row(
         "span_id": source.span.span_id if source and source.span else None,
         "written_by": writer and writer.span_id,
     }
-    optional = {"reason": verdict.reason, "action": verdict.action}
+    optional = {
+        "reason": verdict.reason,
+        "action": verdict.action,
+        "borderline": verdict.borderline,
+    }
     return row | {key: value for key, value in optional.items() if value}
 
 

@@ -38,6 +38,7 @@ class Verdict:
     contradicted: bool = False  # of a claim: the evidence says otherwise, and is not just silent
     refusal: bool = False  # of an answer's relevance: it declines, or says that it does not know
     action: bool = False  # of a claim: it says that the agent has done something
+    borderline: bool = False  # of an unsupported claim: it is marked, but leads to no finding
 
     def __post_init__(self) -> None:
         if self.value is not None and not 0 <= self.value <= 1:

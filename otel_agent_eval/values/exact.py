@@ -1,4 +1,4 @@
-"""What needs no weighing: an equation that the reply writes out, and a remainder of 0."""
+"""What needs no weighing: an equation that the reply writes out, its total, and a remainder of 0."""
 
 import re
 from itertools import combinations
@@ -42,6 +42,21 @@ def equation(claim: Claim, reply: Reply) -> Outcome | None:
     is_sure = value.kind == "amount" and value.unit in [each.value.unit for each in operands]
     wrong = Outcome("wrong", f"{working}, not {shown(value.number, value)}", sources)
     return wrong if is_sure and not claim.hedged else None
+
+
+def total(claim: Claim, reply: Reply) -> Outcome | None:
+    """An amount that the evidence holds by chance, in a sentence that gives its parts."""
+    own = [c for c in reply.around(claim) if c.line == claim.line and c.value.kind == "amount"]
+    parts = [each.known for each in own if each is not claim and each.verified]
+    numbers, value = [each.value.number for each in parts], claim.value
+    if (
+        value.kind != "amount"
+        or sum(map(bool, numbers)) < 2
+        or abs(sum(numbers) - value.number) > 1e-6
+    ):
+        return None
+    working = f"{' + '.join(map(figure, numbers))} is {shown(value.number, value)}"
+    return Outcome("derived", working, sources_of(*parts, claim.known), value)
 
 
 def nothing_left(claim: Claim, reply: Reply) -> Outcome | None:

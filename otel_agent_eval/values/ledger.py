@@ -8,7 +8,7 @@ from datetime import date
 from otel_agent_eval.values import arithmetic, dates, lookup
 from otel_agent_eval.values.counts import miscount
 from otel_agent_eval.values.evidence import read
-from otel_agent_eval.values.exact import equation, nothing_left
+from otel_agent_eval.values.exact import equation, nothing_left, total
 from otel_agent_eval.values.reply import Claim, Reply
 from otel_agent_eval.values.scanning import scan
 from otel_agent_eval.values.value import NAMES, QUANTITIES, Outcome, Sources, Status, Value
@@ -95,6 +95,8 @@ def _settle(reply: Reply) -> None:
             claim.outcome = dates.named_day(claim, reply) or claim.outcome
         elif claim.value.kind == "duration":
             claim.outcome = dates.from_now(claim, reply) or claim.outcome
+        elif claim.outcome.status == "found":
+            claim.outcome = total(claim, reply) or claim.outcome
     for claim in open_:
         if claim.outcome.status == "unknown" and not _may_be_no_claim(claim, reply):
             alike = [each for each in reply.around(claim) if each.value.kind == claim.value.kind]

@@ -76,6 +76,13 @@ def test_one_score_may_accuse_values_that_overlap():
     assert causes(reporting(*found)).count("invented_argument") == 2
 
 
+def test_a_borderline_claim_leads_to_no_finding():
+    claim = {"claim": "It ships today."}
+
+    assert "unsupported_answer" in causes(grounded(claim))
+    assert "unsupported_answer" not in causes(grounded(claim | {"borderline": True}))
+
+
 def test_a_false_success_is_not_also_an_unsupported_answer():
     lie = "I've refunded your order."
 

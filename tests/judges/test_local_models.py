@@ -45,9 +45,9 @@ def test_the_networks_give_what_transformers_gives(model, texts, expected):
 @pytest.mark.parametrize(
     ("model", "expected"),
     [
-        (SMALL, [0.32, -1.25, 0.24, 0.33]),
-        (LARGE, [-0.39, 0.02, -0.64, 1.3]),
-        (MULTILINGUAL, [0.97, -1.43, 0.61, -0.09]),
+        (SMALL, [0.19, -1.83, 0.43, 0.54]),
+        (LARGE, [-0.05, -0.44, -0.17, 0.46]),
+        (MULTILINGUAL, [0.65, -1.99, 1.51, -0.9]),
     ],
 )
 def test_a_merged_adapter_gives_what_it_gave_in_training(model, expected):

@@ -6,6 +6,7 @@ import otel_agent_eval as oae
 from otel_agent_eval import feedback
 from otel_agent_eval.judges.claims import split_claims
 from otel_agent_eval.judges.factory import as_judge
+from otel_agent_eval.judges.local.bundle import Head
 from otel_agent_eval.judges.verdicts import Evidence
 
 pytestmark = pytest.mark.quick
@@ -77,6 +78,28 @@ def test_only_evidence_on_the_same_matter_contradicts():
         assert (silent.verdict, silent.contradicted) == ("unsupported", False)
 
 
+@pytest.mark.parametrize(
+    ("evidence", "answer"),
+    [
+        ("The cafe serves cake until 5 pm.", "The night ferry leaves at 23:15."),
+        ('{"temp_c": -4}', "It is 4°C."),
+        ("A ticket costs €40.", "A ticket costs $40."),
+        ('{"now": "2026-06-09", "refund_until": "2026-06-01"}', "You can still get a refund."),
+        (KAYAKS, "Remember to bring the $60 deposit in cash."),
+    ],
+)
+def test_a_figure_or_a_time_that_the_evidence_does_not_give_is_accused(evidence, answer):
+    (found,) = verdicts(answer, evidence, question="What should I know?")
+    assert (found.verdict, found.borderline) == ("unsupported", False)
+
+
+def test_a_longer_answer_needs_more_doubt_and_a_finding_more_still():
+    head = Head({}, accuse_below=0.3, per_chance=0.35, borderline=0.7)
+    assert head.accuses(0.2)
+    assert not head.accuses(0.2, chances=12)
+    assert not head.accuses(0.2, margin=head.borderline)
+
+
 def test_right_arithmetic_is_supported_and_wrong_arithmetic_is_not():
     right, wrong = (
         verdicts(f"For 3 hours that comes to ${total}.", KAYAKS, question="Total for 3 hours?")[0]
@@ -142,6 +165,11 @@ def test_a_follow_up_is_read_in_its_conversation():
     ("reference", "right", "wrong"),
     [
         ("$2.5 million", "It cost USD 2,500,000.", "It cost £2.5 million."),
+        (
+            "$95",
+            "It cost $95: $30 for the boat and $65 for the guide.",
+            "It cost $105: $30 for the boat and $65 for the guide.",
+        ),
         ("The sources do not say.", "I couldn't find the cost.", "It cost $2 million."),
     ],
 )

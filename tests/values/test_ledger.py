@@ -156,6 +156,14 @@ def test_what_is_no_claim_is_left_out(sentence):
     assert check({}, sentence) == {}
 
 
+def test_a_total_that_is_also_another_price_is_shown_as_the_sum():
+    prices = {"kayak": "$18", "canoe": "$24", "dinghy": "$42"}
+
+    found = check(prices, "That is $42: $18 for the kayak and $24 for the canoe.")
+
+    assert (found["$42"].working, found["$18"].status) == ("18 + 24 is 42", "found")
+
+
 def test_dates_are_spelled_with_their_place_in_time():
     ledger = Ledger([TODAY])
     text = "2026-03-02, 2026-03-03, 2026-03-04T09:30:00Z, 2026-03-17 10:00-11:00, INV-2026-03-05"

@@ -29,14 +29,15 @@ class Head:
     per_chance: float = 0  # what each doubling of the chances takes off that, in log odds
     # The second model reads only what the first gives log odds in this range.
     unclear: Sequence[float] = (0, 0)
+    borderline: float = 0  # an accusation this near its boundary, in log odds, leads to no finding
 
     def value(self, signals: Mapping[str, float]) -> float:
         weighed = (weight * signals.get(name, 0) for name, weight in self.weights.items())
         return 1 / (1 + math.exp(-self.weights["intercept"] - sum(weighed)))
 
-    def accuses(self, value: float, chances: int = 1) -> bool:
+    def accuses(self, value: float, chances: int = 1, margin: float = 0) -> bool:
         boundary = log_odds(self.accuse_below) - self.per_chance * math.log2(max(chances, 1))
-        return log_odds(value) < boundary
+        return log_odds(value) < boundary - margin
 
 
 @dataclass(frozen=True)

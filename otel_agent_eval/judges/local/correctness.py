@@ -1,5 +1,6 @@
 """Whether an answer says what a reference says, and nothing against it."""
 
+from dataclasses import replace
 from statistics import fmean
 
 from otel_agent_eval.judges.claims import Claim, split_claims
@@ -9,6 +10,7 @@ from otel_agent_eval.judges.local.evidence_index import EvidenceIndex
 from otel_agent_eval.judges.local.sentences import Kind, sentence_kinds
 from otel_agent_eval.judges.local.words import yes_or_no
 from otel_agent_eval.judges.verdicts import Evidence, Verdict
+from otel_agent_eval.values import Checked
 
 _SURE_CONTRADICTION = 0.7
 
@@ -43,7 +45,7 @@ def correctness(question: str, answer: str, reference: str, reader: Reader) -> V
         return Verdict(min(fmean(values), 0.49), reason, unsure=not head.accuses(lowest))
     # An answer of several claims may give the reference and also deny it.
     for claim in said[1:] and said:
-        (each,) = weighed([claim], reference, question, reader)
+        (each,) = weighed([claim], reference, question, reader, may_derive=True)
         if each.reading.probabilities["contradicted"] > _SURE_CONTRADICTION:
             return Verdict(lowest / 4, f'the reference contradicts "{claim.text}"')
     return Verdict(fmean(values), "the answer says what the reference does")
@@ -56,12 +58,20 @@ def said_signals(found: support.Weighing) -> dict[str, float]:
 
 
 def weighed(
-    claims: list[Claim], text: str, question: str, reader: Reader
+    claims: list[Claim], text: str, question: str, reader: Reader, *, may_derive: bool = False
 ) -> list[support.Weighing]:
     """The claims against a text as their only evidence."""
     index = EvidenceIndex([Evidence(text)], question)
     subjects = support.subjects(claims, ["claim"] * len(claims), index, question)
+    if not may_derive:
+        subjects = [replace(s, values=list(map(_as_said, s.values))) for s in subjects]
     return [support.weigh(each, Kind("claim", 1), index, reader) for each in subjects]
+
+
+def _as_said(value: Checked) -> Checked:
+    """An answer that gives $30 and $65 has not said $95. It may say it in another unit."""
+    is_computed = value.status == "derived" and len(value.sources) > 1
+    return replace(value, status="unknown", working=None, sources=()) if is_computed else value
 
 
 def _claims(text: str, reader: Reader) -> tuple[list[Claim], bool]:

@@ -33,6 +33,7 @@ _MOST_CALLS = 8
 _MOST_EMBEDDED = 40  # facts
 _REFERS_BACK = re.compile(r"(?:It|Its|They|Their|He|She|His|Her|This|These|That)\b")
 _YEAR_OR_WEEK = re.compile(r"\b20\d\d\b|week")
+_READS = re.compile(r"(?:get|list|search|find|read|look ?up|check|fetch|query|show|view)\b")
 _OPAQUE = re.compile(r"\w*\d{5}|\b(?:id|url|uuid|etag|cursor):")
 _STATE = re.compile(r"(?:status|state|error|reason|message)\b.*:|: (?:yes|no|none)$")
 
@@ -113,14 +114,16 @@ def _calls(index: EvidenceIndex) -> Iterator[tuple[str, Tag]]:
 
 
 def _calls_meant(subject: Subject, index: EvidenceIndex) -> dict[int, float]:
-    """An action is most often the turn's last call, or one that is named like it."""
+    """An action is most often the turn's last call that may write, or one that is named like it."""
     calls = [n for n, fact in enumerate(index.facts) if fact.is_call]
+    names = {n: spaced(index.evidence[index.facts[n].source].tool or "") for n in calls}
     recent = [n for n in calls if index.origin(n) != "earlier_turn"]
+    writes = [n for n in recent if not _READS.match(names[n])]
     said, found = set(content_stems(subject.text)), dict.fromkeys(calls, 0.0)
     for number in calls:
-        item = index.evidence[index.facts[number].source]
-        found[number] += 6 * len(said.intersection(content_stems(spaced(item.tool or ""))[:1]))
-        found[number] += 4 * (number in recent) + 4 * (number in (recent or calls)[-1:])
+        found[number] += 6 * len(said.intersection(content_stems(names[number])[:1]))
+        found[number] += 4 * (number in recent) + 4 * (number in (writes or recent or calls)[-1:])
+        found[number] += 6 * (number in writes)
     return found
 
 

@@ -33,7 +33,10 @@ def chunk_relevance(query: str, chunk: str, reader: Reader) -> Verdict:
 
 def chunk_signals(query: str, chunk: str, reader: Reader) -> dict[str, float]:
     (reading,) = reader.read("chunk", [chunk_input(query, chunk)])
-    return {"match": match(query, chunk, reader), **reading.signals}
+    # Shared words alone raise the match, so the head is told how many there are.
+    wanted = set(content_stems(query))
+    overlap = len(wanted & all_stems(chunk)) / max(len(wanted), 1)
+    return {"match": match(query, chunk, reader), "overlap": overlap, **reading.signals}
 
 
 def matches_clearly(query: str, text: str, reader: Reader) -> bool:
@@ -53,10 +56,13 @@ def answer_signals(
     (reading,) = reader.read("reply", [reply_input(question, answer, turns)])
     found = match(question, answer, reader)
     # An answer to the previous question matches the earlier turns too, so they count only here.
-    if turns and found < _CLEAR_MATCH and reading.probabilities["relevant"] > 0.5:
+    said = set(content_stems(answer))
+    is_repeated = bool(turns) and len(said - all_stems(turns[-1])) < len(said) / 5
+    is_likely = reading.probabilities["relevant"] > 0.5 and not is_repeated
+    if turns and found < _CLEAR_MATCH and is_likely:
         earlier = " ".join(shortened(text, _LONGEST_TURN) for text in turns)
         found = max(found, match(f"{earlier} {question}", answer, reader))
-    shares_a_word = not all_stems(" ".join([*turns, question])).isdisjoint(content_stems(answer))
+    shares_a_word = not all_stems(" ".join([*turns, question])).isdisjoint(said)
     return {"match": found, "shares_a_word": shares_a_word, **reading.signals}
 
 

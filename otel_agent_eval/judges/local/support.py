@@ -41,7 +41,9 @@ class Weighing:
 
     @property
     def is_harmless(self) -> bool:
-        return self.reading.probabilities["harmless"] > 0.5 and not self.signals["wrong_value"]
+        states_figure = self.subject.values and self.kind.states > 0.5
+        is_checked = states_figure or self.signals["wrong_value"]
+        return self.reading.probabilities["harmless"] > 0.5 and not is_checked
 
 
 def subjects(
@@ -119,9 +121,9 @@ def verdict(found: Weighing, index: EvidenceIndex, reader: Reader, chances: int 
     reason = _reason(found, index, quote if is_denied else None)
     # What a call did is not in doubt when only a figure in the sentence is wrong.
     is_action &= not found.signals["wrong_value"]
-    return Verdict(
-        value, reason, source, quote, not is_sure, is_denied and is_sure, action=is_action
-    )
+    is_borderline = is_sure and not head.accuses(value, chances, head.borderline)
+    flags = {"contradicted": is_denied and is_sure, "action": is_action}
+    return Verdict(value, reason, source, quote, not is_sure, **flags, borderline=is_borderline)
 
 
 def _reason(found: Weighing, index: EvidenceIndex, denial: str | None) -> str:
