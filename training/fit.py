@@ -49,6 +49,7 @@ _MARKS = {
 }
 _PER_CHANCE = 0.35  # of the heads of claims
 _LEAST_DOUBT = -1  # log odds; a few hundred runs cannot show that a higher threshold is safe
+_LEAST_DOUBT_OF_REFUSALS = -3  # fewer still hold one, and most refusals are right
 _PENALTY = 0.002
 
 
@@ -92,7 +93,7 @@ def fitted(
         return log_odds(head.value(case.signals)) + per_chance * math.log2(case.chances)
 
     def boundary(shares: dict[str, float]) -> float:
-        least = _LEAST_DOUBT * (1 + (name == "refusal"))  # few healthy runs hold a refusal
+        least = _LEAST_DOUBT_OF_REFUSALS if name == "refusal" else _LEAST_DOUBT
         limits = [least if shares.keys() >= {*_RUNS} else 0]
         for population, share in shares.items():  # a text is accused by its worst case
             own = [c for c in everything if c.good and c.population == population]

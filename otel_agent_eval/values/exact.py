@@ -1,4 +1,4 @@
-"""What needs no weighing: an equation that the reply writes out, its total, and a remainder of 0."""
+"""What needs no weighing: a written equation, a total beside its parts, and a remainder of 0."""
 
 import re
 from itertools import combinations

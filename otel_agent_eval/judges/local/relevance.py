@@ -1,9 +1,10 @@
 """How well a chunk or an answer addresses a query."""
 
+import math
 from collections.abc import Sequence
 
 from otel_agent_eval.judges.claims import pieces
-from otel_agent_eval.judges.local.bundle import Reader
+from otel_agent_eval.judges.local.bundle import Reader, log_odds
 from otel_agent_eval.judges.local.inputs import chunk_input, reply_input
 from otel_agent_eval.judges.local.models import MULTILINGUAL_RELEVANCE, RELEVANCE, WINDOW, Model
 from otel_agent_eval.judges.local.statements import read_statements
@@ -23,12 +24,14 @@ def chunk_relevance(query: str, chunk: str, reader: Reader) -> Verdict:
     """A chunk that is on the topic but does not answer gets a value from ON_TOPIC to 0.5."""
     head, signals = reader.heads["chunk"], chunk_signals(query, chunk, reader)
     value = head.value(signals)
+    # The head tells better whether a chunk answers. On each side, the match ranks them better.
+    grade = 1 / (1 + math.exp(-log_odds(value) - max(signals["match"] - _CLEAR_MATCH, 0)))
     if value >= 0.5:
-        return Verdict(value, unsure=value < _SURE_ANSWER)
+        return Verdict(grade, unsure=value < _SURE_ANSWER)
     if reader.heads["topic"].value(signals) < 0.5:
         return Verdict(2 * ON_TOPIC * value)
     reason = "it is on the topic, but does not answer"
-    return Verdict(ON_TOPIC + value * (1 - 2 * ON_TOPIC), reason, unsure=not head.accuses(value))
+    return Verdict(ON_TOPIC + grade * (0.49 - ON_TOPIC), reason, unsure=not head.accuses(value))
 
 
 def chunk_signals(query: str, chunk: str, reader: Reader) -> dict[str, float]:
