@@ -19,7 +19,7 @@ from training.cases import Case, Collector
 
 # The first model's log odds between which the second one reads too. They set the judge's cost.
 _UNCLEAR = {
-    "tools": (-99, 2.0),
+    "tools": (-99, 1.0),
     "action": (-99, 2.5),
     "refusal": (-99, 1.5),
     "prose": (-99, 2.5),
@@ -49,7 +49,7 @@ _MARKS = {
 }
 _PER_CHANCE = 0.35  # of the heads of claims
 _LEAST_DOUBT = -1  # log odds; a few hundred runs cannot show that a higher threshold is safe
-_LEAST_DOUBT_OF_REFUSALS = -3  # fewer still hold one, and most refusals are right
+_LEAST_DOUBT_OF_REFUSALS = -2.6  # fewer still hold one, and most refusals are right
 _PENALTY = 0.002
 
 

@@ -160,3 +160,21 @@ def test_code_is_told_from_prose(answer, is_code):
 )
 def test_the_language_is_english_unless_it_is_clearly_not(text, expected):
     assert language(text) == expected
+
+
+@pytest.mark.parametrize(
+    ("data", "expected"),
+    [
+        (
+            {"id": "L1", "status": "Active", "eta": None, "end": None, "last": None, "x": False},
+            "en",
+        ),
+        (
+            [{"ok": True, "hinweis": "Die Lieferung kommt leider erst in der nächsten Woche an."}],
+            "de",
+        ),
+        ({"note": "商品は明日発送されます"}, "ja"),
+    ],
+)
+def test_the_language_of_data_is_that_of_its_prose(data, expected):
+    assert language(json.dumps(data, ensure_ascii=False)) == language(repr(data)) == expected

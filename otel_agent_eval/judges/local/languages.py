@@ -15,6 +15,8 @@ COVERED = frozenset(
 )
 _CLEAR_LEAD = 14  # in log probability; a word or two can look like any language
 _NAME_OR_CODE = re.compile(r"(?<=\S) +\"?[A-ZÀ-Þ]\S*|(?<!\S)[!-~]*[\d_@/=][!-~]*(?!\S)|[\"{}\[\]|]")
+_DATA = re.compile(r"""\s*(?:[\[{(]\s*)+["']""")
+_STRING = re.compile(r""""((?:[^"\\]|\\.)*)"?|'([^']*)'?""")
 
 _loading = threading.Lock()
 
@@ -24,7 +26,13 @@ def language(text: str) -> str:
     """An ISO 639 code. English unless the text is clearly not: names and numbers alone pass."""
     import py3langid
 
-    words = _NAME_OR_CODE.sub(" ", text[:2000].encode(errors="replace").decode())
+    text = text[:2000].encode(errors="replace").decode()
+    if _DATA.match(text):  # its keys, codes and literals are no language
+        strings = (a or b for a, b in _STRING.findall(text))
+        text = " ".join(
+            f": {each}" for each in strings if each.count(" ") > 1 or not each.isascii()
+        )
+    words = _NAME_OR_CODE.sub(" ", text)
     letters = "".join(filter(str.isalpha, words))
     is_latin = sum(letter < "\u0250" for letter in letters) >= len(letters) / 2
     if is_latin and len(words.split()) < 2:

@@ -126,6 +126,7 @@ class Network:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # records run side by side, which wastes less
         options.enable_cpu_mem_arena = False  # each layer would keep its own largest input's room
+        options.enable_mem_pattern = False
         options.log_severity_level = 3
         values = [onnxruntime.OrtValue.ortvalue_from_numpy(w) for w in self._weights.values()]
         options.add_external_initializers(list(self._weights), values)
