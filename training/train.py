@@ -3,7 +3,6 @@
 python -m training.train EXAMPLES.json FOLDER/small.safetensors [--start EARLIER.safetensors]
 
 The adapter's name chooses the model. Its checkpoint lies beside it, and the same command resumes.
-Each example's loss, from before it was learnt, goes to a .losses file for `--hard-for`.
 """
 
 import argparse
@@ -25,7 +24,6 @@ _EXAMPLES_A_STEP = 24
 _TOKENS_A_PASS = 900  # so that a pass's activations stay in the processor's cache
 _WARM_UP = 25  # steps
 _SMOOTHING = 0.02
-_EASY = 0.12  # the chance to keep an example that another model had no trouble with
 
 Example = dict[str, Any]
 
@@ -81,16 +79,14 @@ def losses(model: Classifier, group: list[Example]) -> torch.Tensor:
 def chosen(examples: list[Example], options: argparse.Namespace) -> list[Example]:
     """A shuffled sample, in which a pair stays together."""
     random, pairs = Random(options.seed), defaultdict(list)
-    known = json.loads(options.hard_for.read_bytes()) if options.hard_for else {}
     shares = {name: float(share) for name, share in (each.split("=") for each in options.share)}
     for number, example in enumerate(examples):
         pairs[example["pair"] or number].append(example)
     kept = []
     for pair in pairs.values():
         first = pair[0]
-        loss = max(known.get(_key(each), 1) for each in pair)
         share = shares.get(first["origin"], shares.get(first["task"], 1))
-        times = share * min(_EASY + 2 * max(loss - 0.1, 0), 1) * options.sample
+        times = share * options.sample
         times = times if first["is_english"] else options.other_languages
         kept += [pair] * (int(times) + (random.random() < times % 1))
     random.shuffle(kept)
@@ -104,17 +100,12 @@ def _boost(name: str) -> float:
     return {"tags": 8, "up": 1, "down": 0.15, "bias": 0.2}[name.rpartition(".")[2]]
 
 
-def _key(example: Example) -> str:
-    return f"{example['labels']}{example['text'][-120:]}"
-
-
 def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     add = parser.add_argument
     add("examples", type=Path)
     add("adapter", type=Path)
     add("--start", type=Path, help="an adapter to go on from")
-    add("--hard-for", type=Path, help="a .losses file; its easy examples are mostly left out")
     add("--share", nargs="*", default=[], metavar="NAME=SHARE", help="of a task or an origin")
     add("--sample", type=float, default=1, help="the share of all English examples")
     add("--other-languages", type=float, default=2, help="passes over the others")
@@ -133,9 +124,9 @@ def main() -> None:
     print(f"{len(examples)} examples, {sum(len(each['ids']) for each in examples)} tokens")
     groups = [{"params": [each], "boost": _boost(name)} for name, each in model.trained.items()]
     optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
-    checkpoint, first, seen = options.adapter.with_suffix(".checkpoint"), 0, {}
+    checkpoint, first = options.adapter.with_suffix(".checkpoint"), 0
     if checkpoint.exists():
-        first, seen, weights, moments = torch.load(checkpoint)
+        first, weights, moments = torch.load(checkpoint)
         model.load_state_dict(weights)
         optimizer.load_state_dict(moments)
     steps, began, recent = len(examples) // _EXAMPLES_A_STEP, time.monotonic(), defaultdict(list)
@@ -149,7 +140,6 @@ def main() -> None:
             (loss.sum() / _EXAMPLES_A_STEP).backward()
             for example, value in zip(group, loss.tolist(), strict=True):
                 recent[example["origin"]].append(value)
-                seen.setdefault(_key(example), value)
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimizer.step()
         optimizer.zero_grad()
@@ -158,8 +148,7 @@ def main() -> None:
             print(f"{step + 1}/{steps}, {time.monotonic() - began:.0f} s: {means}", flush=True)
             recent.clear()
             save_file({k: v.detach().half() for k, v in model.trained.items()}, options.adapter)
-            options.adapter.with_suffix(".losses").write_text(json.dumps(seen))
-            torch.save((step + 1, seen, model.state_dict(), optimizer.state_dict()), checkpoint)
+            torch.save((step + 1, model.state_dict(), optimizer.state_dict()), checkpoint)
 
 
 if __name__ == "__main__":
