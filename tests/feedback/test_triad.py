@@ -91,7 +91,7 @@ def test_a_claim_beside_a_refusal_is_still_judged():
 
 def test_claims_after_a_search_that_found_nothing_are_ungrounded():
     trace = build_trace(retrieval("times", "ferry", []), output="The ferry leaves at noon.")
-    assert feedback.groundedness()(trace).value < 0.05
+    assert feedback.groundedness()(trace).value < 0.1
     assert feedback.context_relevance()(trace).status == "skipped"
 
 

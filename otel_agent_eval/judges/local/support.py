@@ -14,6 +14,7 @@ from otel_agent_eval.judges.verdicts import Verdict
 from otel_agent_eval.values import Ledger
 
 _QUESTION = 200  # characters
+_SHARED = {Tag.IN_PREMISE, Tag.IN_EVIDENCE, Tag.VALUE_IN_PREMISE, Tag.VALUE_IN_EVIDENCE}
 _ABOUT_CALLS = ("action", "failure")
 
 
@@ -121,7 +122,9 @@ def verdict(found: Weighing, index: EvidenceIndex, reader: Reader, chances: int 
     reason = _reason(found, index, quote if is_denied else None)
     # What a call did is not in doubt when only a figure in the sentence is wrong.
     is_action &= not found.signals["wrong_value"]
-    is_borderline = is_sure and not head.accuses(value, chances, head.borderline)
+    # A new figure on a matter that the evidence never touches is no untraced calculation.
+    is_stray = found.signals["new_value"] and _SHARED.isdisjoint(t for _, t in found.premise.words)
+    is_borderline = is_sure and not (is_stray or head.accuses(value, chances, head.borderline))
     flags = {"contradicted": is_denied and is_sure, "action": is_action}
     return Verdict(value, reason, source, quote, not is_sure, **flags, borderline=is_borderline)
 

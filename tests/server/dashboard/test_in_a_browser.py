@@ -61,10 +61,10 @@ def test_filters_go_into_the_address_and_keys_walk_the_list(page, server, ids):
     page.get_by_label("Feedback").select_option("context_relevance")
     page.get_by_label("Order").select_option("oldest")
     page.get_by_text("More filters").click()
-    page.get_by_label("Score from").fill("0.5")
+    page.get_by_label("Score from").fill("0.6")
     page.keyboard.press("Enter")
 
-    query = "q=WARRANTY&feedback=context_relevance&sort=oldest&min=0.5"
+    query = "q=WARRANTY&feedback=context_relevance&sort=oldest&min=0.6"
     expect(page).to_have_url(f"{server.url}/records?{query}")
     page.locator("#records tbody a").first.click()
     for key, fault in (("j", UNSUPPORTED), ("j", "loop"), ("k", UNSUPPORTED)):
