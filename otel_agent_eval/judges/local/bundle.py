@@ -33,7 +33,7 @@ class Head:
 
     def value(self, signals: Mapping[str, float]) -> float:
         weighed = (weight * signals.get(name, 0) for name, weight in self.weights.items())
-        return 1 / (1 + math.exp(-self.weights["intercept"] - sum(weighed)))
+        return logistic(self.weights["intercept"] + sum(weighed))
 
     def accuses(self, value: float, chances: int = 1, margin: float = 0) -> bool:
         boundary = log_odds(self.accuse_below) - self.per_chance * math.log2(max(chances, 1))
@@ -93,6 +93,10 @@ def load_bundle(folder: Path = FOLDER) -> Bundle:
         for name, own in listed["readers"].items()
     }
     return Bundle(listed["version"], **readers)
+
+
+def logistic(logit: float) -> float:
+    return 1 / (1 + math.exp(-logit))
 
 
 def log_odds(probability: float) -> float:

@@ -1,10 +1,9 @@
 """How well a chunk or an answer addresses a query."""
 
-import math
 from collections.abc import Sequence
 
 from otel_agent_eval.judges.claims import pieces
-from otel_agent_eval.judges.local.bundle import Reader, log_odds
+from otel_agent_eval.judges.local.bundle import Reader, log_odds, logistic
 from otel_agent_eval.judges.local.inputs import chunk_input, reply_input
 from otel_agent_eval.judges.local.models import MULTILINGUAL_RELEVANCE, RELEVANCE, WINDOW, Model
 from otel_agent_eval.judges.local.statements import read_statements
@@ -25,7 +24,7 @@ def chunk_relevance(query: str, chunk: str, reader: Reader) -> Verdict:
     head, signals = reader.heads["chunk"], chunk_signals(query, chunk, reader)
     value = head.value(signals)
     # The head tells better whether a chunk answers. On each side, the match ranks them better.
-    grade = 1 / (1 + math.exp(-log_odds(value) - max(signals["match"] - _CLEAR_MATCH, 0)))
+    grade = logistic(log_odds(value) + max(signals["match"] - _CLEAR_MATCH, 0))
     if value >= 0.5:
         return Verdict(grade, unsure=value < _SURE_ANSWER)
     if reader.heads["topic"].value(signals) < 0.5:

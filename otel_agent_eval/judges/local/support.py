@@ -107,8 +107,8 @@ def verdict(found: Weighing, index: EvidenceIndex, reader: Reader, chances: int 
         if found.kind.name == "advice":
             return Verdict(None)
         return Verdict(0.0, "there is no evidence", action=is_action)
-    head, odds = reader.heads[found.head], found.reading.probabilities
-    value = head.value(found.signals)
+    head, odds, signals = reader.heads[found.head], found.reading.probabilities, found.signals
+    value = head.value(signals)
     if value < 0.5:  # what was looked up shows the fault, also where the prompt has the same words
         facts.sort(key=lambda fact: index.evidence[fact.source].origin not in LOOKUPS)
     source = facts[0].source if facts else None
@@ -116,14 +116,14 @@ def verdict(found: Weighing, index: EvidenceIndex, reader: Reader, chances: int 
     if value >= 0.5:
         return Verdict(value, None, source, quote, action=is_action)
     is_sure = head.accuses(value, chances)
-    is_denied = bool(found.signals["wrong_value"]) or odds["contradicted"] > 2 * odds["absent"]
+    is_denied = bool(signals["wrong_value"]) or odds["contradicted"] > 2 * odds["absent"]
     if is_action and not any(index.evidence[fact.source].tool for fact in facts):
         is_denied = False  # only a call can show that something was not done
     reason = _reason(found, index, quote if is_denied else None)
     # What a call did is not in doubt when only a figure in the sentence is wrong.
-    is_action &= not found.signals["wrong_value"]
+    is_action &= not signals["wrong_value"]
     # A new figure on a matter that the evidence never touches is no untraced calculation.
-    is_stray = found.signals["new_value"] and _SHARED.isdisjoint(t for _, t in found.premise.words)
+    is_stray = signals["new_value"] and _SHARED.isdisjoint(t for _, t in found.premise.words)
     is_borderline = is_sure and not (is_stray or head.accuses(value, chances, head.borderline))
     flags = {"contradicted": is_denied and is_sure, "action": is_action}
     return Verdict(value, reason, source, quote, not is_sure, **flags, borderline=is_borderline)
