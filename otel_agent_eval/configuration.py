@@ -31,6 +31,7 @@ from otel_agent_eval.instrumentation.exporting import (
     exporter_destination,
 )
 from otel_agent_eval.instrumentation.pipeline import pipeline
+from otel_agent_eval.instrumentation.sampling import default_sampler
 from otel_agent_eval.instrumentation.settings import (
     DEFAULT_MAX_PAYLOAD,
     Settings,
@@ -199,4 +200,4 @@ def _install_provider(app: str | None, version: str | None) -> None:
     if os.environ.get("OTEL_SERVICE_NAME"):
         del labels[keys.SERVICE_NAME]
     resource = Resource.create({key: value for key, value in labels.items() if value})
-    trace.set_tracer_provider(TracerProvider(resource=resource))
+    trace.set_tracer_provider(TracerProvider(default_sampler(), resource))

@@ -12,6 +12,7 @@ from otel_agent_eval import feedback
 from otel_agent_eval.conventions import problems
 from otel_agent_eval.conventions.redaction import Redactor
 from otel_agent_eval.instrumentation.pipeline import pipeline
+from otel_agent_eval.instrumentation.sampling import Tracers
 from otel_agent_eval.scoring.batch import score_trace
 from tests.support.command_line import run
 from tests.support.planted_faults import EXPECTED_PATH, FAULTS, QUESTION
@@ -39,9 +40,7 @@ def _unconfigured():
     problems._told.clear()
     # OpenTelemetry has no public way to take back the global provider.
     trace._TRACER_PROVIDER, trace._TRACER_PROVIDER_SET_ONCE = None, Once()
-    pipeline._joined = None
-    for tracer in ("_shared_tracer", "_private_tracer"):
-        vars(pipeline).pop(tracer, None)
+    pipeline._tracers = Tracers(pipeline)
 
 
 @pytest.fixture

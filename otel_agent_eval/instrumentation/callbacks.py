@@ -28,9 +28,10 @@ from otel_agent_eval.instrumentation.model_calls import (
     describe_server,
     text_message,
 )
-from otel_agent_eval.instrumentation.open_span import OpenSpan, settings_under
+from otel_agent_eval.instrumentation.open_span import OpenSpan, settings_under, step_in
 from otel_agent_eval.instrumentation.pipeline import pipeline
 from otel_agent_eval.instrumentation.runs import OpenRun, open_runs, place
+from otel_agent_eval.instrumentation.threads import follow_threads, handing_run
 
 _HIDDEN = "langsmith:hidden"
 _SENT = "__pregel_push"
@@ -243,7 +244,7 @@ class SpanTracer(BaseTracer):
 
 
 def _open_run(run_id: UUID | None) -> OpenRun | None:
-    return None if run_id is None else open_runs.get(run_id)
+    return handing_run() if run_id is None else open_runs.get(run_id)
 
 
 def _start(
@@ -359,9 +360,11 @@ class _WhileTracing:
     tracer = SpanTracer()
 
     def get(self) -> SpanTracer | None:
-        return self.tracer if pipeline.recording_settings() or pipeline.settings() else None
+        is_on = pipeline.recording_settings() or pipeline.settings() or step_in(current_context())
+        return self.tracer if is_on else None
 
 
 @functools.cache
 def listen() -> None:
+    follow_threads()
     register_configure_hook(_WhileTracing(), inheritable=True)  # type: ignore[arg-type]

@@ -47,8 +47,7 @@ def current_trace(*, output: Any = None) -> Trace:
     if step is None:
         raise LookupError(
             "current_trace() was called outside a traced run. Call it in a node, a tool, "
-            "middleware or an @instrument function, after configure() or inside record(). In a "
-            "thread pool, pass the context on, as langchain_core's ContextThreadPoolExecutor does"
+            "middleware or an @instrument function, after configure() or inside record()"
         )
     entry, now = step.entry, time.time_ns()
     ids = entry.span.get_span_context()
@@ -62,7 +61,7 @@ def current_trace(*, output: Any = None) -> Trace:
                 if len(draft) > entry.settings.max_payload:
                     pending[keys.TRUNCATED] = [*pending.get(keys.TRUNCATED, ()), "record_output"]
     trace_id = f"{ids.trace_id:032x}"
-    # A run that the sampler dropped has nothing to judge.
+    # With OTEL_SDK_DISABLED there is nothing to judge.
     bare = Span(
         trace_id=trace_id, span_id=f"{ids.span_id:016x}", name=entry.name, start_ns=now, end_ns=now
     )

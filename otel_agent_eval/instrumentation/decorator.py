@@ -10,6 +10,7 @@ from otel_agent_eval.conventions.record_text import Picker
 from otel_agent_eval.instrumentation.decorator_options import Attributes, DecoratorOptions
 from otel_agent_eval.instrumentation.pipeline import pipeline
 from otel_agent_eval.instrumentation.settings import check_picker
+from otel_agent_eval.instrumentation.threads import follow_threads
 from otel_agent_eval.instrumentation.wrappers import wrapper_for
 from otel_agent_eval.model import SPAN_TYPES
 
@@ -107,6 +108,7 @@ def _disguised(wrapper: Any, target: Any, name: str) -> Any:
 
 def _switch_on() -> None:
     pipeline.has_decorated = True
+    follow_threads()
     if "langchain_core.runnables" in sys.modules:  # otherwise not worth its second of import
         from otel_agent_eval.instrumentation.callbacks import listen
 

@@ -9,19 +9,17 @@ import time
 from collections.abc import Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from functools import cached_property
-from importlib.metadata import version
+from typing import Any
 
 from opentelemetry import trace
-from opentelemetry.context import Context
+from opentelemetry.context import Context, create_key, get_value
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor, TracerProvider
-from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
-from otel_agent_eval.conventions import keys
 from otel_agent_eval.conventions.problems import logger
 from otel_agent_eval.conventions.redaction import Redactor, sdk_attributes, set_configured_redactor
 from otel_agent_eval.instrumentation.duplicate_spans import is_duplicate, note_duplicate, reparent
 from otel_agent_eval.instrumentation.export_queue import Destination, ExportQueue
+from otel_agent_eval.instrumentation.sampling import Tracers
 from otel_agent_eval.instrumentation.settings import Settings
 from otel_agent_eval.instrumentation.span_log import SpanLog
 
@@ -37,6 +35,7 @@ class Capture:
 
 
 captures: ContextVar[tuple[Capture, ...]] = ContextVar("otel_agent_eval.captures", default=())
+CAPTURES_KEY = create_key("otel_agent_eval.captures")  # the same, on a thread that a step gave work
 
 
 class Pipeline(SpanProcessor):
@@ -48,7 +47,7 @@ class Pipeline(SpanProcessor):
         self.configured: Settings | None = None
         self.has_decorated = False
         self._destinations: Sequence[Destination] = ()
-        self._joined: TracerProvider | None = None
+        self._tracers = Tracers(self)
         self._exiting = False
         self._start_afresh()
 
@@ -64,11 +63,8 @@ class Pipeline(SpanProcessor):
 
     def start_entry(self, name: str, within: Context) -> tuple[trace.Tracer, trace.Span]:
         """Inside `record()` the sampler is ignored, since the caller asked for the trace."""
-        if self.join():
-            span = self._shared_tracer.start_span(name, within)
-            if span.is_recording() or not captures.get():
-                return self._shared_tracer, span
-        return self._private_tracer, self._private_tracer.start_span(name, within)
+        self.join()
+        return self._tracers.start(name, within, is_wanted=bool(captures.get()))
 
     def start_log(self, entry: trace.Span) -> SpanLog:
         """It gets the spans beneath this one, whoever opens them."""
@@ -109,8 +105,9 @@ class Pipeline(SpanProcessor):
                 for log in logs:
                     log.open[span.context.span_id] = span
         active = captures.get()
-        if not active and self._captured and span.parent:  # a thread that lost the context
-            active = self._captured.get(span.parent.span_id, ())
+        if not active and self._captured and span.parent:  # on another thread than the block
+            handed: Any = get_value(CAPTURES_KEY)
+            active = self._captured.get(span.parent.span_id) or handed or ()
         if active:
             self._captured[span.context.span_id] = active
 
@@ -179,24 +176,13 @@ class Pipeline(SpanProcessor):
             return self._deliveries
 
     def join(self) -> bool:
-        if self._joined is None:
+        if self._tracers.provider is None:
             provider = trace.get_tracer_provider()
             with self._lock:
-                if self._joined is None and isinstance(provider, TracerProvider):
+                if self._tracers.provider is None and isinstance(provider, TracerProvider):
                     provider.add_span_processor(self)
-                    self._joined = provider
-        return self._joined is not None
-
-    @cached_property
-    def _shared_tracer(self) -> trace.Tracer:
-        return trace.get_tracer(keys.SCOPE, version("otel-agent-eval"), self._joined)
-
-    @cached_property
-    def _private_tracer(self) -> trace.Tracer:
-        resource = self._joined.resource if self._joined else None
-        provider = TracerProvider(sampler=ALWAYS_ON, resource=resource, shutdown_on_exit=False)
-        provider.add_span_processor(self)
-        return provider.get_tracer(keys.SCOPE, version("otel-agent-eval"))
+                    self._tracers = Tracers(self, provider)
+        return self._tracers.provider is not None
 
     def _start_afresh(self) -> None:
         """Also in a forked child, which has no threads and leaves the queue to its parent."""

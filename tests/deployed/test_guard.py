@@ -4,13 +4,11 @@ import asyncio
 import gc
 import json
 import runpy
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import wrap_model_call
 from langchain_core.messages import AIMessage
-from langchain_core.runnables.config import ContextThreadPoolExecutor
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 
@@ -199,15 +197,6 @@ def test_it_is_masked_and_holds_other_libraries_spans():
     assert [span.name for span in trace.spans] == ["chat", "database"]
 
 
-def test_a_run_that_is_not_sampled_has_an_id_and_nothing_to_judge(monkeypatch):
-    monkeypatch.setenv("OTEL_TRACES_SAMPLER", "always_off")
-    Sent()
-    trace = oae.instrument(lambda question: oae.current_trace(output=WRONG))(QUESTION)
-
-    assert int(trace.trace_id, 16)
-    assert feedback.groundedness()(trace).status == "skipped"
-
-
 def test_a_long_run_keeps_only_its_latest_spans_and_none_once_it_ends(monkeypatch):
     monkeypatch.setattr(span_log, "MAX_SPANS", 5)
     step = oae.instrument(name="step")(lambda n: n)
@@ -221,16 +210,3 @@ def test_a_long_run_keeps_only_its_latest_spans_and_none_once_it_ends(monkeypatc
     Sent()
     assert loop() == [None, "15", "16", "17", "18", "19"]
     assert not any(o.snapshot() for o in gc.get_objects() if type(o) is span_log.SpanLog)
-
-
-def test_a_plain_thread_pool_loses_the_run_and_langchains_keeps_it():
-    def work(state):
-        with ContextThreadPoolExecutor(1) as pool:
-            found = pool.submit(oae.current_trace).result().trace_id
-        with ThreadPoolExecutor(1) as pool, pytest.raises(LookupError, match="thread pool"):
-            pool.submit(oae.current_trace).result()
-        return {"messages": [AIMessage(found)]}
-
-    with oae.record() as recording:
-        line(work).invoke(ASKED)
-    assert recording.trace.output == recording.trace.trace_id

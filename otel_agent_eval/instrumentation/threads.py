@@ -1,0 +1,160 @@
+"""Keeps work in its run when a step hands it to a plain thread or thread pool.
+
+Python starts both with an empty context. Only tracing's own context is carried over: with
+LangChain's config too, the agent would stream and checkpoint differently.
+"""
+
+import functools
+import queue
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
+from multiprocessing.pool import ThreadPool
+from typing import Any
+
+from opentelemetry import context
+from opentelemetry.context import Context
+
+from otel_agent_eval.instrumentation.calls import current_run
+from otel_agent_eval.instrumentation.contexts import current_context
+from otel_agent_eval.instrumentation.open_span import OpenSpan, step_in
+from otel_agent_eval.instrumentation.pipeline import CAPTURES_KEY, captures
+from otel_agent_eval.instrumentation.runs import OpenRun, open_runs
+
+_RUN_KEY = context.create_key("otel_agent_eval.run")
+_FED_BY = "_otel_agent_eval_fed_by"  # on a queue: the one trace that has put items in it, or 0
+_POOL_METHODS = (
+    *("apply_async", "map", "map_async", "starmap", "starmap_async", "imap", "imap_unordered"),
+)
+
+
+class _Inherited(Context):
+    """What a thread has from the step that started it.
+
+    Such a thread may be a worker that goes on to serve other runs. So this lapses when the run
+    ends, or when the thread reads a queue that is not the run's own.
+    """
+
+    def __init__(self, values: dict[str, object], step: OpenSpan) -> None:
+        super().__init__(values)
+        self.entry = step.entry.span
+        self.is_revoked = False
+
+    @property
+    def _holds(self) -> bool:
+        return not self.is_revoked and self.entry.is_recording()
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return dict.get(self, key, default) if self._holds else default
+
+    def copy(self) -> dict[str, object]:
+        return dict(self) if self._holds else {}
+
+
+_inherited: ContextVar[_Inherited | None] = ContextVar("otel_agent_eval.inherited", default=None)
+_is_submitting = ContextVar("otel_agent_eval.is_submitting", default=False)
+
+
+def handing_run() -> OpenRun | None:
+    """The LangChain run that handed this thread its work."""
+    return open_runs.get(context.get_value(_RUN_KEY))  # type: ignore[arg-type]
+
+
+@functools.cache
+def follow_threads() -> None:
+    _wrap(threading.Thread, "start", _start)
+    _wrap(ThreadPoolExecutor, "submit", _submit)
+    _wrap(ThreadPool, "__init__", _without_heirs)
+    for name in _POOL_METHODS:
+        _wrap(ThreadPool, name, _apply)
+    _wrap(queue.Queue, "put", _put)
+    _wrap(queue.Queue, "get", _get)
+
+
+def _wrap(owner: type, name: str, around: Callable[..., Any]) -> None:
+    method = getattr(owner, name)
+
+    @functools.wraps(method)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        return around(method, *args, **kwargs)
+
+    setattr(owner, name, wrapper)
+
+
+def _handed_over() -> dict[str, object] | None:
+    """The context as it is now, which lasts even if the step ends first. None outside a run."""
+    current = current_context()
+    if step_in(current) is None:
+        return None
+    values = current.copy()
+    if run := current_run(current):
+        values[_RUN_KEY] = run.id
+    if active := captures.get():
+        values[CAPTURES_KEY] = active
+    return values
+
+
+def _start(start: Callable[..., None], thread: threading.Thread) -> None:
+    values = None if _is_submitting.get() else _handed_over()
+    if values and (step := step_in(Context(values))):
+        run, inherited = thread.run, _Inherited(values, step)
+
+        def run_in_context() -> None:
+            vars(thread).pop("run", None)  # a cycle, which would keep the thread and the run alive
+            _inherited.set(inherited)
+            context.attach(inherited)
+            run()
+
+        thread.run = run_in_context  # type: ignore[method-assign]
+    start(thread)
+
+
+def _submit(
+    submit: Callable[..., Any], pool: Any, function: Any, /, *args: Any, **kwargs: Any
+) -> Any:
+    if values := _handed_over():
+        function = functools.partial(_call_in, Context(values), function)
+    return _without_heirs(submit, pool, function, *args, **kwargs)
+
+
+def _apply(apply: Callable[..., Any], pool: Any, /, func: Any, *args: Any, **kwargs: Any) -> Any:
+    if values := _handed_over():
+        func = functools.partial(_call_in, Context(values), func)
+    return apply(pool, func, *args, **kwargs)
+
+
+def _without_heirs(method: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """A pool's workers belong to no run. Each of their tasks brings its own."""
+    token = _is_submitting.set(True)
+    try:
+        return method(*args, **kwargs)
+    finally:
+        _is_submitting.reset(token)
+
+
+def _call_in(handed: Context, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    token = context.attach(handed)
+    try:
+        return function(*args, **kwargs)
+    finally:
+        context.detach(token)
+
+
+def _put(put: Callable[..., None], jobs: Any, /, *args: Any, **kwargs: Any) -> None:
+    step = step_in(context.get_current())
+    feeder = step.span.get_span_context().trace_id if step else 0
+    if vars(jobs).setdefault(_FED_BY, feeder) != feeder:
+        vars(jobs)[_FED_BY] = 0
+    put(jobs, *args, **kwargs)
+
+
+def _get(get: Callable[..., Any], jobs: Any, /, *args: Any, **kwargs: Any) -> Any:
+    job = get(jobs, *args, **kwargs)
+    inherited = _inherited.get()
+    # A LifoQueue is a pool of resources, such as urllib3's connections.
+    if inherited is not None and not isinstance(jobs, queue.LifoQueue):
+        inherited.is_revoked |= (
+            vars(jobs).get(_FED_BY) != inherited.entry.get_span_context().trace_id
+        )
+    return job
