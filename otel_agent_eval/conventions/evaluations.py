@@ -10,7 +10,15 @@ from typing import Any
 from opentelemetry.sdk import trace as sdk
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
-from opentelemetry.trace import Link, SpanContext, TraceFlags
+from opentelemetry.trace import (
+    Link,
+    SpanContext,
+    SpanKind,
+    Status,
+    StatusCode,
+    TraceFlags,
+    TraceState,
+)
 
 from otel_agent_eval.conventions import json_text, keys
 from otel_agent_eval.conventions.dialects.values import parsed_object, text, whole_number
@@ -154,11 +162,12 @@ def evaluation_spans(trace: Trace, scores: Iterable[Score]) -> list[sdk.Readable
 
 
 def to_sdk(span: RawSpan) -> sdk.ReadableSpan:
-    """A span of ours, in the form that an OpenTelemetry exporter takes."""
+    """The span in the form that an OpenTelemetry exporter takes."""
+    state = TraceState.from_header([span.trace_state]) if span.trace_state else None
 
     def context(span_id: str, trace_id: str = span.trace_id) -> SpanContext:
         sampled = TraceFlags(TraceFlags.SAMPLED)
-        return SpanContext(int(trace_id, 16), int(span_id, 16), False, sampled)
+        return SpanContext(int(trace_id, 16), int(span_id, 16), False, sampled, state)
 
     return sdk.ReadableSpan(
         name=span.name,
@@ -167,10 +176,12 @@ def to_sdk(span: RawSpan) -> sdk.ReadableSpan:
         resource=Resource(span.resource),
         attributes=span.attributes,
         events=[sdk.Event(event.name, event.attributes, event.time_ns) for event in span.events],
-        links=[Link(context(link.span_id, link.trace_id)) for link in span.links],
+        links=[Link(context(k.span_id, k.trace_id), k.attributes) for k in span.links],
+        kind=SpanKind(max(span.kind - 1, 0)),
+        status=Status(StatusCode(span.status_code), span.status_message),
         start_time=span.start_ns,
         end_time=span.end_ns,
-        instrumentation_scope=InstrumentationScope(span.scope or keys.SCOPE),
+        instrumentation_scope=InstrumentationScope(span.scope or keys.SCOPE, span.scope_version),
     )
 
 

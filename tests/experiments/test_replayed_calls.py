@@ -274,10 +274,10 @@ def test_a_tool_that_acts_on_the_text_it_searches_for_is_not_reused_for_another(
     assert "new call" in replayed(agent([ticket], ("ticket", {"text": "B2"})), trace).error
 
 
-def test_a_call_that_was_traced_apart_is_named_as_such():
+def test_a_call_in_a_plain_pool_is_in_the_record_and_is_played_back():
     trace, *_ = recorded(doing(in_a_pool), "Go")
 
-    assert "a thread without the run's context" in replayed(doing(in_a_pool), trace).error
+    assert replayed(doing(in_a_pool), trace).error is None
 
 
 def test_a_misspelt_live_name_is_warned_of(idle):

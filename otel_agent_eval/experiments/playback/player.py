@@ -87,11 +87,6 @@ class Player:
             return "cannot be matched, as the recorded arguments were not captured"
         if any(is_masked(span, keys.TOOL_ARGUMENTS, keys.INPUT) for span in alike):
             return "is a new call, unless the masked arguments of a recorded one hid it"
-        if not alike and (request.step is None or request.step.entry is request.step):
-            return (
-                "is a new call (the record lacks calls from a thread without the run's context: "
-                "use asyncio.to_thread or LangChain's ContextThreadPoolExecutor)"
-            )
         others = one_line(" and ".join(dict.fromkeys(str(span.input) for span in alike)), 200)
         return "is a new call" + (f" (the record has it with {others})" if others else "")
 
