@@ -7,6 +7,10 @@ class JudgeUnavailable(InputError):
     """The judge can score nothing: a refused key, an unknown model, weights that cannot be had."""
 
 
+class Forbidden(JudgeUnavailable):
+    """A 403, which servers give both for a key without access and for one text that they block."""
+
+
 class NoVerdict(Exception):
     """The judge gave no usable verdict on one text. `reply` is what it sent last, if anything."""
 

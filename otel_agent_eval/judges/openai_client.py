@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from otel_agent_eval.conventions.secrets import MASK, without_secrets
-from otel_agent_eval.judges.errors import JudgeUnavailable, NoVerdict, TooLong
+from otel_agent_eval.judges.errors import Forbidden, JudgeUnavailable, NoVerdict, TooLong
 
 if TYPE_CHECKING:
     import openai
@@ -28,6 +28,7 @@ _NOT_SERVED = re.compile(
     r"|(?:invalid|unknown|not a valid) model|model identifier is invalid|model[ _]not[ _]found",
     re.I,
 )
+_MODERATED = re.compile(r"(?:input|prompt|content) (?:was|has been|is) flagged", re.I)
 _TOO_LONG = re.compile(
     r"context[ _](?:length|size|window)|(?:prompt|input) is too long|input token count", re.I
 )
@@ -96,7 +97,11 @@ def explained(error: BaseException, judge: str, *, key: str = KEY_VARIABLE) -> E
     if status == 400 and _BAD_KEY.search(said):
         return JudgeUnavailable(f"{judge}: {server} refused the key; check {key}. It said: {said}")
     is_broke = any(getattr(each, "code", None) == "insufficient_quota" for each in causes)
-    if status in (402, 403, 404) or is_broke or (status == 400 and _NOT_SERVED.search(said)):
+    if status == 403:
+        if _MODERATED.search(said):
+            return NoVerdict(f"{judge}: {server} refused this text: {said}")
+        return Forbidden(f"{judge}: {server} refused the request (403): {said}")
+    if status in (402, 404) or is_broke or (status == 400 and _NOT_SERVED.search(said)):
         return JudgeUnavailable(f"{judge}: {server} will not serve this model: {said}")
     if status in (400, 413, 422) and _TOO_LONG.search(said):
         return TooLong(judge, said)

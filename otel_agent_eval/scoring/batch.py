@@ -84,11 +84,13 @@ def score_records(
     cases: Mapping[str, Any] | None = None,
     concurrency: int | None = None,
     on_scored: OnScored | None = None,
+    write: Callable[[list[dict[str, Any]]], None] | None = None,
 ) -> None:
     """Stores the scores as they come, also if it is interrupted. `cases` are by trace id."""
     feedbacks = {each for missing in todo.values() for each in missing}
     remaining = iter(todo)
-    with Scorer(store, concurrency or default_concurrency(feedbacks), on_scored) as scorer:
+    concurrency = concurrency or default_concurrency(feedbacks)
+    with Scorer(store, concurrency, on_scored, write=write) as scorer:
         while trace_ids := list(islice(remaining, _BACKLOG)):
             read_ns = time.time_ns()
             for trace in store.traces(trace_ids):

@@ -4,11 +4,10 @@ The store is the only queue, so ingest never waits, and a restart finds what was
 """
 
 import hashlib
-import logging
+import math
 import os
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,23 +15,22 @@ from typing import Any, Self
 
 from filelock import FileLock, Timeout
 
+from otel_agent_eval.background import Repeating
 from otel_agent_eval.diagnosis.finding import Detect, as_detectors
 from otel_agent_eval.feedback.definition import as_feedbacks
 from otel_agent_eval.judges.cache import fingerprint
 from otel_agent_eval.model import InputError
-from otel_agent_eval.scoring import batch
+from otel_agent_eval.scoring import batch, retries
 from otel_agent_eval.scoring.daemon_pool import let_the_process_exit
 from otel_agent_eval.store import Store, examining, storage_of
 from otel_agent_eval.store.files.layout import Layout
-
-logger = logging.getLogger("otel_agent_eval")
 
 _POLL_SECONDS = 0.5
 _REST_PER_SEARCH = 20  # so that looking for work takes at most a twentieth of the time
 _REST_PER_EXAMINATION = 4
 _TURN_SECONDS = 5.0  # spent on a backlog before looking for newer records
 _RETRY_SECONDS = 30.0
-_CLOSE_SECONDS = 10.0
+_FAILURES_SECONDS = 2.0  # between looks for failed scores
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,19 +73,23 @@ class OnlineScorer:
         # Workers of one agent share a store. They take turns, or each would pay for every record.
         job = fingerprint(app, sorted((each.name, each.judge or "") for each in self._feedbacks))
         self._lock_file = Layout(self._store.path).root / f"scoring-{job[:12]}.lock"
-        # Rests go by the quicker of the last two searches, so that one slow search stalls nothing.
-        self._search_seconds = deque([0.0], maxlen=2)
-        self._examine_at = 0.0
+        self._search_seconds = self._examine_at = self._failures_at = 0.0
+        self._retried: retries.Counts = {}
         self._pending = 0
-        self._problem: str | None = None
-        self._closed = threading.Event()
-        self._thread = threading.Thread(
-            target=self._run, name="otel_agent_eval.online", daemon=True
+        self._loop = Repeating(
+            self._run,
+            seconds=_POLL_SECONDS,
+            failure="records are not being scored, and will wait in the store",
+            rest_per_run=_REST_PER_SEARCH,
+            longest_rest=math.inf,
+            retry_seconds=_RETRY_SECONDS,
         )
 
     @property
     def state(self) -> ScoringState:
-        return ScoringState(sampling=self._sampling, pending=self._pending, problem=self._problem)
+        return ScoringState(
+            sampling=self._sampling, pending=self._pending, problem=self._loop.error
+        )
 
     @property
     def _has_work(self) -> bool:
@@ -95,15 +97,12 @@ class OnlineScorer:
 
     def start(self) -> Self:
         if self._has_work:
-            self._thread.start()
+            self._loop.start()
         return self
 
     def close(self) -> None:
         """Stops after the records in hand. The rest wait in the store for the next start."""
-        self._closed.set()
-        if self._thread.is_alive():
-            self._thread.join(_CLOSE_SECONDS)
-        if self._thread.is_alive():
+        if not self._loop.close():
             let_the_process_exit()
 
     def catch_up(self, seconds: float) -> bool:
@@ -111,22 +110,20 @@ class OnlineScorer:
         try:
             return self._take_turn(seconds, wait=seconds, is_stopped=lambda: False)
         except Exception as error:
-            self._report(error)
+            self._loop.report(error)
             return False
 
-    def _run(self) -> None:
-        rest = 0.0
-        while not self._closed.wait(rest) and not _is_exiting():
-            try:
-                turn = max(_TURN_SECONDS, min(self._search_seconds) * _REST_PER_SEARCH)
-                began = time.monotonic()
-                self._take_turn(turn, wait=0, is_stopped=self._closed.is_set)
-                pause = max(_POLL_SECONDS, min(self._search_seconds) * _REST_PER_SEARCH)
-                rest, self._problem = max(pause - (time.monotonic() - began), 0), None
-            except Exception as error:  # a judge's server, or the disk, may come back
-                if not _is_exiting():
-                    self._report(error)
-                rest = _RETRY_SECONDS
+    def _run(self) -> float:
+        """Returns the time that went on looking for work, which alone calls for a rest."""
+        self._search_seconds = 0.0
+        try:
+            if not _is_exiting():
+                turn = max(_TURN_SECONDS, self._loop.rest)
+                self._take_turn(turn, wait=0, is_stopped=self._loop.closed.is_set)
+        except Exception:
+            if not _is_exiting():
+                raise
+        return self._search_seconds
 
     def _take_turn(self, seconds: float, *, wait: float, is_stopped: Callable[[], bool]) -> bool:
         """Newest first, so that a backlog never holds up what is happening now."""
@@ -134,7 +131,7 @@ class OnlineScorer:
         if not (self._has_work and self._store.exists()):
             return True
         with suppress(Timeout), FileLock(self._lock_file, timeout=wait):
-            todo = self._search() if self._feedbacks else {}
+            todo = self._search(with_retries=not wait) if self._feedbacks else {}
             self._pending = len(todo)
             while todo and time.monotonic() < deadline and not is_stopped():
                 size = 1 if _is_exiting() else 4 * self._concurrency
@@ -153,25 +150,32 @@ class OnlineScorer:
         self._examine_at = time.monotonic() + (time.monotonic() - began) * _REST_PER_EXAMINATION
         return is_done
 
-    def _search(self) -> batch.Unscored:
-        began = time.monotonic()
-        # An error that was tried again at each look would be paid for without end.
+    def _search(self, *, with_retries: bool) -> batch.Unscored:
+        began, self._retried = time.monotonic(), {}
+        if with_retries and began >= self._failures_at:
+            self._retried = retries.due(self._store, self._feedbacks, self._is_wanted, self._app)
+            self._failures_at = began + _FAILURES_SECONDS
         found = batch.unscored(self._store, self._feedbacks, app=self._app, retry_errors=False)
-        todo = {key: found[key] for key in found if is_sampled(key, self._sampling)}
-        self._search_seconds.append(time.monotonic() - began)
+        new = {key: found[key] for key in found if self._is_wanted(key)}
+        todo: batch.Unscored = {key: [] for key, _ in self._retried if key not in new} | new
+        named = {each.name: each for each in self._feedbacks}
+        for key, name in self._retried:
+            todo[key] += [] if named[name] in todo[key] else [named[name]]
+        self._search_seconds = time.monotonic() - began
         return todo
+
+    def _is_wanted(self, trace_id: str) -> bool:
+        return is_sampled(trace_id, self._sampling)
+
+    def _write(self, rows: list[dict[str, Any]]) -> None:
+        storage_of(self._store).append("scores", retries.counted(rows, self._retried))
 
     def _score(self, todo: batch.Unscored) -> None:
         if not _is_exiting():
-            batch.score_records(self._store, todo, concurrency=self._concurrency)
+            batch.score_records(self._store, todo, concurrency=self._concurrency, write=self._write)
             return
         for trace in self._store.traces(todo):  # no thread pool takes work any more
             self._store.add_scores(batch.score_trace(trace, todo[trace.trace_id]))
-
-    def _report(self, error: Exception) -> None:
-        if str(error) != self._problem:
-            self._problem = str(error)
-            logger.warning("records are not being scored, and will wait in the store: %s", error)
 
 
 def is_sampled(trace_id: str, rate: float) -> bool:

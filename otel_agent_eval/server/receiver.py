@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
+from otel_agent_eval.background import Repeating
 from otel_agent_eval.conventions.prices import prices_in_environment
-from otel_agent_eval.conventions.problems import warn_once
 from otel_agent_eval.model import InputError
 from otel_agent_eval.otlp import requests
 from otel_agent_eval.otlp.requests import TRACES, Rejections, Signal
@@ -24,9 +24,8 @@ from otel_agent_eval.store import Store, examining, storage_of
 logger = logging.getLogger("otel_agent_eval.server")
 
 _COMPACT_SECONDS = 0.5
-_COMPACT_AGAIN_SECONDS = 60.0
+_RETRY_SECONDS = 60.0
 _SUMMARISE_SECONDS = 2.0
-_REST_PER_SUMMARY = 10  # so that light traffic is not summarised all the time
 _LONGEST_REST_SECONDS = 20.0  # a merged segment's sources are kept for only 30
 _IDLE_SHARE = 0.25  # summaries wait while storing takes more of the time than this
 _GROUP_BYTES = 4 * 2**20
@@ -59,23 +58,35 @@ class Receiver:
         self._busy_seconds = 0.0
         self._problem: str | None = None
         self._counting = threading.Lock()
-        self._closing = threading.Event()
-        self._threads = [
-            threading.Thread(target=self._receive, name="otlp-receiver", daemon=True),
-            threading.Thread(target=self._compact, name="compaction", daemon=True),
-            threading.Thread(target=self._summarise, name="summaries", daemon=True),
-        ]
+        self._last_look = time.monotonic(), 0.0  # when, and the busy seconds by then
+        self._receiving = threading.Thread(target=self._receive, name="otlp-receiver", daemon=True)
+        segments = f"the segments of {self._store.path} could not be"
+        self._merging = Repeating(
+            storage_of(self._store).merge,
+            seconds=_COMPACT_SECONDS,
+            failure=f"{segments} merged",
+            rest_per_run=0,  # or small segments would pile up
+            retry_seconds=_RETRY_SECONDS,
+        )
+        self._summarising = Repeating(
+            self._summarise,
+            seconds=_SUMMARISE_SECONDS,
+            failure=f"{segments} examined and summarised",
+            longest_rest=_LONGEST_REST_SECONDS,
+            retry_seconds=_RETRY_SECONDS,
+        )
 
     def __enter__(self) -> Self:
-        for thread in self._threads:
-            thread.start()
+        self._receiving.start()
+        for job in (self._merging, self._summarising):
+            job.start(after=job.rest)
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._closing.set()
         self._deliveries.put(None)
-        for thread in self._threads:
-            thread.join()
+        for job in (self._summarising, self._merging):
+            job.close(None)
+        self._receiving.join()
 
     @contextmanager
     def room(self) -> Iterator[Callable[[int], None]]:
@@ -164,47 +175,28 @@ class Receiver:
             logger.error("a request could not be stored", exc_info=error)
             group[0].answer.set_exception(Refusal(500, f"could not be stored: {error!r:.200}"))
 
-    def _compact(self) -> None:
-        while not self._closing.wait(_COMPACT_SECONDS):
-            try:
-                storage_of(self._store).merge()
-            except Exception as error:  # without this thread, small segments would pile up
-                self._report("merged", error)
-
     def _summarise(self) -> None:
         """When there is time to spare, so that the next query finds little left to do."""
-        rest, busy_before = _SUMMARISE_SECONDS, 0.0
-        while not self._closing.wait(rest):
-            is_idle = (
-                self._busy_seconds - busy_before < _IDLE_SHARE * rest and self._deliveries.empty()
-            )
-            began = time.monotonic()
-            try:
-                if is_idle and self._store.exists():
-                    self._catch_up()
-            except Exception as error:
-                self._report("examined and summarised", error)
-            rest = min(_REST_PER_SUMMARY * (time.monotonic() - began), _LONGEST_REST_SECONDS)
-            rest, busy_before = max(rest, _SUMMARISE_SECONDS), self._busy_seconds
+        looked_at, busy_before = self._last_look
+        is_idle = self._busy_seconds - busy_before < _IDLE_SHARE * (time.monotonic() - looked_at)
+        if is_idle and self._deliveries.empty() and self._store.exists():
+            self._catch_up()
+        self._last_look = time.monotonic(), self._busy_seconds
 
     def _catch_up(self) -> None:
         storage, busy_before = storage_of(self._store), self._busy_seconds
-        storage.reader().snapshot("if large", self._closing)
+        closing = self._summarising.closed
+        storage.reader().snapshot("if large", closing)
 
         def is_needed_elsewhere() -> bool:
             is_busy = self._busy_seconds - busy_before > _IDLE_SHARE * _SUMMARISE_SECONDS
-            return is_busy or self._closing.is_set()
+            return is_busy or closing.is_set()
 
         if not is_needed_elsewhere():
             examining.examine(
                 storage, seconds=_LONGEST_REST_SECONDS, is_stopped=is_needed_elsewhere
             )
-            storage.reader().snapshot("if large", self._closing)
-
-    def _report(self, work: str, error: Exception) -> None:
-        problem = f"the segments of {self._store.path} could not be {work}: {error}"
-        warn_once((self._store.path, work, type(error)), problem)
-        self._closing.wait(_COMPACT_AGAIN_SECONDS)
+            storage.reader().snapshot("if large", closing)
 
 
 def _response(pending: PendingRequest) -> Any:

@@ -36,12 +36,6 @@ def reply(messages):
 
 model, tools = ScriptedModel(reply=reply), [search(BIKES)]
 """
-# Loading the model makes the first update of topics slow, and `serve` then rests for a minute.
-WITHOUT_LONG_RESTS = """
-from otel_agent_eval.monitoring import background
-background._LONGEST_REST_SECONDS = 2
-import otel_agent_eval.__main__
-"""
 # By user: the plan, and how the model behaves. It corrects a hasty answer, but not a stubborn one.
 USERS = {f"u{n}": ("gold" if n < 4 else "free", "calm") for n in range(6)}
 USERS["u6"] = ("free", "hasty")
@@ -103,8 +97,8 @@ def served(tmp_path_factory, inbox):
     """The server, once every record has a score and a topic, and each user's reply."""
     folder = tmp_path_factory.mktemp("production")
     env = {"OTEL_AGENT_EVAL_ALERT_WEBHOOK": inbox.url}
-    options, python = command("otel-agent-eval serve"), (sys.executable, "-c", WITHOUT_LONG_RESTS)
-    with serving(folder / "traces.duckdb", *options, env=env, command=python) as server:
+    options = command("otel-agent-eval serve")
+    with serving(folder / "traces.duckdb", *options, env=env) as server:
         with web_app(folder, server) as port, ThreadPoolExecutor(len(USERS)) as pool:
             replies = dict(zip(USERS, pool.map(lambda user: visit(port, user), USERS), strict=True))
         deadline = time.monotonic() + 180

@@ -55,6 +55,23 @@ def test_a_400_about_one_record_fails_only_that(server, judge):
     assert "flagged by the filter" in feedback.answer_relevance(judge=judge)(SHORT).reason
 
 
+@pytest.mark.parametrize("message", ["Your input was flagged for violence", "Blocked by firewall"])
+def test_a_403_for_one_text_fails_only_that(server, judge, message):
+    refusal = Reply(status=403, error={"message": message})
+    server.script = lambda request: refusal if len(server.requests) == 1 else Reply("{}")
+
+    score = feedback.answer_relevance(judge=judge)(SHORT)
+
+    assert (score.status, message in score.reason) == ("error", True)
+
+
+def test_a_403_for_every_text_stops_scoring(server, judge):
+    server.script = lambda request: Reply(status=403, error={"message": "This key has no access"})
+
+    with pytest.raises(JudgeUnavailable, match="This key has no access"):
+        feedback.answer_relevance(judge=judge)(SHORT)
+
+
 @pytest.mark.parametrize("code", [403, 404])
 def test_a_status_is_found_under_langchains_own_error(code):
     class LikeGemini(BaseChatModel):

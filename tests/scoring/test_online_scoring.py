@@ -10,7 +10,7 @@ import pytest
 
 from otel_agent_eval import Store, configure, feedback
 from otel_agent_eval.model import InputError
-from otel_agent_eval.scoring import online
+from otel_agent_eval.scoring import online, retries
 from otel_agent_eval.scoring.online import OnlineScorer, is_sampled
 from tests.support.built_traces import build_trace
 from tests.support.judge_server import Reply, literal_judge
@@ -23,6 +23,9 @@ def store(tmp_path, monkeypatch):
     monkeypatch.setattr(online, "_POLL_SECONDS", 0.02)
     monkeypatch.setattr(online, "_REST_PER_SEARCH", 1)
     monkeypatch.setattr(online, "_RETRY_SECONDS", 0.05)
+    monkeypatch.setattr(online, "_FAILURES_SECONDS", 0)
+    monkeypatch.setattr(retries, "_RETRY_SECONDS", (3600,) * 3)
+    monkeypatch.setattr(retries, "_PROBE_SECONDS", 3600)
     return Store(tmp_path / "traces.duckdb").create()
 
 
@@ -136,6 +139,53 @@ def test_records_wait_while_the_judge_is_unavailable(store, server, caplog):
         until(lambda: scored(store))
     (warning,) = (record for record in caplog.records if record.name == "otel_agent_eval")
     assert "OPENAI_API_KEY" in warning.getMessage()
+
+
+def test_scores_that_failed_in_an_outage_come_once_it_is_over(store, monkeypatch):
+    is_up = threading.Event()
+
+    def remote(output):
+        if not is_up.is_set():
+            raise ConnectionError("503")
+        return 1
+
+    monkeypatch.setattr(retries, "_RETRY_SECONDS", (0, 0, 0))
+    ids = add(store, 5, app="shop")
+    assert OnlineScorer(store.path, [remote]).catch_up(60)
+    assert scored(store) == dict.fromkeys(ids)
+    is_up.set()
+    monkeypatch.setattr(retries, "_PROBE_SECONDS", 0)
+
+    with closing(OnlineScorer(store.path, [remote], app="shop").start()):
+        until(lambda: scored(store) == dict.fromkeys(ids, 1))
+
+
+def test_a_record_that_always_fails_is_given_up_also_across_restarts(store, monkeypatch):
+    calls = []
+
+    def picky(output):
+        calls.append(output)
+        return 1 / 0 if output == "poison" else 1
+
+    monkeypatch.setattr(retries, "_RETRY_SECONDS", (0, 0, 0))
+    store.add_spans(build_trace(output="poison").spans)
+    for _ in range(6):
+        add(store, 1)
+        assert OnlineScorer(store.path, [picky]).catch_up(60)
+        OnlineScorer(store.path, [picky])._run()
+
+    assert calls.count("poison") == 4
+
+
+def test_a_judge_that_stays_down_is_probed_by_one_record_ever_more_seldom():
+    failures = {n: retries.Failure(n, "f", None, None, 0, 0, 0, False) for n in range(50)}
+    probed = []
+    for second in range(0, 86_400, 5):
+        for each in retries.chosen(list(failures.values()), now := second * 10**9):
+            failures[each.trace_id] = each._replace(failed_ns=now, probes=each.probes + 1)
+            probed.append(second)
+
+    assert (probed[:4], probed[-1] - probed[-2], len(probed)) == ([5, 15, 35, 75], 3600, 32)
 
 
 def test_it_can_catch_up_while_the_program_exits(store):

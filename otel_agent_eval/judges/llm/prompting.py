@@ -13,13 +13,14 @@ from otel_agent_eval.conventions.prices import cost_usd
 from otel_agent_eval.conventions.suppression import untraced
 from otel_agent_eval.judges import cache, usage
 from otel_agent_eval.judges.cache import fingerprint
-from otel_agent_eval.judges.errors import JudgeUnavailable, NoVerdict, TooLong
+from otel_agent_eval.judges.errors import Forbidden, JudgeUnavailable, NoVerdict, TooLong
 from otel_agent_eval.judges.llm.chat import CUT_OFF, MAX_TOKENS, Chat, Completion, Messages
 from otel_agent_eval.judges.llm.replies import LISTS, AnyReply, BadReply, read_reply, with_counts
 from otel_agent_eval.judges.llm.truncation import check_was_read
 from otel_agent_eval.model.messages import without_reasoning
 
 LIMIT_VARIABLE = "OTEL_AGENT_EVAL_JUDGE_MAX_TOKENS"
+_HARMLESS = [{"role": "user", "content": "Reply with any short JSON object."}]
 _ATTEMPTS = 3
 _TOKENS_PER_VERDICT = 100
 _ROOM_TO_THINK = 4  # times the usual limit
@@ -93,7 +94,11 @@ def _max_tokens() -> int:
 
 def _complete(chat: Chat, messages: Messages, schema: dict[str, Any], limit: int) -> Completion:
     with untraced():
-        completion = chat.complete(messages, schema, limit)
+        try:
+            completion = chat.complete(messages, schema, limit)
+        except Forbidden as error:
+            chat.complete(_HARMLESS, schema, limit)  # raises too if the key is at fault
+            raise NoVerdict(f"{error}. It accepts other texts") from None
     tokens = completion.input_tokens, completion.output_tokens
     cost = cost_usd(
         chat.model, *tokens, cache_read_tokens=completion.cached_input_tokens, **chat.seller

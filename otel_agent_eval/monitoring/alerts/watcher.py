@@ -14,12 +14,12 @@ from difflib import get_close_matches
 
 from filelock import Timeout
 
+from otel_agent_eval.background import Repeating
 from otel_agent_eval.model import InputError
 from otel_agent_eval.monitoring.alerts.alert import Alert
 from otel_agent_eval.monitoring.alerts.measurements import LEAST_RECORDS, Measurement, Subject, read
 from otel_agent_eval.monitoring.alerts.rules import OF_RECORDS, Rule
 from otel_agent_eval.monitoring.alerts.webhook import Webhook, message
-from otel_agent_eval.monitoring.background import Repeating
 from otel_agent_eval.store import Store
 from otel_agent_eval.store.queries import Queries, RecordFilter
 from otel_agent_eval.store.store import storage_of

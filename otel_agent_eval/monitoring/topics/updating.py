@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
+from otel_agent_eval.background import Repeating
 from otel_agent_eval.judges.errors import JudgeUnavailable
 from otel_agent_eval.judges.local.models import embeddings
 from otel_agent_eval.model import InputError
-from otel_agent_eval.monitoring.background import Repeating
 from otel_agent_eval.store import Store, sql_files
 from otel_agent_eval.store.queries import Queries
 from otel_agent_eval.store.store import storage_of
