@@ -8,7 +8,9 @@ from collections.abc import Callable
 
 from filelock import FileLock
 
+from otel_agent_eval.store.files import receipts, segments
 from otel_agent_eval.store.files.layout import Layout
+from otel_agent_eval.store.schema import tables
 
 
 def _lock_out_format_1(layout: Layout) -> None:
@@ -24,8 +26,17 @@ def _lock_out_format_1(layout: Layout) -> None:
         lock_file.mkdir(exist_ok=True)
 
 
+def _add_receipts(layout: Layout) -> None:
+    for table in tables().values():
+        for segment in segments.live(layout, table):
+            receipts.add(layout, segment)
+
+
 # Only ever append. Each must be safe to run again, since a kill may come before it is noted.
-MIGRATIONS: dict[str, Callable[[Layout], None]] = {"lock_out_format_1": _lock_out_format_1}
+MIGRATIONS: dict[str, Callable[[Layout], None]] = {
+    "lock_out_format_1": _lock_out_format_1,
+    "add_receipts": _add_receipts,
+}
 
 
 def are_due(layout: Layout) -> bool:

@@ -20,7 +20,7 @@ from otel_agent_eval.conventions.problems import logger
 from otel_agent_eval.judges import cache
 from otel_agent_eval.model import InputError
 from otel_agent_eval.store import catalog, summaries
-from otel_agent_eval.store.files import garbage_collection, quarantine, segments
+from otel_agent_eval.store.files import garbage_collection, quarantine, receipts, segments
 from otel_agent_eval.store.files.durability import published, sync_folder
 from otel_agent_eval.store.files.layout import Layout
 from otel_agent_eval.store.files.tombstones import Tombstones
@@ -226,6 +226,7 @@ def _finish(layout: Layout) -> None:
             keep = survivors(table, segments.read(segment, table=table), tombstones, conditions)
             if (rest := segments.filtered(layout, segment, keep)) != segment:
                 renamed[segment.name] = rest.name if rest else None
+                receipts.remove(layout, [segment])
                 segment.unlink()
         sync_folder(layout.folder(table.name))
     summaries.remove(layout, tombstones.__contains__, renamed)

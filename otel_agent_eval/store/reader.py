@@ -153,8 +153,8 @@ class Reader:
                 pins.enter_context(garbage_collection.pin(self._layout))  # it may be a long query
                 snapshot = None
 
-    def verify(self) -> tuple[int, list[Path]]:
-        """Reads every file. Returns how many segments are sound, and those that are damaged."""
+    def verify(self) -> tuple[int, list[str]]:
+        """Reads every file. Returns how many segments are sound, and a sentence on each loss."""
         layout = self._layout
         with garbage_collection.pin(layout):
             derived = (segments.listed(layout, folder.name) for folder in layout.derived_folders())
@@ -162,7 +162,10 @@ class Reader:
             listed = {path for table in tables().values() for path in segments.live(layout, table)}
             sound = self._verifier.sound(listed, afresh=True)
         unmoved = filter(Path.exists, listed - sound)  # in a read-only store
-        return len(sound), sorted([*unmoved, *layout.damaged.glob("*.parquet")])
+        return len(sound), [
+            *(f"{path} is damaged." for path in unmoved),
+            *quarantine.losses(layout),
+        ]
 
     def _summarised(self, stop: threading.Event | None) -> Snapshot:
         layout = self._layout

@@ -186,7 +186,7 @@ def _write_pending(layout: Layout, run: Execute, *, at_least: int) -> list[Path]
         run("CREATE OR REPLACE TABLE pending AS FROM pending WHERE false")
         size = 10 * draft.stat().st_size  # about what it takes in memory
         written = segments.Contents(rows, size, quarantine.checksum(draft))
-        return [segments.place(draft, layout.folder(catalog.summaries_folder()), written)]
+        return [segments.place(layout, draft, catalog.summaries_folder(), written)]
 
 
 def _publish(layout: Layout, manifest: Manifest) -> Manifest:

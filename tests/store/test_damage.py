@@ -1,14 +1,19 @@
 """When a changed byte is noticed."""
 
+import errno
 import os
 import random
+import shutil
+import sys
 
 import pytest
 
 from otel_agent_eval import Store
 from otel_agent_eval.store import storage_of
-from otel_agent_eval.store.files import quarantine, segments
+from otel_agent_eval.store.files import durability, garbage_collection, quarantine, segments
+from otel_agent_eval.store.files.layout import Layout
 from tests.support.command_line import run
+from tests.support.interruption import copied_at_each_step
 from tests.support.stored_spans import record, span
 
 pytestmark = pytest.mark.quick
@@ -75,3 +80,75 @@ def test_placeholders_that_were_cut_short_are_made_again(store):
         os.truncate(placeholder, 10)
 
     assert (len(store.sql("FROM records")), store.sql("FROM annotations")) == (1, [])
+
+
+def verify(store, capsys):
+    return run(capsys, "verify", "--database", store.path, "--format", "json")
+
+
+@pytest.mark.parametrize("made_by", ["a write", "a merge", "a prune", "an earlier release"])
+def test_a_deleted_segment_is_missed_until_it_is_put_back(store, made_by, capsys, caplog):
+    layout = storage_of(store).layout
+    for number in range(1, 13 if made_by == "a merge" else 2):
+        store.add_spans([*record(number), *record(99, app="old")])
+    if made_by == "a merge":
+        store.compact()
+    elif made_by == "a prune":
+        store.prune(app="old")
+    elif made_by == "an earlier release":
+        shutil.rmtree(layout.receipts)
+        layout.write_format(["lock_out_format_1"])
+    assert verify(store, capsys).code == 0
+    storage_of(store).reader().snapshot("always")
+    n_records = len(store.sql("FROM records"))
+    (segment,) = segments.listed(layout, "spans")
+    garbage_collection.purge(layout)
+    backup = segment.replace(store.path.with_name("backup"))
+
+    done = verify(store, capsys)
+    assert (done.code, done.rows) == (1, [{"sound": 0, "damaged": 1}])
+    assert f"{segment.name} is missing" in "".join(done.err.splitlines())
+    caplog.clear()
+    assert Store(store.path).sql("FROM records") == []
+    assert segment.name in caplog.text
+
+    backup.replace(segment)
+    assert verify(store, capsys).code == 0
+    assert len(store.sql("FROM records")) == n_records
+
+
+def test_no_step_of_a_merge_or_a_prune_looks_like_a_loss(tmp_path):
+    store = Store(tmp_path / "live" / "traces.duckdb", auto_compact=False)
+    for number in range(1, 13):
+        store.add_spans(record(number, app=f"app {number}"))
+    with copied_at_each_step(store.path.parent) as moments:
+        store.compact()
+        store.prune(app="app 1")
+
+    assert len(moments) > 24
+    assert [m for m in moments if quarantine.losses(Layout(m / "traces.duckdb"))] == []
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no fcntl")
+@pytest.mark.parametrize(
+    ("error", "calls"),
+    [(None, ["full"]), (errno.ENOTSUP, ["full", "plain"]), (errno.EIO, ["full", "raised"])],
+)
+def test_macos_flushes_the_drives_cache(monkeypatch, error, calls):
+    def full(descriptor, command):
+        made.append({51: "full"}[command])
+        if error:
+            raise OSError(error, os.strerror(error))
+
+    made = []
+    with monkeypatch.context() as patch:
+        patch.setattr("fcntl.F_FULLFSYNC", 51, raising=False)
+        patch.setattr("fcntl.fcntl", full)
+        patch.setattr(os, "fsync", lambda descriptor: made.append("plain"))
+        patch.setattr(sys, "platform", "darwin")
+        try:
+            durability.sync(0)
+        except OSError:
+            made.append("raised")
+
+    assert made == calls

@@ -9,11 +9,11 @@ from otel_agent_eval.cli.printing import note, print_rows
 def command(
     database: DatabaseOption = DEFAULT_DATABASE, format: FormatOption = Format.TABLE
 ) -> None:
-    """Check each of the store's files against its checksum. Exits with 1 if any is damaged."""
+    """Check each of the store's files. Exits with 1 if any is damaged or missing."""
     from otel_agent_eval.store import Store, storage_of
 
     n_sound, damaged = storage_of(Store(database)).reader().verify()
     print_rows([{"sound": n_sound, "damaged": len(damaged)}], format)
     if damaged:
-        note(f"The rows of these are left out of results: {', '.join(map(str, damaged))}")
+        note("\n".join(damaged))
         raise typer.Exit(1)

@@ -1,5 +1,6 @@
 """Puts a file in place so that it is whole, or absent, even after a power cut."""
 
+import errno
 import os
 import sys
 import uuid
@@ -22,7 +23,7 @@ def drafted(drafts: Path) -> Iterator[Path]:
 def publish(draft: Path, target: Path, guard: AbstractContextManager[Any] | None = None) -> None:
     """`guard` is held for the moment in which the file appears."""
     with draft.open("r+b") as file:
-        os.fsync(file.fileno())
+        sync(file.fileno())
     with guard or nullcontext():
         draft.replace(target)
     sync_folder(target.parent)
@@ -36,11 +37,24 @@ def published(target: Path, drafts: Path) -> Iterator[Path]:
         publish(draft, target)
 
 
+def sync(descriptor: int) -> None:
+    if sys.platform == "darwin":  # there, fsync leaves the bytes in the drive's cache
+        import fcntl
+
+        try:
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+        except OSError as error:  # a network drive may not have it
+            if error.errno not in (errno.ENOTSUP, errno.EINVAL, errno.ENOTTY):
+                raise
+    os.fsync(descriptor)
+
+
 def sync_folder(folder: Path) -> None:
     if sys.platform == "win32":  # a folder cannot be opened there, and NTFS journals the rename
         return
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        sync(descriptor)
     finally:
         os.close(descriptor)

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from otel_agent_eval.store.files import segments
+from otel_agent_eval.store.files import receipts, segments
 from otel_agent_eval.store.files.durability import published
 from otel_agent_eval.store.files.layout import Layout
 
@@ -26,6 +26,7 @@ _HIDDEN_SUFFIX = ".hidden"
 
 def retire(layout: Layout, sources: list[Path], merged: Path) -> None:
     """Marks segments as merged. Until then their rows are there twice, and the views drop one."""
+    receipts.remove(layout, sources)
     note = layout.retired / f"{merged.name}{segments.SOURCES_SUFFIX}"
     with published(note, layout.drafts) as draft:
         lines = (f"{source.parent.name}/{source.name}\n" for source in sources)
@@ -115,7 +116,9 @@ def _hide(layout: Layout, note: Path) -> bool:
 
 
 def _delete(layout: Layout, note: Path) -> None:
-    for source in _sources(layout, note):
+    sources = _sources(layout, note)
+    receipts.remove(layout, sources)  # again, since a slow writer's may have come late
+    for source in sources:
         source.unlink(missing_ok=True)
         (layout.retired / source.name).unlink(missing_ok=True)
     note.unlink()

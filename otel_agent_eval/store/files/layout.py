@@ -45,6 +45,10 @@ class Layout:
         return self.root / "damaged"
 
     @property
+    def receipts(self) -> Path:
+        return self.root / "receipts"
+
+    @property
     def verified(self) -> Path:
         """When each large segment was last found sound."""
         return self.root / "verified.json"

@@ -1,4 +1,4 @@
-"""Finds segments whose bytes have changed, and moves them aside so that the rest can be read."""
+"""Finds segments that were changed or deleted, and lets the rest be read without them."""
 
 import json
 import logging
@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from otel_agent_eval.store.files import segments
+from otel_agent_eval.store.files import receipts, segments
 from otel_agent_eval.store.files.durability import published
 from otel_agent_eval.store.files.layout import Layout
 
@@ -16,6 +16,7 @@ logger = logging.getLogger("otel_agent_eval.store")
 
 TRUSTED_SECONDS = 7 * 86_400  # a disk can spoil a file without changing its times
 _NOTED_BYTES = 2**20  # a smaller file is checked faster than a note of it is written
+_MISSING_SUFFIX = ".missing"
 
 FileState = list[float]  # a file's size, its two times of change, and when it was found sound
 
@@ -46,13 +47,33 @@ def set_aside(layout: Layout, suspects: Iterable[Path]) -> list[Path]:
     return damaged
 
 
-def remind(layout: Layout) -> None:
-    """Results are incomplete for as long as a segment lies aside, so each reader is told."""
-    for segment in sorted(layout.damaged.glob("*.parquet")):
-        logger.warning(
-            "%s is damaged, and its rows are left out of results. Delete it to end this warning.",
-            segment,
+def losses(layout: Layout) -> list[str]:
+    """A sentence for each segment that lies aside or was deleted, whose rows results lack."""
+    unnoted = [path for path in receipts.missing(layout) if not _note_deleted(layout, path)]
+    found = [f"{path} is missing, and its rows are left out of results." for path in unnoted]
+    for path in sorted(layout.damaged.glob("*.parquet")):
+        found.append(
+            f"{path} is damaged, and its rows are left out of results. "
+            "Delete it to end this warning."
         )
+    for note in sorted(layout.damaged.glob(f"*{_MISSING_SUFFIX}")):
+        table, _, name = note.stem.partition("-")
+        if (segment := layout.folder(table) / f"{name}.parquet").exists():  # it was put back
+            receipts.add(layout, segment)
+            with suppress(OSError):
+                note.unlink()
+        else:
+            found.append(
+                f"{segment} is missing, and its rows are left out of results. "
+                f"Restore it from a backup, or delete {note} to end this warning."
+            )
+    return found
+
+
+def remind(layout: Layout) -> None:
+    """Results are incomplete for as long as a loss lasts, so each reader is told."""
+    for loss in losses(layout):
+        logger.warning("%s", loss)
 
 
 class Verifier:
@@ -104,16 +125,36 @@ class Verifier:
 def _remove(layout: Layout, segment: Path, reason: str) -> None:
     is_derived, place = segment.parent in layout.derived_folders(), segment
     with suppress(OSError):  # a store that is read-only is read without it all the same
-        # The summaries were made with its rows. Without a manifest, they are made again.
-        for manifest in layout.root.glob("tables/manifests_*/[0-9]*.parquet"):
-            manifest.unlink(missing_ok=True)
+        _outdate_summaries(layout)
         if is_derived:
             segment.unlink(missing_ok=True)
         else:
-            layout.damaged.mkdir(exist_ok=True)
-            place = segment.replace(layout.damaged / f"{segment.parent.name}-{segment.name}")
+            receipts.remove(layout, [segment])
+            place = segment.replace(_aside(layout, segment))
     if not is_derived:
         logger.warning("%s is damaged (%s). Its rows are left out of results.", place, reason)
+
+
+def _note_deleted(layout: Layout, segment: Path) -> bool:
+    """False if the store is read-only."""
+    try:
+        _outdate_summaries(layout)
+        _aside(layout, segment).with_suffix(_MISSING_SUFFIX).touch()
+        receipts.remove(layout, [segment])
+    except OSError:
+        return False
+    return True
+
+
+def _outdate_summaries(layout: Layout) -> None:
+    """They were made with rows that are now lost. Without a manifest, they are made again."""
+    for manifest in layout.root.glob("tables/manifests_*/[0-9]*.parquet"):
+        manifest.unlink(missing_ok=True)
+
+
+def _aside(layout: Layout, segment: Path) -> Path:
+    layout.damaged.mkdir(exist_ok=True)
+    return layout.damaged / f"{segment.parent.name}-{segment.name}"
 
 
 def _state(path: Path) -> FileState | None:

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from arro3.core import Array, DataType, RecordBatch, RecordBatchReader, Schema
 from arro3.io import read_parquet, write_parquet
 
+from otel_agent_eval.store.files import receipts
 from otel_agent_eval.store.files.durability import drafted, publish, published
 from otel_agent_eval.store.files.layout import Layout
 from otel_agent_eval.store.schema import TableSchema
@@ -61,17 +62,22 @@ def add(
     """Returns once the segment is on disk. `row_bytes` is about how large a row is in memory."""
     with drafted(layout.drafts) as draft:
         written = _write(draft, table.schema, batches, row_bytes)
-        return place(draft, layout.folder(table.name), written, guard)
+        return place(layout, draft, table.name, written, guard)
 
 
 def place(
-    draft: Path, folder: Path, written: Contents, guard: AbstractContextManager[Any] | None = None
+    layout: Layout,
+    draft: Path,
+    folder: str,
+    written: Contents,
+    guard: AbstractContextManager[Any] | None = None,
 ) -> Path:
     """Publishes a Parquet file under a name that says what it holds."""
     rows, size, checksum = written
     name = f"{time.time_ns()}-{uuid.uuid4().hex[:12]}-{rows}-{size}-{checksum:08x}.parquet"
-    publish(draft, folder / name, guard)
-    return folder / name
+    publish(draft, segment := layout.folder(folder) / name, guard)
+    receipts.add(layout, segment)
+    return segment
 
 
 def filtered(layout: Layout, segment: Path, keep: Sequence[bool]) -> Path | None:
@@ -81,7 +87,7 @@ def filtered(layout: Layout, segment: Path, keep: Sequence[bool]) -> Path | None
     with drafted(layout.drafts) as draft:
         rows, schema = kept_rows(read(segment), keep), read_parquet(segment).schema
         written = _write(draft, schema, rows, contents(segment).row_bytes)
-        return place(draft, segment.parent, written)
+        return place(layout, draft, segment.parent.name, written)
 
 
 def add_empty(layout: Layout, table: TableSchema) -> None:

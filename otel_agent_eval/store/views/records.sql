@@ -54,28 +54,29 @@ calls AS (
     LEFT JOIN plain AS p5 ON p5.trace_id = r.trace_id AND p5.span_id = p4.above
     LEFT JOIN plain AS p6 ON p6.trace_id = r.trace_id AND p6.span_id = p5.above
 ),
--- Agents and model wrappers repeat the usage of the calls beneath them.
 billable AS (
     SELECT
         *,
         bool_or(is_call AND is_metered) OVER (PARTITION BY trace_id) AS has_calls,
-        bool_or(is_metered) OVER (PARTITION BY trace_id) AS has_usage,
-        array_agg(CASE WHEN is_metered THEN coalesce(parent_span_id, '') ELSE '' END)
-            OVER (PARTITION BY trace_id, is_call) AS wrappers,
-        array_agg(CASE WHEN is_metered THEN span_id ELSE '' END)
-            OVER (PARTITION BY trace_id, is_call) AS metered
+        bool_or(is_metered) OVER (PARTITION BY trace_id) AS has_usage
     FROM calls
 ),
+-- Agents and model wrappers repeat the usage of the calls beneath them.
+wrappers AS (SELECT DISTINCT trace_id, is_call, parent_span_id AS span_id FROM calls WHERE is_metered),
+metered AS (SELECT DISTINCT trace_id, is_call, span_id FROM reported WHERE is_metered),
 -- A step that is only labelled a generation names no model, and holds the real call.
 labelled AS (SELECT trace_id, span_id FROM holders WHERE NOT is_metered AND model IS NULL),
 billed AS (
     SELECT b.* FROM billable AS b
     LEFT JOIN labelled AS l ON l.trace_id = b.trace_id AND l.span_id = b.span_id
-    WHERE NOT list_contains(wrappers, b.span_id) AND CASE
-        WHEN is_metered THEN is_call = has_calls
+    LEFT JOIN wrappers AS w
+        ON w.trace_id = b.trace_id AND w.is_call = b.is_call AND w.span_id = b.span_id
+    LEFT JOIN metered AS m
+        ON m.trace_id = b.trace_id AND m.is_call = b.is_call AND m.span_id = b.parent_span_id
+    WHERE w.span_id IS NULL AND CASE
+        WHEN is_metered THEN b.is_call = has_calls
         -- A call that reported no usage makes the total unknown.
-        ELSE has_calls = has_usage AND status_code <> 2 AND l.span_id IS NULL
-            AND NOT list_contains(metered, coalesce(parent_span_id, 'none'))
+        ELSE has_calls = has_usage AND status_code <> 2 AND l.span_id IS NULL AND m.span_id IS NULL
     END
 ),
 bills AS (

@@ -21,24 +21,24 @@ WITH totals AS (
     WHERE session_id IS NOT NULL
     GROUP BY app, session_id
 ),
-steps AS (
+by_name AS (
     SELECT
         app, session_id, bool_or(paused) AS has_paused,
-        list_sort(list({'step': step, 'paused': paused, 'trace_id': trace_id})) AS taken
+        list({'step': step, 'paused': paused, 'trace_id': trace_id}) AS runs
     FROM _session_steps
+    GROUP BY app, session_id, step.name
+),
+-- A paused step runs again on resume, and only that run counts.
+steps AS (
+    SELECT
+        app, session_id,
+        flatten(list([one.step FOR one IN runs IF NOT one.paused OR one.trace_id = last_id])) AS taken
+    FROM (SELECT *, CASE WHEN has_paused THEN list_sort(runs)[-1].trace_id END AS last_id FROM by_name)
     GROUP BY app, session_id
 )
 SELECT
     totals.* EXCLUDE (n_model_calls),
-    -- A paused step runs again on resume, and only that run counts. Looking for it is slow.
-    CASE
-        WHEN has_paused THEN [
-            one.step.name FOR one IN taken
-            IF NOT one.paused OR one.trace_id
-                = [other.trace_id FOR other IN taken IF other.step.name = one.step.name][-1]
-        ]
-        ELSE coalesce([one.step.name FOR one IN taken], CAST([] AS VARCHAR[]))
-    END AS trajectory,
+    coalesce([step.name FOR step IN list_sort(taken)], CAST([] AS VARCHAR[])) AS trajectory,
     totals.n_model_calls
 FROM totals
 LEFT JOIN steps ON steps.session_id = totals.session_id AND steps.app IS NOT DISTINCT FROM totals.app
