@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any
 
 from otel_agent_eval.conventions import keys
+from otel_agent_eval.conventions.dialects import langfuse, mlflow
 from otel_agent_eval.conventions.dialects.values import first, parsed, parsed_object, text, under
 from otel_agent_eval.conventions.payloads import to_json
 from otel_agent_eval.conventions.truncation import cut_json, cut_text
@@ -36,8 +37,8 @@ _is_internal_tag = re.compile(
     r"|langsmith:.*|nostream"
 ).fullmatch
 _is_internal_key = re.compile(
-    r"_|ls_|lc_|langgraph_|checkpoint_|LANG(SMITH|CHAIN)_"
-    rf"|(thread_id|session_id|usage_metadata|environment|{'|'.join(_USER_NAMES)})$"
+    r"_|ls_|lc_|langgraph_|langfuse_|checkpoint_|LANG(SMITH|CHAIN)_"
+    rf"|(thread_id|session_id|usage_metadata|environment|is_langchain_root|{'|'.join(_USER_NAMES)})$"
 ).match
 
 
@@ -95,6 +96,8 @@ def read(span: RawSpan, *, is_native: bool, is_entry: bool) -> dict[str, Any]:
         tags, metadata = found.tags, found.metadata and to_json(found.metadata)
     elif user_id is None:  # so that a run that never ended can be found and pruned
         user_id = _of_foreign_step(attributes)
+    if isinstance(user_id, str) and user_id.startswith('"'):  # MLflow writes it as JSON
+        user_id = parsed(user_id)
     return {
         "user_id": _label(user_id),
         "environment": _label(environment or first(span.resource, *_ENVIRONMENT_KEYS)),
@@ -108,6 +111,10 @@ def _of_foreign_run(attributes: Mapping[str, Any]) -> Attribution:
     metadata = {**parsed_object(first(attributes, *_METADATA_KEYS))}
     for prefix in _METADATA_PREFIXES:
         metadata |= under(attributes, prefix)
+    if langfuse.KIND in attributes:
+        metadata |= langfuse.metadata_of(attributes)
+    elif mlflow.KIND in attributes:
+        metadata |= under(attributes, mlflow.TAG_PREFIX)
     tags = [
         *_listed(first(attributes, *_TAG_KEYS)),
         *_listed(envelope.get("tags")),

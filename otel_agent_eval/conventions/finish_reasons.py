@@ -23,7 +23,7 @@ _REASON_KEY = re.compile(r"(?:^|\.)(?:finish|stop)_?reasons?$", re.IGNORECASE)
 # Where other tracers keep a whole response, as JSON or as its repr.
 _RESPONSE_KEYS = (
     *("output.value", "gen_ai.completion", keys.OUTPUT_MESSAGES, "traceloop.entity.output"),
-    *("gcp.vertex.agent.llm_response", "ai.observability.call.return"),
+    *("gcp.vertex.agent.llm_response", "ai.observability.call.return", "mlflow.spanOutputs"),
 )
 # Inside a reply's own text the quotes would be escaped, and so would not match.
 _IN_RESPONSE = re.compile(

@@ -12,7 +12,9 @@ from otel_agent_eval.conventions.annotations import Annotation
 from otel_agent_eval.conventions.dialects import (
     adk,
     genai,
+    langfuse,
     langsmith,
+    mlflow,
     openinference,
     openllmetry,
     pydantic_ai,
@@ -28,7 +30,8 @@ from otel_agent_eval.model.span import STATUS_ERROR
 
 logger = logging.getLogger("otel_agent_eval")
 
-# Most dialects carry some GenAI keys too, so that one comes last.
+# Most dialects carry some GenAI keys too, so that one comes after them. Langfuse and MLflow
+# add their keys to other libraries' spans, which are better read as what they are.
 _DIALECTS = (
     native,
     openinference,
@@ -39,6 +42,8 @@ _DIALECTS = (
     adk,
     pydantic_ai,
     genai,
+    langfuse,
+    mlflow,
 )
 _RAW_FIELDS = tuple(field.name for field in fields(RawSpan))
 _raw_values = attrgetter(*_RAW_FIELDS)

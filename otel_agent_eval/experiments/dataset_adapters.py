@@ -1,4 +1,4 @@
-"""Reads what a case expects from the columns of Ragas, MLflow, LangSmith and DeepEval."""
+"""Reads what a case expects from the columns of Ragas, MLflow, LangSmith, DeepEval and ADK."""
 
 import ast
 import io
@@ -31,7 +31,7 @@ _MAYBE_REFERENCE = re.compile(
     rf"|.*\b({_ANSWER})s?\b.*\b(?!correct|true|right)({_RIGHT}|key)\b.*|.*truth\b.*"
 )
 _IN_AN_OBJECT = ("expected_response", "expected_answer", "expected_output", "reference", "expected")
-_TOOLS = ("expected_tools", "reference_tool_calls")
+_TOOLS = ("expected_tools", "reference_tool_calls", "expected_tool_use")
 _DOCUMENTS = ("expected_retrieved_context", "reference_context_ids")
 KNOWN = (*ANSWERS, *REFERENCES, *_TOOLS, *_DOCUMENTS, "expectations", "reference_contexts")
 
@@ -172,5 +172,7 @@ def _tool(written: Any) -> Any:
     if not isinstance(written, Mapping):
         return written
     named = {column_key(name): value for name, value in written.items()}
+    if "tool_name" in named:  # ADK's
+        return {"name": named["tool_name"], "args": named.get("tool_input")}
     arguments = named.get("input_parameters") or named.get("args")
     return {"name": named.get("name"), "args": arguments} if arguments else named.get("name")

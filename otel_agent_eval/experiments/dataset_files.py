@@ -9,6 +9,7 @@ from typing import Any
 
 import yaml
 
+from otel_agent_eval.experiments import adk_evalsets
 from otel_agent_eval.experiments.cases import Case, case_fields
 from otel_agent_eval.experiments.dataset_adapters import (
     ANSWERS,
@@ -53,7 +54,9 @@ def read_cases(path: Path, sheet: str | None) -> list[Case]:
         try:
             rows = read_rows(path, columns=renamed, required=["input"], sheet=sheet)
         except InputError:
-            raise error from None
+            if not (evalsets := adk_evalsets.evalsets_in(path)):
+                raise error from None
+            rows = [turn for evalset in evalsets for turn in adk_evalsets.turns(evalset)]
     if not rows:
         raise InputError(f"{path}: the file holds no cases")
     _refuse_misspelt_columns(rows)

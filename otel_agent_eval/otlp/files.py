@@ -1,4 +1,4 @@
-"""Reads the requests in an OTLP file, a piece at a time, whichever form it has."""
+"""Reads the requests in a file of traces, a piece at a time, whichever form it has."""
 
 import gzip
 import io
@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from otel_agent_eval.model import InputError
-from otel_agent_eval.otlp import downloads, requests, zstd
+from otel_agent_eval.otlp import downloads, exports, requests, tables, zstd
 from otel_agent_eval.otlp.requests import LOGS, TRACES, Rejections, Signal
 
 MAX_REQUEST_BYTES = 512 * 2**20
@@ -42,12 +42,29 @@ def _requests(file: "io.BufferedReader[Any]", rejections: Rejections) -> Request
     head = file.peek(64)[:64]
     if not head:
         raise InputError("the file is empty")
-    if head[4:8] == zstd.MAGIC or (head[0] < 8 and head[4:5] == _FIRST_FIELD):
+    encoding = json.detect_encoding(head)
+    if head.startswith(tables.PARQUET_MAGIC):
+        yield from _rows(tables.parquet_rows(file), rejections)
+    elif head[4:8] == zstd.MAGIC or (head[0] < 8 and head[4:5] == _FIRST_FIELD):
         yield from _length_prefixed(file, rejections)
     elif head.startswith(_FIRST_FIELD) and not _JSON_START.match(head):
         yield from _concatenated(file, rejections)
+    elif head.decode(encoding, "ignore").lstrip()[:1] in "{[":
+        yield from _json(io.TextIOWrapper(file, encoding), rejections)
     else:
-        yield from _json(io.TextIOWrapper(file, json.detect_encoding(head)), rejections)
+        text = io.TextIOWrapper(file, encoding, newline="")
+        yield from _rows(tables.csv_rows(text, MAX_REQUEST_BYTES, rejections), rejections)
+
+
+def _rows(rows: tables.Rows, rejections: Rejections) -> Requests:
+    for row in rows:
+        try:
+            if (request := exports.request_of(row, rejections)) is None:
+                raise InputError("a row holds no span of Phoenix and no trace of MLflow")
+        except InputError as error:
+            rejections.add(str(error))
+        else:
+            yield TRACES, request
 
 
 def _length_prefixed(file: io.BufferedReader, rejections: Rejections) -> Requests:
@@ -119,12 +136,16 @@ def _documents(text: str, rejections: Rejections) -> Requests:
         raise InputError(_TOO_LARGE)
     parsed = requests.parse_json(text)
     for given in parsed if isinstance(parsed, list) else [parsed]:
+        if (exported := exports.request_of(given, rejections)) is not None:
+            yield TRACES, exported
+            continue
         document = downloads.as_otlp(given, rejections)
         signals = [signal for signal in (TRACES, LOGS) if requests.holds(signal, document)]
         is_metrics = isinstance(document, dict) and "resourceMetrics" in document
         if document and not signals and not is_metrics:
             raise InputError(
-                'not OTLP/JSON, Tempo or Jaeger: it has no "resourceSpans" or "resourceLogs"'
+                "not OTLP/JSON, nor from Tempo, Jaeger, Phoenix or MLflow: "
+                'it has no "resourceSpans" or "resourceLogs"'
             )
         rejections.passed_over += is_metrics and bool(document["resourceMetrics"])
         for signal in signals:

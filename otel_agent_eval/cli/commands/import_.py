@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 def command(
     files: Annotated[
         list[Path],
-        typer.Argument(help="OTLP protobuf or JSON, or a download of Tempo or Jaeger."),
+        typer.Argument(help="OTLP, or an export of Phoenix, MLflow, Tempo or Jaeger."),
     ],
     detector: DetectorOption = None,
     database: DatabaseOption = DEFAULT_DATABASE,

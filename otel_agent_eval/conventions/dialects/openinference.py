@@ -12,19 +12,19 @@ from otel_agent_eval.conventions.dialects.values import first, numbered, parsed,
 from otel_agent_eval.model import RawSpan, Span
 from otel_agent_eval.model.messages import message_fields
 
-_KIND = "openinference.span.kind"
+KIND = "openinference.span.kind"
 _SPAN_TYPES = {"LLM": "generation", "RETRIEVER": "retrieval", "TOOL": "tool"}
 _UNNAMED = "input"  # stands for the name of a tool's lone argument
 _OTHER_RATES = re.compile(r'"(?:flex|priority|ephemeral_)')
 
 
 def recognises(span: RawSpan) -> bool:
-    return _KIND in span.attributes
+    return KIND in span.attributes
 
 
 def read(span: RawSpan) -> dict[str, Any]:
     attributes = span.attributes
-    kind = str(attributes[_KIND]).upper()
+    kind = str(attributes[KIND]).upper()
     metadata = parsed_object(attributes.get("metadata"))
     given, result = attributes.get("input.value"), attributes.get("output.value")
     is_chain = kind in ("CHAIN", "AGENT")  # AGENT is any run with "agent" in its name
