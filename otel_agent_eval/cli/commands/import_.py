@@ -1,4 +1,4 @@
-"""`import`: reads OTLP files into the store."""
+"""`import`: reads files of traces into the store."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -29,7 +29,7 @@ def command(
     database: DatabaseOption = DEFAULT_DATABASE,
     format: FormatOption = Format.TABLE,
 ) -> None:
-    """Store the spans and evaluations in OTLP files. Importing twice changes nothing."""
+    """Store the spans and evaluations in files of traces. Importing twice changes nothing."""
     from otel_agent_eval.conventions.prices import prices_in_environment
     from otel_agent_eval.otlp.requests import Rejections
     from otel_agent_eval.scoring.loader import detectors_named
