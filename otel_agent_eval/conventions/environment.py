@@ -1,7 +1,8 @@
-"""The default store and endpoint, from the environment."""
+"""The default store and endpoint, and the number of CPUs, from the environment."""
 
 import os
 import re
+from functools import cache
 from pathlib import Path
 
 from otel_agent_eval.model import InputError
@@ -17,6 +18,14 @@ def names_endpoint() -> bool:
 
 def default_database() -> Path:
     return Path(os.environ.get(DATABASE_VARIABLE) or DEFAULT_DATABASE)
+
+
+@cache
+def cpu_count() -> int:
+    """Those that this process may use. In a container, `os.cpu_count` gives the host's."""
+    import loky
+
+    return int(loky.cpu_count())
 
 
 def local_path(database: str | os.PathLike[str]) -> Path:

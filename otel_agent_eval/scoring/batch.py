@@ -1,6 +1,5 @@
 """Finds the stored records that lack a score, and scores them."""
 
-import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future
@@ -10,6 +9,7 @@ from itertools import islice
 from queue import Empty, SimpleQueue
 from typing import Any, Self
 
+from otel_agent_eval.conventions.environment import cpu_count
 from otel_agent_eval.conventions.evaluations import evaluation_spans
 from otel_agent_eval.feedback import Feedback
 from otel_agent_eval.instrumentation.pipeline import pipeline
@@ -103,7 +103,7 @@ def default_concurrency(feedbacks: Iterable[Feedback]) -> int:
     judges = {each.judge for each in feedbacks}
     if judges - {None, "local"}:
         return _REMOTE_CONCURRENCY
-    return min(os.cpu_count() or 1, _MOST_CORES) if "local" in judges else 1
+    return min(cpu_count(), _MOST_CORES) if "local" in judges else 1
 
 
 def score_trace(trace: Trace, feedbacks: Iterable[Feedback], case: Any = None) -> list[Score]:

@@ -14,6 +14,7 @@ from weakref import WeakSet
 
 import duckdb
 
+from otel_agent_eval.conventions.environment import cpu_count
 from otel_agent_eval.store import catalog
 from otel_agent_eval.store.files import segments
 from otel_agent_eval.store.files.layout import Layout
@@ -33,13 +34,21 @@ _connections: WeakSet[duckdb.DuckDBPyConnection] = WeakSet()
 class Database:
     """Makes each view when a query first names it, since making all takes longer than most do."""
 
-    def __init__(self, layout: Layout, selects: Mapping[str, str], settings: str = "") -> None:
+    def __init__(
+        self,
+        layout: Layout,
+        selects: Mapping[str, str],
+        settings: str = "",
+        threads: int | None = None,
+    ) -> None:
+        """It has a thread for each CPU, up to `threads`."""
         self._layout = layout
         self._selects = selects
         self._made: set[str] = set()
         self._lock = threading.Lock()
         spill = Path(tempfile.gettempdir()) / f"otel-agent-eval-{uuid.uuid4().hex}"
-        self._connection = duckdb.connect(config={"temp_directory": str(spill)})
+        threads = min(threads or cpu_count(), cpu_count())
+        self._connection = duckdb.connect(config={"temp_directory": str(spill), "threads": threads})
         _connections.add(self._connection)
         self._connection.execute(
             "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL parquet_metadata_cache = true; "

@@ -49,13 +49,14 @@ class Reader:
         settings: str = "",
         views: Mapping[str, str] | None = None,
         memory_mb: int | None = None,
+        threads: int | None = None,
     ) -> None:
         """`settings` is SQL to run first, and `views` are SELECTs to add to the store's own.
 
         Queries on the summaries share `memory_mb`. One that cannot do with it runs again without.
         """
         self._views = dict(views or {})
-        self._memory_mb = memory_mb
+        self._memory_mb, self._threads = memory_mb, threads
         self._layout = layout
         self._settings = settings
         self._process = os.getpid()
@@ -190,15 +191,16 @@ class Reader:
         with self._opening:
             if (key := (reads_summaries, is_limited)) not in self._open:
                 selects = databases.views(self._layout, reads_summaries=reads_summaries)
-                limit = f"; SET memory_limit = '{self._memory_mb}MB'; SET threads = 2"
+                limit = f"; SET memory_limit = '{self._memory_mb}MB'"
                 settings = self._settings + limit * is_limited
-                self._open[key] = Database(self._layout, selects | self._views, settings)
+                threads = 2 if is_limited else self._threads
+                self._open[key] = Database(self._layout, selects | self._views, settings, threads)
             return self._open[key]
 
     def _update(self, snapshot: Snapshot, old: Manifest, stop: threading.Event | None) -> Manifest:
         threads = 1 if stop else 2  # nobody waits for work that may be stopped
         with (
-            closing(Database(self._layout, {}, f"SET threads = {threads}")) as database,
+            closing(Database(self._layout, {}, threads=threads)) as database,
             database.cursor({}, "") as cursor,
         ):
             run = databases.low_memory(cursor, _SUMMARISING_MB)

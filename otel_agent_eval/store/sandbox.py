@@ -140,7 +140,7 @@ def _answer(database: Path, query: str, limits: Limits) -> Result:
             rows.append(row)
         return Result(names, rows)
 
-    reader = Reader(layout, settings=confinement)
+    reader = Reader(layout, settings=confinement, threads=2)
     snapshot = reader.snapshot("never")
     reader.run(lambda cursor: None, "never", snapshot, query=query)  # so that starting is not timed
     if sys.platform == "linux":

@@ -15,7 +15,7 @@ from otel_agent_eval.store.store import Store, storage_of
 from otel_agent_eval.store.summaries import Execute
 
 _MEMORY_MB = 192  # to begin with
-_SETTINGS = "SET threads = 1; SET preserve_insertion_order = false"
+_SETTINGS = "SET preserve_insertion_order = false"
 _STREAMED = ("spans", "scores")
 _GROUP_BYTES = 56 * 2**20
 _VECTOR_ROWS = 2048  # a row group is a multiple of this
@@ -75,7 +75,7 @@ def _frozen(store: Store, views: list[str]) -> Iterator[Execute]:
             parts = {"source": source, "key": ", ".join(table.key)}
             selects[f"_{table.name}"] = catalog.statement("streamed_rows", **parts)
         with (
-            closing(databases.Database(layout, selects, _SETTINGS)) as database,
+            closing(databases.Database(layout, selects, _SETTINGS, threads=1)) as database,
             database.cursor(snapshot, names) as connection,
         ):
             try:

@@ -1,6 +1,5 @@
 """`topics`: groups the questions by meaning, and ranks the groups by failures."""
 
-import os
 from typing import Annotated, Any
 
 import typer
@@ -13,6 +12,7 @@ from otel_agent_eval.cli.options import (
     FormatOption,
 )
 from otel_agent_eval.cli.printing import note, print_rows
+from otel_agent_eval.conventions.environment import cpu_count
 from otel_agent_eval.model import InputError
 from otel_agent_eval.tabular.terminal import one_line, progress_bar
 from otel_agent_eval.tabular.writing import counted
@@ -49,7 +49,7 @@ def command(
         n_new = update(
             store,
             rebuild=rebuild,
-            threads=os.cpu_count() or 1,
+            threads=cpu_count(),
             progress=lambda done, total: bar.update(task, completed=done, total=total),
         )
     size = limit or (_ROWS_IN_A_TABLE if format is Format.TABLE else _EVERY_ROW)

@@ -41,13 +41,16 @@ def update(
     called often, and may raise to stop it. Raises InputError without the extra or the model.
     """
     require_extra()
+    from threadpoolctl import threadpool_limits
+
     from otel_agent_eval.monitoring.topics.clustering import Topics
 
     storage = storage_of(store)
     storage.reader()  # says so if there is no store
     pool = ThreadPoolExecutor(threads)
     try:
-        with storage.layout.lock("topics"):
+        # BLAS would use a thread for each of the host's CPUs.
+        with storage.layout.lock("topics"), threadpool_limits(threads):
             backlog = Queries(store).rows("topic_backlog", everything=rebuild, listed=True)
             done, total = 0, sum(row["n"] for row in backlog)
             for app, _, todo in (row.values() for row in backlog):

@@ -1,5 +1,4 @@
 -- None of this can be undone by a SELECT, the only statement that the sandbox runs.
-SET threads = 2;
 SET memory_limit = '@{memory_mb}MB';
 SET temp_directory = '';
 SET autoinstall_known_extensions = false;
