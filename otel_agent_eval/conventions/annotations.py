@@ -2,14 +2,16 @@
 
 import hashlib
 import re
+import secrets
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from otel_agent_eval.conventions import json_text, keys
 from otel_agent_eval.model import InputError, Link, RawSpan
 
 SOURCES = ("user", "reviewer")
+FIELDS = ("rating", "note")  # each is set, withdrawn or left as it was
 MAX_NOTE = 10_000
 MAX_NAME = 500
 
@@ -17,6 +19,8 @@ _RATINGS = {"good": 1.0, "up": 1.0, "bad": 0.0, "down": 0.0}
 _OWN = "otel_agent_eval.annotation."
 # The trace is a link and the source a flag, since a user's mask may rewrite any text.
 _BY_USER = f"{_OWN}by_user"
+_RATER = f"{_OWN}rater"
+_WITHDRAWS = f"{_OWN}withdraws_"  # before a field's name
 _TEXTS = ("note", "author", "feedback")
 
 
@@ -28,34 +32,51 @@ class Annotation:
     author: str | None
     feedback: str | None
     source: str
+    fields: tuple[str, ...] = FIELDS  # those that it sets or, with None, withdraws
+    rater: int | None = None  # tells apart those that have no author
     time_ns: int = field(default_factory=time.time_ns)
 
 
 def checked(
     trace_id: Any = None,
-    rating: Any = None,
-    note: Any = None,
+    rating: Any = ...,
+    note: Any = ...,
     author: Any = None,
     feedback: Any = None,
     source: Any = "user",
 ) -> Annotation:
-    """From values that a stranger may have sent. Raises InputError, naming the one at fault."""
+    """From values that a stranger may have sent. Raises InputError, naming the one at fault.
+
+    A rating or note that is left out keeps its value. If both are, both are withdrawn.
+    """
     if source not in SOURCES:
         raise InputError(f'source is "user" or "reviewer", not {source!r:.60}')
-    return Annotation(
+    fields = tuple(
+        name for name, value in zip(FIELDS, (rating, note), strict=True) if value is not ...
+    )
+    annotation = Annotation(
         trace_id=checked_trace_id(trace_id),
         rating=_rating(rating),
         note=_text("note", note, MAX_NOTE),
         author=_text("author", str(author) if _is_id(author) else author, MAX_NAME),
         feedback=_text("feedback", feedback, MAX_NAME),
         source=source,
+        fields=fields or FIELDS,
     )
+    if annotation.author is not None:
+        return annotation
+    if annotation.rating is None and annotation.note is None:
+        raise InputError("give a rating or a note; to withdraw one, name the author who gave it")
+    return replace(annotation, rater=secrets.randbits(52))
 
 
 def to_span(annotation: Annotation) -> RawSpan:
     """It gets a trace of its own, since it may come days after a sampler dropped the run."""
     given = {name: getattr(annotation, name) for name in ("rating", *_TEXTS)}
     attributes = {_OWN + name: value for name, value in given.items() if value is not None}
+    attributes |= {_WITHDRAWS + name: True for name in annotation.fields if given[name] is None}
+    if annotation.author is None:
+        attributes[_RATER] = annotation.rater or 0
     ids = hashlib.blake2b(repr(annotation).encode(), digest_size=24).hexdigest()
     return RawSpan(
         trace_id=ids[:32],
@@ -82,7 +103,14 @@ def in_span(span: RawSpan) -> Annotation | None:
     texts = {name: get(_OWN + name) for name in _TEXTS}
     if not all(isinstance(text, str | None) for text in texts.values()):
         return None
+    fields = tuple(
+        name for name in FIELDS if get(_OWN + name) is not None or get(_WITHDRAWS + name)
+    )
+    if not (isinstance(rater := get(_RATER), int) and 0 <= rater < 2**63):
+        rater = int(span.span_id, 16) >> 1
     return Annotation(
+        fields=fields or FIELDS,
+        rater=(rater or None) if texts["author"] is None else None,
         trace_id=span.links[0].trace_id,
         rating=rating,
         source="user" if get(_BY_USER) else "reviewer",
@@ -101,7 +129,7 @@ def checked_trace_id(given: Any) -> str:
 
 
 def _rating(given: Any) -> float | None:
-    if given is None:
+    if given is None or given is ...:
         return None
     rating = _RATINGS.get(given.strip().lower()) if isinstance(given, str) else given
     if not (isinstance(rating, int | float) and 0 <= rating <= 1):
@@ -114,6 +142,8 @@ def _is_id(value: Any) -> bool:
 
 
 def _text(name: str, given: Any, limit: int) -> str | None:
+    if given is ...:
+        return None
     if not isinstance(given, str | None):
         raise InputError(f"{name} is a string, not {given!r:.60}")
     if given and len(given) > limit:

@@ -2,6 +2,7 @@
 
 from otel_agent_eval.model import InputError
 from otel_agent_eval.store import Store, storage_of
+from otel_agent_eval.store.tables.annotations import by_field
 
 
 def annotate(
@@ -15,7 +16,7 @@ def annotate(
     feedback: str | None = None,
     author: str | None = None,
 ) -> None:
-    """Replaces this author's earlier one. With no rating and no note, it only withdraws that.
+    """Replaces both this reviewer's rating and their note. With neither, it withdraws them.
 
     `rating` goes from 0, bad, to 1, good. `feedback` names what was rated, if not the whole.
     `app` says whose session is meant, if several use its id; "" is the records that have no app.
@@ -39,4 +40,4 @@ def annotate(
         "rating": None if rating is None else float(rating),
         "note": (note or "").strip() or None,
     }
-    storage_of(store).append("annotations", [row])
+    storage_of(store).append("annotations", by_field(row))

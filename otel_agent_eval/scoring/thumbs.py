@@ -4,6 +4,7 @@ import os
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
+from types import EllipsisType
 from uuid import UUID
 
 from otel_agent_eval.conventions import annotations
@@ -20,8 +21,8 @@ from otel_agent_eval.store import Store, storage_of
 def annotate(
     trace_id: str,
     *,
-    rating: str | float | None = None,
-    note: str | None = None,
+    rating: str | float | EllipsisType | None = ...,
+    note: str | EllipsisType | None = ...,
     author: str | int | UUID | None = None,
     source: str = "user",
     feedback: str | None = None,
@@ -30,26 +31,29 @@ def annotate(
 ) -> None:
     """Records what a person thinks of an answer. The trace's spans need not have arrived.
 
-    It replaces the same author's earlier annotation. With no rating and no note, it withdraws that
-    one. Without `database` and `endpoint`, it goes where `configure` sends spans.
+    It changes the same author's earlier annotation: a rating or a note that is left out keeps its
+    value. If both are left out, both are withdrawn. Without `database` and `endpoint`, it goes
+    where `configure` sends spans.
 
     Args:
         trace_id: All 32 digits of the record's id.
-        rating: `"good"`, `"bad"`, a boolean, or a number from 0 to 1.
-        note: Up to 10,000 characters.
-        author: Who gave it.
+        rating: `"good"`, `"bad"`, a boolean, or a number from 0 to 1. None withdraws it.
+        note: Up to 10,000 characters. `""` withdraws it. None beside a rating leaves it as it is.
+        author: Who gave it. Without one, each call counts as another person.
         source: `"user"` for an end user, or `"reviewer"`.
         feedback: What was rated, if not the whole answer.
         database: The path of a store to write it to.
         endpoint: An OTLP address to send it to at once.
 
     Raises:
-        InputError: An argument is malformed.
+        InputError: An argument is malformed, or a withdrawal names no author.
         OSError: The store cannot be written, or `endpoint` did not accept it.
 
     Example:
         oae.annotate(trace_id, rating="bad", note="It is 30 days.", author="u7")
     """
+    if note is None and rating not in (None, ...):  # as a form's optional field is passed on
+        note = ...
     annotation = annotations.checked(trace_id, rating, note, author, feedback, source)
     spans = [to_sdk(annotations.to_span(annotation))]
     is_sent_here = endpoint is not None

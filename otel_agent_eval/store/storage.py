@@ -67,7 +67,9 @@ class Storage:
 
     def add_annotations(self, annotations: Iterable[Annotation]) -> None:
         """Each keeps its own time, so one that is sent twice cannot undo a later one."""
-        self.append("annotations", map(annotation_rows.to_row, annotations))
+        self.append(
+            "annotations", (r for each in annotations for r in annotation_rows.to_rows(each))
+        )
 
     def write(self, table: TableSchema, rows: RecordBatch) -> None:
         """Returns once the rows are on disk, but for those of traces that were pruned."""

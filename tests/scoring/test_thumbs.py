@@ -1,11 +1,14 @@
 """End users' ratings, by each route, and one person's data handed over or forgotten."""
 
 import json
+import random
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 import otel_agent_eval as oae
+from otel_agent_eval.conventions.annotations import checked, in_span, to_span
 from otel_agent_eval.model import Score
 from otel_agent_eval.scoring import annotations
 from otel_agent_eval.store import storage_of
@@ -24,10 +27,63 @@ def test_a_rating_may_come_before_its_spans_and_be_changed_or_withdrawn(store):
 
     store.add_spans(record(171))
     oae.annotate(trace_id(171), rating=True, author="u7")
-    assert store.query(RATED).rows == [(trace_id(171), "ferry", 1, None, "u7", "user")]
+    assert store.query(RATED).rows == [(trace_id(171), "ferry", 1, "Wrong.", "u7", "user")]
 
     oae.annotate(trace_id(171), author="u7")
     assert store.query(RATED).rows == []
+
+
+@pytest.mark.parametrize(
+    ("change", "left"),
+    [
+        ({"note": "Late."}, [(0, "Late.")]),
+        ({"rating": "good"}, [(1, "Wrong.")]),
+        ({"rating": "good", "note": None}, [(1, "Wrong.")]),
+        ({"rating": None}, [(None, "Wrong.")]),
+        ({"note": ""}, [(0, None)]),
+        ({"rating": None, "note": None}, []),
+    ],
+    ids=str,
+)
+def test_what_is_left_out_keeps_its_value(store, change, left):
+    oae.annotate(trace_id(1), rating="bad", note="Wrong.", author="u7", database=store.path)
+    oae.annotate(trace_id(1), **change, author="u7", database=store.path)
+
+    assert store.query("SELECT rating, note FROM annotations").rows == left
+
+
+def test_changes_may_arrive_as_spans_late_twice_and_in_any_order(store):
+    draw, given, expected = random.Random(0), [], {}
+    for number in range(300):
+        change = {"rating": draw.choice([0, 1, None]), "note": draw.choice(["a", "b", None])}
+        change = dict(draw.sample(sorted(change.items(), key=str), draw.randint(1, 2)))
+        author = f"u{draw.randrange(40)}"
+        given.append(replace(checked(trace_id(1), **change, author=author), time_ns=number + 1))
+        expected[author] = expected.get(author, {"rating": None, "note": None}) | change
+    sent = [in_span(to_span(each)) for each in draw.sample(given * 2, 600)]
+
+    for start in range(0, 600, 20):  # enough writes for a merge
+        storage_of(store).add_annotations(sent[start : start + 20])
+    storage_of(store).merge()
+
+    found = {
+        row.pop("author"): row for row in store.sql("SELECT author, rating, note FROM annotations")
+    }
+    assert found == {who: own for who, own in expected.items() if set(own.values()) != {None}}
+
+
+def test_raters_with_no_name_each_count_once_also_after_an_export(store, cli, tmp_path):
+    store.add_spans(record(1))
+    for rating in ("bad", "good", "good"):
+        oae.annotate(trace_id(1), rating=rating, database=store.path)
+    with pytest.raises(oae.InputError, match="name the author"):
+        oae.annotate(trace_id(1), rating=None, database=store.path)
+
+    assert (
+        cli("export", tmp_path / "all.json").code == cli("import", tmp_path / "all.json").code == 0
+    )
+
+    assert store.query("SELECT rating FROM annotations ORDER BY 1").rows == [(0,), (1,), (1,)]
 
 
 def test_a_reviewer_has_one_rating_by_any_route_and_a_user_of_that_name_another(store):

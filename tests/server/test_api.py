@@ -140,6 +140,17 @@ def test_the_leaderboard_is_the_views_with_the_rate_of_end_users_thumbs(server):
     assert (thumbs["ci_low"], thumbs["ci_high"]) == pytest.approx(interval)
 
 
+def test_a_field_that_is_left_out_keeps_its_value_and_null_withdraws_it(server):
+    def after(**change):
+        kept = json.loads(rate(server, {"trace_id": trace_id(78), "author": "u2", **change}).body)
+        return kept["rating"], kept["note"]
+
+    assert after(rating="bad") == (0, None)
+    assert after(note="Too slow.") == (0, "Too slow.")
+    assert after(rating=None) == (None, "Too slow.")
+    assert after(rating="good", note=None) == (1, None)
+
+
 def test_a_rating_is_taken_before_its_trace_comes(server):
     assert rate(server, {"trace_id": trace_id(77), "rating": "bad", "note": "No"}).status == 201
     ask(server, f"/api/records/{trace_id(77)}", 404)

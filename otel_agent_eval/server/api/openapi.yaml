@@ -91,8 +91,9 @@ paths:
       operationId: annotate
       summary: Rate an answer
       description: >-
-        It replaces this author's earlier annotation, and a null rating with no note withdraws
-        that. The trace's spans need not have arrived.
+        It changes this author's earlier annotation. A rating or note that is left out keeps its
+        value, and null withdraws it. With no author, each post counts as another person.
+        The trace's spans need not have arrived.
       requestBody:
         required: true
         content:

@@ -1,4 +1,4 @@
--- A row with neither a rating nor a note withdraws the one before it.
+-- One with neither a rating nor a note was withdrawn.
 SELECT
     a.trace_id, a.session_id, coalesce(a.app, r.app) AS app, a.feedback, a.rating, a.note, a.author,
     to_timestamp(a.written_ns / 1000000000) AS annotated_at,

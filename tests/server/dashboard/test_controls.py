@@ -196,6 +196,7 @@ def test_the_controls_work_with_the_token_in_the_address(browser, tmp_path):
 
         page.get_by_role("treeitem").last.click()
         expect(page.locator("#span h3")).to_have_text("answer")
+        page.get_by_label("Your name").fill("Ana")
         page.get_by_label("Good").click()
         expect(page.locator("#rating output")).to_have_text("Saved")
         stored(locked, node("answer"))

@@ -130,6 +130,7 @@ def test_a_session_reads_as_a_transcript_and_is_rated(page, server):
         "Not saved: choose a rating or write a note"
     )
     page.keyboard.press("g")
+    page.keyboard.press("Enter")
     expect(page.locator(".notes .value")).to_have_text("good")
     rated = server.store.query("SELECT session_id, rating FROM annotations WHERE trace_id IS NULL")
     assert rated.rows == [("talk/../1", 1)]

@@ -40,6 +40,7 @@ def click(page, role, name, said="Saved"):
 
 def test_a_note_on_one_feedback_outlives_a_rating_of_the_whole(screen, server, key):
     screen.goto(f"/records/{key}")
+    screen.get_by_label("Your name").fill("Ana")
     screen.get_by_label("About").select_option("groundedness")
     note(screen).fill("It is ten years.")
     click(screen, "button", "Save")
@@ -52,9 +53,58 @@ def test_a_note_on_one_feedback_outlives_a_rating_of_the_whole(screen, server, k
 
     expect(note(screen)).to_have_value("It is ten years.")
     assert saved(server, key) == [
-        ("groundedness", None, "It is ten years.", None),
-        (None, 1, None, None),
+        ("groundedness", None, "It is ten years.", "Ana"),
+        (None, 1, None, "Ana"),
     ]
+
+
+def test_a_click_waits_for_the_name(screen, server, key):
+    screen.goto(f"/records/{key}")
+
+    screen.get_by_label("Bad").click()
+    expect(screen.get_by_label("Your name")).to_be_focused()
+    screen.keyboard.type("Ana")
+    screen.keyboard.press("Enter")
+
+    expect(screen.locator("#rating output")).to_have_text("Saved")
+    assert saved(server, key) == [(None, 0, None, "Ana")]
+
+
+def test_reviewers_with_no_name_each_have_their_own_rating(page, server, key):
+    annotate(server.store, trace_id=key, rating=0, note="Of old.")
+    for first, second in (("Good", "Bad"), ("Bad", "Good")):
+        page.context.clear_cookies()
+        page.goto(f"/records/{key}")
+        expect(note(page)).to_have_value("")
+        page.get_by_label(first).click()
+        click(page, "button", "Save")
+        click(page, "radio", second)
+
+    assert [row[1:3] for row in saved(server, key)] == [(0, "Of old."), (0, None), (1, None)]
+
+
+def test_a_note_stays_with_its_record_and_its_author(page, server):
+    keys = [stored(server, node("answer"), app="notes", version="v1") for _ in range(3)]
+    server.store.add_scores(oae.Score(value=1, feedback="tone", trace_id=key) for key in keys)
+    page.goto("/review/queue?app=notes&version=v1")
+    first = page.locator("[name=trace_id]").input_value()
+    page.get_by_label("Note").fill("Only this one.")
+    page.keyboard.press("Escape")
+    page.keyboard.press("b")
+    page.keyboard.type("Ana")
+    page.keyboard.press("Enter")
+    expect(page.locator("#progress")).to_contain_text("1 rated")
+    expect(page.get_by_label("Note")).to_have_value("")
+
+    page.goto(f"/records/{first}")
+    page.get_by_label("Your name").fill("Bo")
+    click(page, "radio", "Good")
+    expect(note(page)).to_have_value("")
+    note(page).fill("Half a tho")
+    page.goto(f"/records/{next(key for key in keys if key != first)}")
+
+    expect(note(page)).to_have_value("")
+    assert saved(server, first) == [(None, 0, "Only this one.", "Ana"), (None, 1, None, "Bo")]
 
 
 def test_a_note_that_the_form_never_showed_is_kept(screen, server, key):
@@ -79,14 +129,15 @@ def test_a_note_that_the_form_never_showed_is_kept(screen, server, key):
 
 
 def test_a_program_that_sends_only_a_rating_keeps_the_note(server, key):
-    submit(server, "/annotations", trace_id=key, note="Why?")
-    submit(server, "/annotations", trace_id=key[:12], rating=0)
+    submit(server, "/annotations", trace_id=key, note="Why?", author="ci")
+    submit(server, "/annotations", trace_id=key[:12], rating=0, author="ci")
 
-    assert saved(server, key) == [(None, 0, "Why?", None)]
+    assert saved(server, key) == [(None, 0, "Why?", "ci")]
 
 
 def test_a_click_saves_even_if_the_page_is_left_and_back_shows_it(screen, server, key):
     screen.goto(f"/records/{key}")
+    screen.get_by_label("Your name").fill("Ana")
     screen.get_by_label("Bad").click()
     screen.get_by_role("link", name="SQL").click()
     screen.wait_for_url("**/sql")
@@ -103,6 +154,7 @@ def test_a_click_saves_even_if_the_page_is_left_and_back_shows_it(screen, server
 
 def test_a_save_keeps_the_offer_to_refresh_and_a_refresh_keeps_the_draft(screen, server, key):
     screen.goto(f"/records/{key}")
+    screen.get_by_label("Your name").fill("Ana")
     fresh = screen.get_by_role("button", name="New data")
     click(screen, "radio", "Good")
     expect(fresh).to_be_hidden()

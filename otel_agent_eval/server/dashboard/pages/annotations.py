@@ -1,5 +1,6 @@
 """A person's rating and note, on a record or a session."""
 
+import secrets
 import threading
 from collections.abc import Mapping
 from typing import Any
@@ -17,6 +18,7 @@ from otel_agent_eval.store.queries import NO_APP, Queries, Row
 _AUTHOR_COOKIE = "otel_agent_eval_author"
 _YEAR_SECONDS = 365 * 86_400
 _LONGEST_NAME = 100
+_UNNAMED = "anonymous "
 _saving = threading.Lock()
 
 
@@ -39,8 +41,8 @@ def panel(
 
 
 def own_annotation(listed: list[Row], author: str | None, feedback: str | None) -> Row:
-    """An empty one if there is none. An end user's is never a reviewer's own."""
-    reviewed = (row for row in listed if row.get("source") != "user")
+    """An empty one if there is none. An end user's, or one with no author, is nobody's own."""
+    reviewed = (row for row in listed if row.get("source") != "user" and row["author"])
     own = (row for row in reviewed if (row["author"], row["feedback"]) == (author, feedback))
     return next(own, {"author": author, "feedback": feedback, "rating": None, "note": None})
 
@@ -59,7 +61,9 @@ def note_to_save(form: Mapping[str, str], stored: Row) -> str | None:
         return typed or old
     if form["shown"] == fingerprint(stored):
         return typed
-    if typed is None or form["shown"] == fingerprint(stored | {"note": typed}):
+    # Unedited, it is what the form showed, perhaps as the note of whoever was named before.
+    as_shown = stored | {"note": typed, "author": form.get("shown_author") or None}
+    if typed is None or form["shown"] == fingerprint(as_shown):
         return old
     return typed if old is None or old in typed else f"{old}\n\n{typed}"
 
@@ -112,11 +116,13 @@ def known_author(context: RequestContext) -> str | None:
     return unquote(context.request.cookies.get(_AUTHOR_COOKIE, "")) or None
 
 
-def typed_author(context: RequestContext) -> str | None:
+def typed_author(context: RequestContext) -> str:
+    """A browser that gives no name gets one of its own, so that two never share a rating."""
     author = context.form.get("author", "").strip()
     if len(author) > _LONGEST_NAME:
         raise InputError(f"a name has at most {_LONGEST_NAME} characters")
-    return author or None
+    known = known_author(context) or ""
+    return author or (known if known.startswith(_UNNAMED) else _UNNAMED + secrets.token_hex(3))
 
 
 def redirect_as(author: str | None, address: str) -> Response:

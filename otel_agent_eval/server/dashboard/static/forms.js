@@ -101,6 +101,15 @@ async function loadAnnotation(form) {
   update(form, page, before);
 }
 
+// A rating is stored under its author, so one that came before the name waits for it.
+function submitIfNamed(form) {
+  if (form.elements.author.value.trim()) return form.requestSubmit();
+  form.elements.author.focus();
+  tell(form, "Not saved yet: type your name, if you wish, and press Enter", "fair");
+}
+
+document.addEventListener("rate", ({ target }) => submitIfNamed(target.form)); // by a key
+
 document.addEventListener("submit", (event) => {
   const { target: form, submitter } = event;
   if (form.hasAttribute("data-save")) {
@@ -120,7 +129,7 @@ document.addEventListener("input", ({ target }) => {
 
 document.addEventListener("change", ({ target }) => {
   if (target.matches("#rating select")) inTurn(() => loadAnnotation(target.form));
-  if (target.matches("#rating [type=radio]")) target.form.requestSubmit();
+  if (target.matches("#rating [type=radio]")) submitIfNamed(target.form);
 });
 
 for (const form of document.querySelectorAll("form[data-draft]")) {

@@ -21,7 +21,7 @@ document.addEventListener("keydown", (event) => {
     control.focus();
     const savesItself = control.matches("#rating :not(:checked)");
     if (!isTyping(control)) control.click();
-    if (control.type === "radio" && !savesItself) control.form.requestSubmit();
+    if (control.type === "radio" && !savesItself) control.dispatchEvent(new Event("rate", { bubbles: true }));
   }
 });
 
