@@ -37,7 +37,7 @@ _is_internal_tag = re.compile(
     r"|langsmith:.*|nostream"
 ).fullmatch
 _is_internal_key = re.compile(
-    r"_|ls_|lc_|langgraph_|langfuse_|checkpoint_|LANG(SMITH|CHAIN)_"
+    r"_|ls_|lc_|langgraph_|checkpoint_|LANG(SMITH|CHAIN)_"
     rf"|(thread_id|session_id|usage_metadata|environment|is_langchain_root|{'|'.join(_USER_NAMES)})$"
 ).match
 

@@ -89,8 +89,11 @@ def _phoenix_row(row: Any) -> RawSpan:
 
 def _cell(column: str, cell: Any) -> Any:
     if isinstance(cell, str):
-        if ".token_count." in column or ".cost." in column:
-            cell = float(cell)
+        if column.startswith(("attributes.llm.token_count.", "attributes.llm.cost.")):
+            try:
+                cell = float(cell)
+            except ValueError:
+                raise InputError(f"{column} is no number: {cell!r:.40}") from None
         # A column such as "attributes.gen_ai" holds a dict of all the keys that begin so.
         elif _STRUCTURED.fullmatch(column) or (column.count(".") == 1 and cell.startswith("{'")):
             return _structure(column, cell)
@@ -109,7 +112,7 @@ def _structure(column: str, cell: str) -> Any:
 
 def _phoenix_span(span: Mapping[str, Any]) -> RawSpan:
     attributes = dict(_flattened(span.get("attributes") or {}))
-    if kind := span.get("span_kind"):
+    if (kind := span.get("span_kind")) not in (None, "UNKNOWN"):  # that one is of another dialect
         attributes.setdefault(openinference.KIND, kind)
     events = [
         Event(

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, BinaryIO
 
 from arro3.io import read_parquet
@@ -43,11 +43,16 @@ def csv_rows(file: io.TextIOWrapper, most_bytes: int, rejections: Rejections) ->
     if header is None:
         raise InputError(f"not OTLP: expected protobuf, JSON, or a table with {_COLUMNS}")
     csv.field_size_limit(max(csv.field_size_limit(), most_bytes))
-    names = [name.strip() for name in next(csv.reader([header.string], delimiter=header[1]))]
+    # Otherwise a space at the start of a cell belongs to its text.
+    is_spaced = f"{header[1]} " in header.string
+    reader = csv.reader(
+        chain([header.string], lines), delimiter=header[1], skipinitialspace=is_spaced, strict=True
+    )
     number = 1
     try:
-        for number, cells in enumerate(csv.reader(lines, delimiter=header[1], strict=True), 2):
-            if not any(cells) or cells == names:
+        names = [name.strip() for name in next(reader)]
+        for number, cells in enumerate(reader, 2):
+            if not any(map(str.strip, cells)) or cells == names:
                 continue
             if len(cells) < len(names) or any(cells[len(names) :]):
                 rejections.add(f"row {number} has {len(cells)} cells, and the header {len(names)}")

@@ -154,7 +154,7 @@ def as_semicolons():
     written = io.StringIO()
     rows = csv.reader(io.StringIO(text_of("phoenix.frame.csv.gz"), newline=""))
     csv.writer(written, delimiter=";").writerows(rows)
-    return "\ufeffSpans\r\n" + written.getvalue()
+    return "\ufeffSpans\r\n" + written.getvalue() + "  \r\n"
 
 
 SAVED = {
@@ -196,6 +196,7 @@ def test_phoenix_spans_in_another_form(tmp_path, form):
         ("context.span_id", "1.23E+15", "the id '1.23E+15' is not 16 hex digits"),
         ("context.span_id", None, "it has no 'context.span_id'"),
         ("start_time", "02/01/2027 15:41", "the time '02/01/2027 15:41' is not in ISO 8601"),
+        ("attributes.llm.token_count.prompt", "n/a", "token_count.prompt is no number: 'n/a'"),
         ("end_time", "0001-01-01T00:00:00Z", "unreadable span"),
         ("attributes.llm.input_messages", "[{'a': array([1])}]", "save the frame as Parquet"),
     ],
@@ -208,6 +209,15 @@ def test_a_spoilt_row_is_named_and_the_others_are_kept(tmp_path, column, cell, r
 
     assert (len(raws), rejections.count) == (len(others), 1)
     assert reason in str(rejections)
+
+
+def test_a_span_of_another_dialect_keeps_it_through_phoenix(tmp_path):
+    row = {key: cell for key, cell in frame_rows()[0].items() if not key.startswith("attributes.")}
+    tool = {"operation": {"name": "execute_tool"}, "tool": {"name": "book"}}
+    row |= {"span_kind": "UNKNOWN", "attributes.gen_ai": tool}
+    (path := tmp_path / "spans.json").write_text(json.dumps(row))
+
+    assert [read_span(raw).tool_name for raw in spans_in(path)[0]] == ["book"]
 
 
 def test_a_damaged_parquet_file_is_refused(tmp_path):
