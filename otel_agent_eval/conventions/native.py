@@ -1,5 +1,6 @@
 """Reads the spans that this package's own tracing writes."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import orjson
@@ -43,18 +44,14 @@ def read(span: RawSpan) -> dict[str, Any]:
         "output_tokens": get(keys.OUTPUT_TOKENS),
         "cached_input_tokens": get(keys.CACHE_READ_TOKENS),
         "first_token_ms": None if first_chunk is None else first_chunk * 1000,
-        "cost_usd": prices.cost_usd(
-            model,
-            get(keys.INPUT_TOKENS),
-            get(keys.OUTPUT_TOKENS),
-            provider=get(keys.PROVIDER),
-            cache_read_tokens=get(keys.CACHE_READ_TOKENS),
-            cache_write_tokens=get(keys.CACHE_WRITE_TOKENS),
-            cache_write_1h_tokens=get(prices.CACHE_WRITE_1H_TOKENS),
-            service_tier=get(prices.SERVICE_TIER),
-            address=prices.address(get("server.address"), get("server.port")),
-        ),
+        "cost_usd": _call(model, span.attributes) if model else None,
     }
+
+
+def _call(model: str, attributes: Mapping[str, Any]) -> prices.Call:
+    address = prices.address(attributes.get("server.address"), attributes.get("server.port"))
+    fields = {name: attributes.get(key) for name, key in prices.KEYS.items()}
+    return prices.Call(model, address=address, **fields)  # type: ignore[arg-type]
 
 
 def _arguments(text: str | None) -> dict[str, Any] | None:

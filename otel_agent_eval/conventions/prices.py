@@ -3,76 +3,88 @@
 import math
 import os
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+import time
+from collections.abc import Mapping
 from decimal import Decimal
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from otel_agent_eval.conventions import json_text
+from otel_agent_eval.conventions import json_text, keys
+from otel_agent_eval.conventions.price_list import listed_price
 from otel_agent_eval.conventions.problems import warn_once
 from otel_agent_eval.model import InputError
 
 PRICES_VARIABLE = "OTEL_AGENT_EVAL_PRICES"
 SERVICE_TIER = "openai.response.service_tier"
-CACHE_WRITE_1H_TOKENS = "otel_agent_eval.cache_write_1h_tokens"
+# The attribute in which our tracer writes each field of a `Call`.
+KEYS = {
+    "input_tokens": keys.INPUT_TOKENS,
+    "output_tokens": keys.OUTPUT_TOKENS,
+    "cache_read_tokens": keys.CACHE_READ_TOKENS,
+    "cache_write_tokens": keys.CACHE_WRITE_TOKENS,
+    "cache_write_1h_tokens": "otel_agent_eval.cache_write_1h_tokens",
+    "input_audio_tokens": "gen_ai.usage.audio.input_tokens",
+    "output_audio_tokens": "gen_ai.usage.audio.output_tokens",
+    "web_searches": "otel_agent_eval.web_searches",
+    "storage_searches": "otel_agent_eval.file_searches",
+    "provider": keys.PROVIDER,
+    "service_tier": SERVICE_TIER,
+}
 
-# The GenAI conventions', LangChain's and Vercel's names that genai-prices reads otherwise.
-_PROVIDERS = {"x_ai": "x-ai", "gcp.gen_ai": "google", "togetherai": "together"}
-_FRAMEWORKS = (
-    "strands-agents",
-    "langchain",
-    "gcp.vertex.agent",
-)  # their clients report another provider's name
-_LOCAL = re.compile(r"ollama|llama[-_.]?cpp|lm[-_]?studio|vllm|gpt4all|:11434\b")  # Ollama's port
-# Nobody else can run these, so any gateway passes on their maker's price.
-_CLOSED_MODEL = re.compile(r"claude-|gemini-|grok-|gpt-(?!oss)|o\d")
-_BEDROCK_MODEL = re.compile(r"(?:[a-z-]+\.)?(?:anthropic|amazon|meta|mistral|cohere|deepseek)\.")
 _VERSION = re.compile(r"(?:-\d{4}-?\d\d-?\d\d|:latest)$")
 _RATES = {
     "input": "input_mtok",
     "output": "output_mtok",
     "cache_read": "cache_read_mtok",
     "cache_write": "cache_write_mtok",
+    "input_audio": "input_audio_mtok",
+    "output_audio": "output_audio_mtok",
+    "web_searches": "web_searches_kcount",
+    "file_searches": "storage_searches_kcount",
 }
+# Their audio costs many times what their text does. Other models may have one rate for both.
+_VOICE_MODEL = re.compile(r"audio|realtime", re.IGNORECASE)
+_FEE_FOR_A_PROMPT = re.compile(r"gemini-[12]")  # however many searches it led to
+_PERIOD = 15 * 60  # seconds; a price changes at midnight, or at the edge of off-peak hours
 
 Rates = tuple[tuple[str, float], ...]
 _configured: dict[str, Rates] = {}
 
 
-class _Counts(NamedTuple):
-    """Named as genai-prices has them."""
+class Call(NamedTuple):
+    """What the price of a model call depends on. Counts are named as genai-prices has them."""
 
-    input_tokens: int | None
+    model: str | None
+    input_tokens: int | None  # with the cached ones and the audio
     output_tokens: int | None
-    cache_read_tokens: int | None
-    cache_write_tokens: int | None
-    cache_write_1h_tokens: int | None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None  # with those kept for an hour
+    cache_write_1h_tokens: int | None = None
+    input_audio_tokens: int | None = None
+    output_audio_tokens: int | None = None
+    cache_audio_read_tokens: int | None = None
+    web_searches: int | None = None
+    storage_searches: int | None = None
+    provider: str | None = None
+    service_tier: str | None = None
+    address: str | None = None  # the host or URL that was called
+
+    def cost_usd(self, start_ns: int) -> float | None:
+        """None if the usage is unknown, or the price of any part of it."""
+        if not self.model or (self.input_tokens is None and self.output_tokens is None):
+            return None
+        return _cost(self, start_ns // (_PERIOD * 10**9) * _PERIOD, _own_rates(self.model))
+
+
+_COUNTS = Call._fields[1 : Call._fields.index("provider")]
 
 
 def cost_usd(
-    model: str | None,
-    input_tokens: int | None,
-    output_tokens: int | None,
-    *,
-    provider: str | None = None,
-    cache_read_tokens: int | None = None,
-    cache_write_tokens: int | None = None,
-    cache_write_1h_tokens: int | None = None,
-    service_tier: str | None = None,
-    address: str | None = None,
+    model: str | None, input_tokens: int | None, output_tokens: int | None, **details: Any
 ) -> float | None:
-    """None if the price or the usage is unknown.
-
-    `input_tokens` includes the cached ones, and `cache_write_tokens` those kept for an hour.
-    `address` is the host or URL that was called.
-    """
-    if not model or (input_tokens is None and output_tokens is None):
-        return None
-    cache = (cache_read_tokens, cache_write_tokens, cache_write_1h_tokens or None)
-    counts = _Counts(input_tokens, output_tokens, *cache)
-    return _cost(model, counts, provider, service_tier, address, _own_rates(model))
+    """Of a call that is made now. `details` are the other fields of a `Call`."""
+    return Call(model, input_tokens, output_tokens, **details).cost_usd(time.time_ns())
 
 
 def address(host: Any, port: Any) -> str | None:
@@ -80,11 +92,12 @@ def address(host: Any, port: Any) -> str | None:
     return None if not host else f"{host}:{port}" if port else str(host)
 
 
-def langchain_details(details: Any) -> dict[str, Any]:
-    """The arguments of `cost_usd` in the `input_token_details` of a LangChain message."""
-    if not isinstance(details, Mapping):
+def langchain_details(usage: Mapping[str, Any]) -> dict[str, Any]:
+    """The fields of a `Call` in the details of a LangChain message's `usage_metadata`."""
+    given, produced = usage.get("input_token_details"), usage.get("output_token_details")
+    if not (given or produced):
         return {}
-    counts = {name: count for name, count in details.items() if isinstance(count, int)}
+    counts = _counts(given)
     tier = next((t for t in ("flex", "priority") if any(n.startswith(t) for n in counts)), None)
     prefix = f"{tier}_" if tier else ""
     # Where it splits the writes by how long they last, it sets their total to 0.
@@ -94,9 +107,16 @@ def langchain_details(details: Any) -> dict[str, Any]:
         "cache_read_tokens": counts.get(f"{prefix}cache_read"),
         "cache_write_tokens": split or counts.get(f"{prefix}cache_creation"),
         "cache_write_1h_tokens": hour or None,
+        "input_audio_tokens": counts.get("audio") or None,
+        "output_audio_tokens": _counts(produced).get("audio") or None,
         "service_tier": tier,
     }
     return {name: value for name, value in found.items() if value is not None}
+
+
+def _counts(details: Any) -> dict[str, int]:
+    items = details.items() if isinstance(details, dict) else ()
+    return {name: count for name, count in items if isinstance(count, int)}
 
 
 def checked_prices(prices: Any, source: str = "prices=") -> dict[str, Rates]:
@@ -109,8 +129,8 @@ def checked_prices(prices: Any, source: str = "prices=") -> dict[str, Rates]:
             isinstance(rates, Mapping) and {"input", "output"} <= rates.keys() <= _RATES.keys()
         ):
             raise InputError(
-                f'{source}: {model!r} needs "input" and "output", and may have "cache_read" '
-                f'and "cache_write"; got {rates!r:.80}'
+                f'{source}: {model!r} needs "input" and "output", and may have '
+                f"{', '.join([*_RATES][2:])}; got {rates!r:.80}"
             )
         for kind, rate in rates.items():
             if type(rate) not in (int, float) or not 0 <= rate < math.inf:
@@ -150,44 +170,25 @@ def _own_rates(model: str) -> Rates | None:
 
 
 @lru_cache(maxsize=4096)
-def _cost(
-    model: str,
-    counts: _Counts,
-    provider: str | None,
-    service_tier: str | None,
-    address: str | None,
-    own: Rates | None,
-) -> float | None:
-    from genai_prices import Usage, calc_price  # slow to load, and most spans need no price
-    from genai_prices.types import ModelPrice
+def _cost(call: Call, seconds: int, own: Rates | None) -> float | None:
+    from genai_prices.types import ModelPrice, Usage  # slow to load, and most spans need no price
 
-    context = {"service_tier": service_tier} if service_tier else None
-    with suppress(ValueError):  # counts that contradict each other
-        usage = Usage(**counts._asdict())
-        if own:
-            rates = ModelPrice(**{_RATES[kind]: Decimal(str(rate)) for kind, rate in own})
-            return float(rates.calc_price(usage)["total_price"])
-        for name, seller in _sellers(model, (provider or "").lower(), address or ""):
-            with suppress(LookupError):
-                return float(calc_price(usage, name, price_context=context, **seller).total_price)
-    return None
-
-
-def _sellers(model: str, provider: str, address: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    """The ways to ask genai-prices for the model, the most exact first."""
-    if _LOCAL.search(f"{provider} {address}") or model.startswith(("ollama/", "ollama_chat/")):
-        return
-    model = model.removeprefix("models/")  # as Gemini's API names them
-    if address:  # OpenAI's client says "openai", whomever it calls
-        host = address.rpartition("://")[2].removesuffix(":443")
-        yield model, {"provider_api_url": f"https://{host}"}
-    if provider.startswith("azure"):
-        yield model, {"provider_id": "azure"}
-    elif provider and provider not in _FRAMEWORKS:
-        yield model, {"provider_id": _PROVIDERS.get(provider, provider)}
-        family = provider.partition(".")[0]  # of Vercel's "groq.chat"
-        yield model, {"provider_id": _PROVIDERS.get(family, family)}
-    else:
-        yield model, {"provider_id": "aws" if _BEDROCK_MODEL.match(model) else "litellm"}
-    if _CLOSED_MODEL.match(name := model.rpartition("/")[2].lower()):
-        yield name, {}
+    model, price = str(call.model), None
+    if own:
+        price = ModelPrice(**{_RATES[kind]: Decimal(str(rate)) for kind, rate in own})
+    price = price or listed_price(model, call.provider, call.address, call.service_tier, seconds)
+    if price is None:
+        return None
+    counts = {name: count for name in _COUNTS if (count := getattr(call, name)) is not None}
+    if call.web_searches and _FEE_FOR_A_PROMPT.search(model):
+        counts["web_searches"] = 1
+    # genai-prices takes what has no rate for free, or for text.
+    needs = {"web_searches": call.web_searches, "file_searches": call.storage_searches}
+    if _VOICE_MODEL.search(model):
+        needs |= {"input_audio": call.input_audio_tokens, "output_audio": call.output_audio_tokens}
+    if any(count and getattr(price, _RATES[kind]) is None for kind, count in needs.items()):
+        return None
+    try:
+        return float(price.calc_price(Usage(**counts))["total_price"])
+    except ValueError:  # counts that contradict each other, or cached audio of an unknown share
+        return None

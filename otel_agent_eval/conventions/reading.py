@@ -24,6 +24,7 @@ from otel_agent_eval.conventions.dialects import (
 )
 from otel_agent_eval.conventions.dialects.values import first, text, whole_number
 from otel_agent_eval.conventions.evaluations import Evaluation
+from otel_agent_eval.conventions.prices import Call
 from otel_agent_eval.conventions.tool_errors import reported_error
 from otel_agent_eval.model import SPAN_TYPES, RawSpan, Span
 from otel_agent_eval.model.span import STATUS_ERROR
@@ -96,6 +97,8 @@ def _understood(raw: RawSpan) -> dict[str, Any]:
         if dialect.recognises(raw):
             try:
                 understood: dict[str, Any] = dialect.read(raw)
+                if isinstance(call := understood.get("cost_usd"), Call):
+                    understood["cost_usd"] = call.cost_usd(raw.start_ns)
             except Exception:  # any sender may put anything under a known key
                 logger.warning("span %s is stored unread", raw.span_id, exc_info=True)
                 return {}

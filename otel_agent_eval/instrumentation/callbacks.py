@@ -73,7 +73,7 @@ def _describe_chain_output(run: OpenRun, output: Any) -> None:
 
 
 def _describe_reply(run: OpenRun, result: LLMResult) -> None:
-    describe_reply(run.step, result)
+    describe_reply(run.step, result, run.streamed)
     tool_calls.note_reply(run, result)
 
 
@@ -155,7 +155,7 @@ class SpanTracer(BaseTracer):
             if run.owns_step:
                 run.step.set_payload(keys.INPUT, more.get("inputs"))
                 if isinstance(partial := more.get("response"), LLMResult):
-                    describe_reply(run.step, partial)
+                    describe_reply(run.step, partial, run.streamed)
             run.end(error)
 
     @_guarded
@@ -168,9 +168,12 @@ class SpanTracer(BaseTracer):
     def on_llm_start(self, serialized: Any, prompts: list[str], **details: Any) -> None:
         _start_model("text_completion", serialized, [text_message("user", prompts[0])], **details)
 
-    def on_llm_new_token(self, token: Any, *, run_id: UUID, **_: Any) -> Any:
-        run = open_runs.get(run_id)
-        if run is not None and keys.FIRST_CHUNK_SECONDS not in run.step.attributes:
+    def on_llm_new_token(self, token: Any, *, run_id: UUID, chunk: Any = None, **_: Any) -> Any:
+        if (run := open_runs.get(run_id)) is None:
+            return
+        if usage := getattr(getattr(chunk, "message", None), "usage_metadata", None):
+            run.streamed.append((usage, bool(token)))
+        if keys.FIRST_CHUNK_SECONDS not in run.step.attributes:
             run.step.attributes[keys.FIRST_CHUNK_SECONDS] = (time.time_ns() - run.started) / 1e9
             # Once it streams, the consumer's code runs in this context too.
             run.release()

@@ -1,16 +1,17 @@
 """What a model call's span says of the request and of the reply."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
 from langchain_core.outputs import LLMResult
 
-from otel_agent_eval.conventions import keys, prices
+from otel_agent_eval.conventions import genai_forms, keys, prices
+from otel_agent_eval.conventions.dialects.values import first
 from otel_agent_eval.conventions.finish_reasons import finish_reason
 from otel_agent_eval.instrumentation.open_span import OpenSpan
-from otel_agent_eval.model.messages import to_genai
 
 _REQUEST = {
     "ls_provider": keys.PROVIDER,
@@ -19,12 +20,11 @@ _REQUEST = {
     "ls_max_tokens": keys.MAX_TOKENS,
 }
 
-_DETAILS = {
-    "cache_read_tokens": keys.CACHE_READ_TOKENS,
-    "cache_write_tokens": keys.CACHE_WRITE_TOKENS,
-    "cache_write_1h_tokens": prices.CACHE_WRITE_1H_TOKENS,
-    "service_tier": prices.SERVICE_TIER,
-}
+_REASONING_TOKENS = "gen_ai.usage.reasoning.output_tokens"
+_SERVER_SETTINGS = ("openai_api_base", "anthropic_api_url", "api_base")
+_REPEATED = re.compile(r"(.{2,}?)\1+")
+
+Streamed = tuple[Mapping[str, Any], bool]  # a chunk's usage, and whether the chunk had content
 
 
 def describe_request(
@@ -38,21 +38,24 @@ def describe_request(
         model = parameters.get("model") or parameters.get("model_name")
         if isinstance(model, str):
             step.attributes[keys.REQUEST_MODEL] = model
-    step.set_payload(keys.INPUT_MESSAGES, messages)
-    step.set_payload(keys.TOOL_DEFINITIONS, parameters.get("tools"))
+    if step.captures:
+        prompt = [each if type(each) is dict else genai_forms.message(each) for each in messages]
+        step.set_payload(keys.INPUT_MESSAGES, prompt)
+        tools = genai_forms.tool_definitions(parameters.get("tools"))
+        step.set_payload(keys.TOOL_DEFINITIONS, tools)
 
 
 def describe_server(step: OpenSpan, serialized: Any) -> None:
     """`ChatOpenAI(base_url=...)` says that its provider is OpenAI, whomever it calls."""
     settings = serialized.get("kwargs") if isinstance(serialized, dict) else None
-    if settings and isinstance(url := settings.get("openai_api_base"), str):
+    if settings and isinstance(url := first(settings, *_SERVER_SETTINGS), str):
         with suppress(ValueError):
             server = urlsplit(url)
             found = {"server.address": server.hostname, "server.port": server.port}
             step.attributes.update((key, value) for key, value in found.items() if value)
 
 
-def describe_reply(step: OpenSpan, result: LLMResult) -> None:
+def describe_reply(step: OpenSpan, result: LLMResult, streamed: Sequence[Streamed] = ()) -> None:
     generations = result.generations[0] if result.generations else []
     if not generations:
         return
@@ -62,10 +65,10 @@ def describe_reply(step: OpenSpan, result: LLMResult) -> None:
     details = (generations[0].generation_info or {}) | getattr(message, "response_metadata", {})
     model = details.get("model_name") or details.get("model") or summary.get("model_name")
     if model and isinstance(model, str):
-        attributes[keys.RESPONSE_MODEL] = model
+        attributes[keys.RESPONSE_MODEL] = _once(model) if streamed else model
     if finish := finish_reason(details) or finish_reason(summary):
-        attributes[keys.FINISH_REASONS] = [finish]
-    attributes.update(_usage(getattr(message, "usage_metadata", None), summary))
+        attributes[keys.FINISH_REASONS] = [_once(finish) if streamed else finish]
+    attributes.update(_usage(_total(getattr(message, "usage_metadata", None), streamed), summary))
     if step.captures:
         step.set_payload(keys.OUTPUT_MESSAGES, [_reply(each) for each in generations])
     step.set_record_output(message or generations[0].text)
@@ -77,7 +80,30 @@ def text_message(role: str, text: str) -> dict[str, Any]:
 
 def _reply(generation: Any) -> dict[str, Any]:
     message = getattr(generation, "message", None)
-    return text_message("assistant", generation.text) if message is None else to_genai(message)
+    return (
+        text_message("assistant", generation.text)
+        if message is None
+        else genai_forms.message(message)
+    )
+
+
+def _once(name: str) -> str:
+    """LangChain joins what several chunks say, into such names as "gpt-4ogpt-4o"."""
+    return repeated[1] if (repeated := _REPEATED.fullmatch(name)) else name
+
+
+def _total(summed: Any, streamed: Sequence[Streamed]) -> Any:
+    """LangChain adds up the chunks' usage, but some servers repeat the usage so far in each.
+
+    A prompt is read once. So chunks that all count the same prompt hold running totals.
+    """
+    repeating = [(usage, has_content) for usage, has_content in streamed if usage["input_tokens"]]
+    if len(repeating) < 2 or len({usage["input_tokens"] for usage, _ in repeating}) > 1:
+        return summed
+    written = [usage["output_tokens"] for usage, _ in repeating]
+    # Content takes a token at least. If the last count is too low for that, each is a share.
+    is_running = written == sorted(written) and written[-1] >= sum(has for _, has in repeating)
+    return {**repeating[-1][0], "output_tokens": written[-1] if is_running else sum(written)}
 
 
 def _usage(usage: Mapping[str, Any] | None, summary: Mapping[str, Any]) -> dict[str, Any]:
@@ -94,6 +120,9 @@ def _usage(usage: Mapping[str, Any] | None, summary: Mapping[str, Any]) -> dict[
             keys.INPUT_TOKENS: usage.get("prompt_tokens"),
             keys.OUTPUT_TOKENS: usage.get("completion_tokens"),
         }
-    details = prices.langchain_details(usage.get("input_token_details"))
+    if thinking := usage.get("output_token_details"):
+        names = ("reasoning", "flex_reasoning", "priority_reasoning")
+        counts[_REASONING_TOKENS] = first(thinking, *names)
+    details = prices.langchain_details(usage)
     known = {key: count for key, count in counts.items() if isinstance(count, int)}
-    return known | {_DETAILS[name]: value for name, value in details.items()}
+    return known | {prices.KEYS[name]: value for name, value in details.items()}

@@ -36,6 +36,7 @@ class OpenRun:
         "replies",
         "started",
         "step",
+        "streamed",
         "task",
     )
 
@@ -53,6 +54,7 @@ class OpenRun:
         self.given: Any = None
         self.call_ids: set[str | None] = set()  # of the tool calls made beneath it
         self.replies: list[str] = []  # of a tool: what the models inside it said
+        self.streamed: list[Any] = []  # of a model call: the usage in its chunks
         self.first_step: int | None = None  # of a graph
         self.has_history = False  # of a graph: whether a node has read its messages yet
         self.is_graph = self.is_labelled = False

@@ -146,7 +146,7 @@ def _provider(model: str, client: Any) -> Any:
                 used.get("input_tokens", used.get("prompt_tokens")),
                 used.get("output_tokens", used.get("completion_tokens")),
             )
-            usage.count_call(*tokens, cost_usd(model, *tokens))
+            usage.count_call(*tokens, cost_usd(model, *tokens, address=str(response.url)))
 
     counting = openai.DefaultHttpxClient(event_hooks={"response": [count]})
     client = client.with_options(http_client=counting)

@@ -70,9 +70,9 @@ def count_call(input_tokens: int | None, output_tokens: int | None, cost: float 
             usage.cost_usd = None if cost is None else usage.cost_usd + cost
 
 
-def estimate_call(model: str, characters: int, *, verdicts: int = 1) -> None:
+def estimate_call(model: str, characters: int, *, verdicts: int = 1, **seller: str | None) -> None:
     tokens = characters // _CHARACTERS_A_TOKEN, verdicts * _TOKENS_A_VERDICT
-    count_call(*tokens, cost_usd(model, *tokens))
+    count_call(*tokens, cost_usd(model, *tokens, **seller))
 
 
 def count_cached_call() -> None:

@@ -29,6 +29,23 @@ _CACHE_WRITE = (
     "gen_ai.usage.cache_write_input_tokens",
     "gen_ai.usage.cache_creation_input_tokens",
 )
+# Pydantic AI gives an agent's totals keys of their own.
+_INPUT = (keys.INPUT_TOKENS, "gen_ai.usage.prompt_tokens", "gen_ai.aggregated_usage.input_tokens")
+_OUTPUT = (
+    keys.OUTPUT_TOKENS,
+    "gen_ai.usage.completion_tokens",
+    "gen_ai.aggregated_usage.output_tokens",
+)
+# The conventions' keys, then Pydantic AI's and LiveKit's.
+_DETAILS = {
+    **{key: name for name, key in prices.KEYS.items() if "audio" in name},
+    "gen_ai.usage.audio.cache_read.input_tokens": "cache_audio_read_tokens",
+    "gen_ai.usage.details.input_audio_tokens": "input_audio_tokens",
+    "gen_ai.usage.details.output_audio_tokens": "output_audio_tokens",
+    "gen_ai.usage.details.cache_audio_read_tokens": "cache_audio_read_tokens",
+    "gen_ai.usage.input_audio_tokens": "input_audio_tokens",
+    "gen_ai.usage.output_audio_tokens": "output_audio_tokens",
+}
 _SERVICE_TIER = (prices.SERVICE_TIER, "gen_ai.openai.response.service_tier")
 
 
@@ -72,14 +89,15 @@ def usage(attributes: Mapping[str, Any], **known: Any) -> dict[str, Any]:
     get = attributes.get
     call = {
         "model": first(attributes, keys.RESPONSE_MODEL, keys.REQUEST_MODEL),
-        "input_tokens": first(attributes, keys.INPUT_TOKENS, "gen_ai.usage.prompt_tokens"),
-        "output_tokens": first(attributes, keys.OUTPUT_TOKENS, "gen_ai.usage.completion_tokens"),
+        "input_tokens": first(attributes, *_INPUT),
+        "output_tokens": first(attributes, *_OUTPUT),
         "cache_read_tokens": first(attributes, *_CACHE_READ),
         "cache_write_tokens": first(attributes, *_CACHE_WRITE),
         "provider": first(attributes, keys.PROVIDER, "gen_ai.system"),
         "service_tier": first(attributes, *_SERVICE_TIER),
         "address": prices.address(get("server.address"), get("server.port")),
     }
+    call |= {name: attributes[key] for key, name in _DETAILS.items() if key in attributes}
     return runs.usage(**call | {name: value for name, value in known.items() if value is not None})
 
 

@@ -105,6 +105,10 @@ def _model_call(span: RawSpan, own: Mapping[str, Any], metadata: Mapping[str, An
         provider=metadata.get("ls_provider"),
         cache_read_tokens=details.get("cached_tokens", cached),
         cache_write_tokens=first(counts, "input_cache_creation", "cache_creation_input_tokens"),
+        input_audio_tokens=first(counts, "input_audio", "input_audio_tokens")
+        or details.get("audio_tokens"),
+        output_audio_tokens=first(counts, "output_audio", "output_audio_tokens")
+        or parsed_object(counts.get("completion_tokens_details")).get("audio_tokens"),
     )
     if costs := parsed_object(own.get("cost_details")):
         parts = (cost for cost in costs.values() if isinstance(cost, int | float))

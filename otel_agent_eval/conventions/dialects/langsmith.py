@@ -32,7 +32,7 @@ def read(span: RawSpan) -> dict[str, Any]:
             is_thread=bool(fields["session_id"]),
         )
         if span.parent_span_id is None or runs.is_graph(metadata):
-            fields["span_type"] = "agent"
+            fields |= {"span_type": "agent", **_usage(span, metadata)}
     elif kind == "llm":
         fields |= _usage(span, metadata)
     elif kind == "retriever":
@@ -56,7 +56,7 @@ def _usage(span: RawSpan, metadata: dict[str, Any]) -> dict[str, Any]:
         provider=metadata.get("ls_provider"),  # its gen_ai.system is a guess from the model's name
         input_tokens=counts.get("input_tokens"),
         output_tokens=counts.get("output_tokens"),
-        **prices.langchain_details(counts.get("input_token_details")),
+        **prices.langchain_details(counts),
     )
 
 

@@ -15,6 +15,7 @@ from otel_agent_eval.model.messages import message_fields
 KIND = "openinference.span.kind"
 _SPAN_TYPES = {"LLM": "generation", "RETRIEVER": "retrieval", "TOOL": "tool"}
 _UNNAMED = "input"  # stands for the name of a tool's lone argument
+_TOKENS = {"llm.token_count.prompt", "llm.token_count.completion"}
 _OTHER_RATES = re.compile(r'"(?:flex|priority|ephemeral_)')
 
 
@@ -38,7 +39,6 @@ def read(span: RawSpan) -> dict[str, Any]:
         if kind == "AGENT" or is_root or runs.is_graph(metadata):
             fields["span_type"] = "agent"
     elif kind == "LLM":
-        fields |= _usage(attributes, metadata)
         if not (given and result and fields["node"]):  # in a graph, the values are LangChain's
             fields |= _model_call(span, given, result)
     elif kind == "RETRIEVER":
@@ -48,6 +48,8 @@ def read(span: RawSpan) -> dict[str, Any]:
         fields |= {"query_text": given, "retrieved_context": texts if is_known else None}
     elif kind == "TOOL":
         fields |= _tool_call(span, metadata, parsed(given), parsed(result))
+    if kind == "LLM" or (fields["span_type"] == "agent" and not _TOKENS.isdisjoint(attributes)):
+        fields |= _usage(attributes, metadata)
     return fields | corrections(span, fields)
 
 
@@ -82,6 +84,8 @@ def _usage(attributes: Mapping[str, Any], metadata: Mapping[str, Any]) -> dict[s
         "output_tokens": get("llm.token_count.completion"),
         "cache_read_tokens": get("llm.token_count.prompt_details.cache_read"),
         "cache_write_tokens": get("llm.token_count.prompt_details.cache_write"),
+        "input_audio_tokens": get("llm.token_count.prompt_details.audio"),
+        "output_audio_tokens": get("llm.token_count.completion_details.audio"),
         "provider": metadata.get("ls_provider") or first(attributes, "llm.provider", "llm.system"),
         "address": prices.address(get("server.address"), get("server.port")),
     }
@@ -90,7 +94,7 @@ def _usage(attributes: Mapping[str, Any], metadata: Mapping[str, Any]) -> dict[s
         match parsed(reply):
             case {"generations": [[{"message": message}, *_], *_]}:
                 counts = parsed_object(message_fields(message).get("usage_metadata"))
-                call |= prices.langchain_details(counts.get("input_token_details"))
+                call |= prices.langchain_details(counts)
             case {"service_tier": tier}:
                 call["service_tier"] = tier
     fields = runs.usage(**call)

@@ -50,7 +50,7 @@ def read(span: RawSpan) -> dict[str, Any]:
     fields |= runs.graph_place(metadata, name, envelope.get("tags"))
     if kind in ("workflow", "agent") and fields["node"] is None:
         fields |= runs.entry(given, result, is_thread=bool(fields["session_id"]))
-        fields["span_type"] = "agent"
+        fields |= {"span_type": "agent", **genai.usage(attributes)}
     return fields
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from otel_agent_eval.conventions.dialects import chat
 from otel_agent_eval.conventions.dialects.values import is_withheld, text, whole_number
-from otel_agent_eval.conventions.prices import cost_usd
+from otel_agent_eval.conventions.prices import Call
 from otel_agent_eval.conventions.record_text import (
     documents_in,
     input_text,
@@ -114,27 +114,27 @@ def usage(
     provider: Any = None,
     service_tier: Any = None,
     address: Any = None,
-    **cache_tokens: Any,
+    **details: Any,
 ) -> dict[str, Any]:
-    """Takes the arguments of `prices.cost_usd`, as values of any type."""
+    """Takes the fields of a `Call`, as values of any type. `read_span` works out its cost."""
     model, given, produced = text(model), whole_number(input_tokens), whole_number(output_tokens)
-    cache = {name: whole_number(count) for name, count in cache_tokens.items()}
-    cached = (cache.get("cache_read_tokens") or 0) + (cache.get("cache_write_tokens") or 0)
+    counts = {name: whole_number(count) for name, count in details.items() if count is not None}
+    cached = (counts.get("cache_read_tokens") or 0) + (counts.get("cache_write_tokens") or 0)
     if given is not None and given < cached:  # counted apart, as Anthropic and Bedrock do
         given += cached
     return {
         "model": model,
         "input_tokens": given,
         "output_tokens": produced,
-        "cached_input_tokens": cache.get("cache_read_tokens"),
-        "cost_usd": cost_usd(
+        "cached_input_tokens": counts.get("cache_read_tokens"),
+        "cost_usd": Call(
             model,
             given,
             produced,
             provider=text(provider),
             service_tier=text(service_tier),
             address=text(address),
-            **cache,
+            **counts,
         ),
     }
 

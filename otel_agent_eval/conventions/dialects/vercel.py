@@ -34,16 +34,23 @@ def read(span: RawSpan) -> dict[str, Any]:
     given, replies = _prompt(own), _reply(own)
     fields |= {"input": given or None, "output": replies or None, **runs.call_texts(given, replies)}
     if not inner:
-        return fields | {"span_type": "agent", "is_entry": True}
-    usage = genai.usage(
+        given_tokens = first(own, "usage.inputTokens", "usage.promptTokens")
+        output_tokens = first(own, "usage.outputTokens", "usage.completionTokens")
+        totals = _usage(span, own, input_tokens=given_tokens, output_tokens=output_tokens)
+        return fields | totals | {"span_type": "agent", "is_entry": True}
+    fields |= {"span_type": "generation", "first_token_ms": own.get("response.msToFirstChunk")}
+    return fields | _usage(span, own)
+
+
+def _usage(span: RawSpan, own: dict[str, Any], **tokens: Any) -> dict[str, Any]:
+    return genai.usage(
         span.attributes,
         cache_read_tokens=first(
             own, "usage.inputTokenDetails.cacheReadTokens", "usage.cachedInputTokens"
         ),
         cache_write_tokens=own.get("usage.inputTokenDetails.cacheWriteTokens"),
+        **tokens,
     )
-    first_token_ms = own.get("response.msToFirstChunk")
-    return fields | usage | {"span_type": "generation", "first_token_ms": first_token_ms}
 
 
 def _prompt(own: dict[str, Any]) -> list[chat.GenAIMessage]:

@@ -60,7 +60,7 @@ class Writer:
         if (key := fingerprint(messages)) in self._replies:
             usage.count_cached_call()
         elif usage.is_dry_run():
-            usage.estimate_call(self._chat.model, len(frame) + len(data))
+            usage.estimate_call(self._chat.model, len(frame) + len(data), **self._chat.seller)
             return None
         else:
             with untraced():

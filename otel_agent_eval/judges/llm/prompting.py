@@ -50,7 +50,9 @@ def ask(
             usage.count_cached_call()
             return filled
     if usage.is_dry_run():
-        usage.estimate_call(chat.model, len(frame) + len(data), verdicts=len(ids) or 1)
+        usage.estimate_call(
+            chat.model, len(frame) + len(data), verdicts=len(ids) or 1, **chat.seller
+        )
         return None
 
     correction: Messages = []
