@@ -11,14 +11,32 @@ from otel_agent_eval.conventions.dialects.values import parsed, text
 from otel_agent_eval.conventions.logs import with_logs
 from otel_agent_eval.model import Span, Trace
 from otel_agent_eval.model.span import SCOPE
+from otel_agent_eval.model.steps import repeated_reports
 
 Part = dict[str, Any]
+
+_CALL_TEXTS = ("input", "output", "tool_args")
 
 
 def assembled(rows: Collection[Span]) -> Trace | None:
     """None if only log records have come."""
-    spans = with_logs(rows)
-    return Trace(_with_tool_texts(with_argument_names(spans))) if spans else None
+    if not (spans := with_logs(rows)):
+        return None
+    return Trace(_with_tool_texts(_with_remote_texts(with_argument_names(spans))))
+
+
+def _with_remote_texts(spans: Collection[Span]) -> Collection[Span]:
+    """Of the spans of one MCP call, only the server's may have the arguments and the result."""
+    if all(span.input or span.output or not span.tool_name for span in spans):
+        return spans
+    by_id, repeated = {span.span_id: span for span in spans}, set(repeated_reports(spans))
+    for inner in (span for span in spans if span.span_id in repeated):
+        texts: dict[str, Any] = {key: getattr(inner, key) for key in _CALL_TEXTS}
+        while (outer := by_id.get(inner.parent_span_id or "")) and inner.span_id in repeated:
+            if outer.input or outer.output or not (outer.tool_name and texts["output"]):
+                break
+            inner = by_id[outer.span_id] = replace(outer, **texts)
+    return list(by_id.values())
 
 
 def _with_tool_texts(spans: Collection[Span]) -> Collection[Span]:

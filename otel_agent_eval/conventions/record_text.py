@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from otel_agent_eval.conventions.payloads import fields_of, to_json, to_text
+from otel_agent_eval.model.blocks import as_text
 from otel_agent_eval.model.messages import (
     calls_tools,
     is_handoff,
@@ -69,7 +70,7 @@ def is_resume(value: Any) -> bool:
 
 def input_text(value: Any) -> str | None:
     """The question, or else JSON of the input."""
-    value = _without_command(value)
+    value = as_text(_without_command(value)) or _without_command(value)
     found = question_in(value)
     return to_json(value) if found is None and value is not None else found
 
@@ -102,7 +103,7 @@ def output_text(value: Any, given: Any = None, *, any_key: bool = True) -> str |
     `given` is the run's input. None means that the run gave no answer. Without `any_key`, only
     the usual keys are obvious.
     """
-    value = _without_command(value)
+    value = as_text(_without_command(value))
     if value is None:
         return None
     if isinstance(value, str):
@@ -110,9 +111,11 @@ def output_text(value: Any, given: Any = None, *, any_key: bool = True) -> str |
     fields, before = fields_of(value), fields_of(given) or {}
     messages = _messages(value, fields or {})
     changed = {
-        key: item
+        key: plain
         for key, item in (fields or {}).items()
-        if key != "messages" and _is_given(item) and not _is_same(item, before.get(key))
+        if key != "messages"
+        and _is_given(plain := as_text(item))
+        and not _is_same(item, before.get(key))
     }
     earlier = _messages(given, before)
     turn = _last_turn(messages)

@@ -14,6 +14,7 @@ def from_sdk(span: ReadableSpan) -> RawSpan:
         trace_id=f"{context.trace_id:032x}",
         span_id=f"{context.span_id:016x}",
         parent_span_id=f"{span.parent.span_id:016x}" if span.parent else None,
+        has_remote_parent=bool(span.parent and span.parent.is_remote),
         name=span.name,
         start_ns=span.start_time or 0,
         end_ns=span.end_time or 0,

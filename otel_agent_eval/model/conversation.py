@@ -6,6 +6,7 @@ from typing import Any
 
 import orjson
 
+from otel_agent_eval.model.blocks import has_media
 from otel_agent_eval.model.messages import (
     attachments_of,
     calls_tools,
@@ -28,6 +29,7 @@ class Message:
     is_handoff: bool = False
     call_id: str | None = None  # of a tool's result
     attachments: tuple[str, ...] = ()
+    has_media: bool = False  # an image, a sound or a file, which no text shows
 
 
 def parsed_json(text: str | None) -> Any:
@@ -90,8 +92,12 @@ def _read(message: Any, role: str) -> Iterator[Message]:
         result = part.get("response", part.get("result"))  # as early conventions named it
         text = "\n".join([text_of(("tool", result)), *attachments_of({"content": result})]).strip()
         text = text or (orjson.dumps(result).decode() if result else "")
-        yield Message("tool", text, is_handoff=is_handoff(message), call_id=part.get("id"))
+        yield Message(
+            "tool", text, False, is_handoff(message), part.get("id"), (), has_media(result)
+        )
     if not results:
         text = without_reasoning(text_of(message)) if role == "assistant" else text_of(message)
         call_id, attachments = fields.get("tool_call_id"), tuple(attachments_of(message))
-        yield Message(role, text, calls_tools(message), is_handoff(message), call_id, attachments)
+        media = has_media(message if isinstance(message, list) else parts or fields.get("content"))
+        is_call, is_notice = calls_tools(message), is_handoff(message)
+        yield Message(role, text, is_call, is_notice, call_id, attachments, media)

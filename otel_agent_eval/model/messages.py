@@ -8,6 +8,14 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from otel_agent_eval.model.blocks import (
+    TEXT_BLOCKS,
+    attachment,
+    content_text,
+    is_commentary,
+    transcript_of,
+)
+
 _ROLES = {
     "user": "user",
     "human": "user",
@@ -22,7 +30,6 @@ _ROLES = {
     "function": "tool",
 }
 _CLASS_ROLES = {"HumanMessage": "user", "AIMessage": "assistant", "ToolMessage": "tool"}
-_TEXT_BLOCKS = ("text", "input_text", "output_text")
 _TAG = r"(?:think|thinking|thought|reasoning)"
 # A block that opens a line, a cut-off one, or one whose opening tag was part of the chat template.
 _REASONING = re.compile(
@@ -48,31 +55,26 @@ def role_of(message: Any) -> str | None:
 
 
 def text_of(message: Any) -> str:
-    """What a message says, without its tool calls, reasoning and images."""
+    """What a message says or speaks, without its tool calls, reasoning, commentary and images."""
     if isinstance(message, list | tuple):
-        return _content_text(message[1])
+        return content_text(message[1])
     fields = message_fields(message)
-    return _content_text(fields.get("parts") or fields.get("content"))
+    if "phase" in fields and is_commentary(fields):
+        return ""
+    return content_text(fields.get("parts") or fields.get("content")) or spoken(fields)
+
+
+def spoken(fields: Mapping[str, Any]) -> str:
+    """The transcript that OpenAI gives beside a message's content."""
+    extras = fields.get("additional_kwargs")
+    return transcript_of((extras if isinstance(extras, dict) else fields).get("audio"))
 
 
 def attachments_of(message: Any) -> list[str]:
     """The texts of the documents and search results among a message's content blocks."""
     fields = message_fields(message)
     blocks = fields.get("parts") or fields.get("content")
-    return list(filter(None, map(_attachment, blocks))) if isinstance(blocks, list) else []
-
-
-def _attachment(block: Any) -> str:
-    match block:
-        case {"type": "document", "source": {"type": "text", "data": str(text)}}:
-            return text
-        case {"type": "text-plain", "text": str(text)}:
-            return text
-        case {"type": "document", "source": {"content": content}}:
-            return _content_text(content)
-        case {"type": "search_result", "content": content}:
-            return _content_text(content)
-    return ""
+    return list(filter(None, map(attachment, blocks))) if isinstance(blocks, list) else []
 
 
 def without_reasoning(text: str, *, keep_offsets: bool = False) -> str:
@@ -115,6 +117,8 @@ def to_genai(message: Any) -> dict[str, Any]:
         parts = [{"type": "text", "content": content}] if content else []
     else:
         parts = [_part(block) for block in content]
+    if fields["additional_kwargs"] and (words := spoken(fields)) and not content_text(content):
+        parts.append({"type": "text", "content": words})
     for call in fields.get("tool_calls", ()):
         parts.append(_call_part(call))
     for call in fields.get("invalid_tool_calls", ()):
@@ -133,8 +137,9 @@ def _call_part(call: Mapping[str, Any]) -> dict[str, Any]:
 def _part(block: Any) -> Any:
     if isinstance(block, str):
         return {"type": "text", "content": block}
-    if block.get("type") in _TEXT_BLOCKS:
-        return {"type": "text", "content": block.get("text")}
+    if block.get("type") in TEXT_BLOCKS:
+        phase = {"phase": "commentary"} if is_commentary(block) else {}
+        return {"type": "text", "content": block.get("text"), **phase}
     return block
 
 
@@ -149,16 +154,3 @@ def message_fields(message: Any) -> Mapping[str, Any]:
     if "type" in message and isinstance(data := message.get("data"), Mapping):
         return {"type": message["type"], **data}
     return message
-
-
-def _content_text(content: Any) -> str:
-    if isinstance(content, str):
-        return content
-    if isinstance(content, list | tuple):
-        return "".join(map(_content_text, content))
-    if isinstance(content, Mapping):
-        if content.get("type") in _TEXT_BLOCKS:
-            return _content_text(content.get("text") or content.get("content"))
-        if content.get("type") == "tool_call_response":
-            return _content_text(content.get("response"))
-    return ""

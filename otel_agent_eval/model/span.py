@@ -35,6 +35,7 @@ class RawSpan:
     trace_id: str
     span_id: str
     parent_span_id: str | None = None
+    has_remote_parent: bool = False  # it is in another process, which may send its spans elsewhere
     name: str
     start_ns: int
     end_ns: int

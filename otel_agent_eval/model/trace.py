@@ -13,6 +13,7 @@ from otel_agent_eval.model.conversation import earlier_turns, messages_in
 from otel_agent_eval.model.entries import is_continued_by, main_entry
 from otel_agent_eval.model.exchange import exchange
 from otel_agent_eval.model.span import SCOPE, Span
+from otel_agent_eval.model.steps import steps_of
 from otel_agent_eval.model.texts import spans_of_texts
 
 _MOST_PLAIN_SPANS = 6  # as in the `records` view, where each costs a join
@@ -152,13 +153,13 @@ class Trace:
 
     @property
     def steps(self) -> list[Span]:
-        """The spans of graph nodes and tool calls."""
-        return [span for span in self.spans if span.step_name is not None]
+        """The spans of graph nodes and tool calls. Of one that was retried, the last attempt."""
+        return list(self._steps)
 
     @property
     def trajectory(self) -> list[str]:
         """The names of the nodes and tools that ran, in the order in which they started."""
-        return [name for span in self.spans if (name := span.step_name) is not None]
+        return [str(span.step_name) for span in self._steps]
 
     @property
     def app(self) -> str | None:
@@ -200,6 +201,8 @@ class Trace:
             return "error"
         if self._is_incomplete:
             return "incomplete"
+        if any(span.status == "error" and span.has_remote_parent for span in self._last_orphans):
+            return "error"
         return self.entry.status if self.entry else "ok"
 
     @property
@@ -267,6 +270,10 @@ class Trace:
         return exchange(self.spans, self.entry)
 
     @cached_property
+    def _steps(self) -> list[Span]:
+        return steps_of(self.spans)
+
+    @cached_property
     def _by_id(self) -> dict[str, Span]:
         return {span.span_id: span for span in self.spans}
 
@@ -286,9 +293,14 @@ class Trace:
     def _is_incomplete(self) -> bool:
         # A span is sent when it ends. So a step whose parent is missing belongs to a run that has
         # not, unless an entry outlasts it: then the spans between were lost, or are on their way.
+        # A parent in another process may never be sent here.
+        return any(is_agent_work(s) and not s.has_remote_parent for s in self._last_orphans)
+
+    @cached_property
+    def _last_orphans(self) -> list[Span]:
+        """The spans whose parent is missing, and which no entry outlasts."""
         ended = max((span.end_ns for span in self.spans if span.is_entry), default=-1)
-        orphans = (span for span in self.roots if span.parent_span_id is not None)
-        return any(span.end_ns > ended and is_agent_work(span) for span in orphans)
+        return [s for s in self.roots if s.parent_span_id is not None and s.end_ns > ended]
 
     @cached_property
     def _billed(self) -> list[Span]:

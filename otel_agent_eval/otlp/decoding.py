@@ -8,7 +8,7 @@ from otel_agent_eval.conventions import evaluations
 from otel_agent_eval.conventions.dialects import events
 from otel_agent_eval.conventions.dialects.values import parsed_object
 from otel_agent_eval.model import Event, InputError, Link, RawSpan
-from otel_agent_eval.otlp.requests import Rejections
+from otel_agent_eval.otlp.requests import REMOTE_PARENT, Rejections
 
 MAX_NESTING = 24  # of lists and maps in an attribute; protobuf's own limit is a little above
 _END_OF_TIME = 2**63
@@ -80,6 +80,7 @@ def _span(span: Any, resource: dict[str, Any], scope: str | None, version: str |
         trace_id=_id(span.trace_id, 16, "trace id"),
         span_id=_id(span.span_id, 8, "span id"),
         parent_span_id=_optional_id(span.parent_span_id, 8, "parent span id"),
+        has_remote_parent=span.flags & REMOTE_PARENT == REMOTE_PARENT,
         name=span.name,
         start_ns=start,
         end_ns=end,

@@ -9,7 +9,7 @@ import orjson
 from google.protobuf import json_format
 
 from otel_agent_eval.model import RawSpan
-from otel_agent_eval.otlp.requests import ID_FIELDS, TRACES
+from otel_agent_eval.otlp.requests import ID_FIELDS, REMOTE_PARENT, TRACES
 
 
 def request(spans: Iterable[RawSpan]) -> Any:
@@ -56,6 +56,7 @@ def _add_span(spans: Any, span: RawSpan) -> None:
         span_id=bytes.fromhex(span.span_id),
         parent_span_id=bytes.fromhex(span.parent_span_id or ""),
         trace_state=span.trace_state,
+        flags=REMOTE_PARENT if span.has_remote_parent else 0,
         name=span.name,
         kind=span.kind,
         start_time_unix_nano=span.start_ns,

@@ -67,8 +67,7 @@ SUMMARY_COLUMNS = {
     "errors": "VARCHAR",
     "scores": "STRUCT(feedback VARCHAR, judge VARCHAR, judge_version VARCHAR, "
     "higher_is_better BOOLEAN, status VARCHAR, value DOUBLE)[]",
-    "steps": "STRUCT(paused BOOLEAN, step "
-    "STRUCT(start_ns BIGINT, minus_end_ns BIGINT, span_id VARCHAR, name VARCHAR))[]",
+    "steps": "STRUCT(paused BOOLEAN, step STRUCT(start_ns BIGINT, place BIGINT, name VARCHAR))[]",
 }
 # The views that `_summaries` is made of, as they are read back from it.
 FROM_SUMMARIES = {

@@ -13,7 +13,7 @@ from otel_agent_eval.model import InputError, Score
 from otel_agent_eval.store import Store, storage_of
 from otel_agent_eval.store.files import garbage_collection
 from tests.support.random_experiments import FIGURES, add_experiments
-from tests.support.stored_spans import EPOCH_NS, record, span, trace_id
+from tests.support.stored_spans import EPOCH_NS, random_steps, record, span, trace_id
 
 VIEWS = ("spans", "records", "scores", "leaderboard")
 
@@ -34,6 +34,7 @@ def random_span(draw, trace, number):
         "status_code": [0, 1, 2],
         "is_entry": [True, False],
         "is_node": [True, False],
+        "has_remote_parent": [True, False],
         "is_log": [False, False, False, True],
         "paused": [False, False, False, True],
         "input": [None, "[1]", "[2]"],
@@ -67,6 +68,7 @@ def store(tmp_path_factory):
     folder = tmp_path_factory.mktemp("spark") / "runs [1] {a,b} 100%"
     store = Store(folder / "traces.duckdb", auto_compact=False)
     spans = [random_span(draw, t, n) for t in range(1, 150) for n in range(1, draw.randint(2, 7))]
+    spans += (each for trace in range(200, 300) for each in random_steps(draw, trace))
     deliveries = [draw.sample(range(3), draw.randint(1, 3)) for _ in spans]
     for batch in range(3):
         store.add_spans(s for s, batches in zip(spans, deliveries, strict=True) if batch in batches)

@@ -8,13 +8,15 @@ from itertools import groupby
 from typing import Any
 
 from otel_agent_eval.conventions.dialects.values import first, is_withheld, parsed, text
-from otel_agent_eval.model.messages import role_of, text_of, without_reasoning
+from otel_agent_eval.model.blocks import is_commentary
+from otel_agent_eval.model.messages import role_of, spoken, text_of, without_reasoning
 
 GenAIMessage = dict[str, Any]
 
 CALL, RESPONSE = "tool_call", "tool_call_response"
 # A reply that ended so is no answer, whatever it says.
 _UNFINISHED = ("tool_call", "tool_calls", "tool-calls", "tool_use", "interrupt", "error")
+_COMMENTARY = {"phase": "commentary"}
 _OTHER_AGENT = "For context:"  # ADK shows an agent the others' words as the user's, under this
 
 
@@ -68,8 +70,12 @@ def _split(message: Mapping[str, Any], default_role: str | None) -> Iterator[Gen
     if role is None:
         return
     content = first(message, "parts", "content")
+    if role == "assistant" and not content:
+        content = spoken(message)
     blocks = content if isinstance(content, list | tuple) else [content]
     found = [part for block in blocks if (part := _part(block))]
+    if "phase" in message and is_commentary(message):
+        found = [part | _COMMENTARY for part in found]
     if role == "tool" and not any(part.get("type") in (CALL, RESPONSE) for part in found):
         call_id = first(message, "tool_call_id", "id")
         found = [_response(call_id, message.get("name"), content)] if found else []
@@ -93,7 +99,8 @@ def _part(block: Any) -> dict[str, Any] | None:
             return {"type": "text", "content": block} if block and not is_withheld(block) else None
         case {"type": "text" | "input_text" | "output_text"}:
             words = first(block, "content", "text")
-            return _part(words) if isinstance(words, str) else None
+            part = _part(words) if isinstance(words, str) else None
+            return part | _COMMENTARY if part and is_commentary(block) else part
         case {"type": "tool_call_response"}:
             return _response(block.get("id"), block.get("name"), first(block, "response", "result"))
         case {"type": "tool-call"}:

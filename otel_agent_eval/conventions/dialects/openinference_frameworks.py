@@ -1,4 +1,4 @@
-"""What OpenInference's instrumentors of CrewAI and LlamaIndex put in `input.value` and its kin."""
+"""What OpenInference's instrumentors of some frameworks put in `input.value` and its kin."""
 
 from typing import Any
 
@@ -15,7 +15,21 @@ def corrections(span: RawSpan, fields: dict[str, Any]) -> dict[str, Any]:
             return _crewai(parsed_object(fields["input"]), parsed(fields["output"]))
         case "openinference.instrumentation.llama_index":
             return _llama_index(span, fields)
+        case "openinference.instrumentation.smolagents" if fields["span_type"] == "tool":
+            names = list(parsed_object(span.attributes.get("tool.parameters")))
+            return _smolagents_tool(fields["tool_args"], names)
     return {}
+
+
+def _smolagents_tool(given: Any, names: list[str]) -> dict[str, Any]:
+    """What is recorded is the signature of `Tool.__call__`, which also takes one dict for all."""
+    match given:
+        case {"args": [dict(named)], "kwargs": rest} if not rest and named.keys() <= set(names):
+            return {"tool_args": named, "input": named}
+        case {"args": list(values), "kwargs": dict(named)} if len(values) <= len(names):
+            arguments = dict(zip(names, values, strict=False)) | named
+            return {"tool_args": arguments, "input": arguments}
+    return {"tool_args": None}
 
 
 def _crewai(given: dict[str, Any], result: Any) -> dict[str, Any]:

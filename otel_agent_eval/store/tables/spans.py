@@ -72,6 +72,7 @@ TABLE = TableSchema(
         "dropped_events": "integer",
         "dropped_links": "integer",
         "is_log": "boolean",
+        "has_remote_parent": "boolean",
     },
 )
 
@@ -107,6 +108,7 @@ def from_row(row: Mapping[str, Any]) -> Span:
         "metadata": None if metadata is None else json_text.loads(metadata),
         "truncated": tuple(row["truncated"]),
         "is_log": bool(row["is_log"]),
+        "has_remote_parent": bool(row["has_remote_parent"]),
         **{name: row[name] or 0 for name in _DROPPED},  # null in the rows of format 1
     }
     return Span(**dict(zip(FIELDS, _fields(row), strict=True), **decoded))

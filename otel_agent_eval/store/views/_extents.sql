@@ -2,6 +2,7 @@
 WITH marked AS (
     SELECT
         trace_id, span_id, parent_span_id, start_ns, end_ns, end_time, status_code, is_entry,
+        coalesce(has_remote_parent, false) AS has_remote_parent,
         is_entry OR span_type <> 'other' OR node IS NOT NULL OR tool_name IS NOT NULL
             OR coalesce(scope = 'otel_agent_eval', false) AS is_agent_work
     FROM _spans_written
@@ -15,27 +16,33 @@ totals AS (
         max(end_time) AS end_time,
         bool_or(parent_span_id IS NULL AND status_code = 2) AS failed,
         coalesce(max(CASE WHEN is_entry THEN end_ns END), -1) AS entries_end_ns,
-        max(CASE WHEN is_agent_work THEN end_ns END) AS work_end_ns
+        max(CASE WHEN is_agent_work THEN end_ns END) AS work_end_ns,
+        max(CASE WHEN is_agent_work OR status_code = 2 THEN end_ns END) AS last_end_ns
     FROM marked
     GROUP BY trace_id
 ),
 -- A span is sent when it ends. So a step whose parent is missing belongs to a run that has not.
-outlasting AS (SELECT trace_id, entries_end_ns FROM totals WHERE work_end_ns > entries_end_ns),
-unfinished AS (
-    SELECT DISTINCT s.trace_id
+-- A parent in another process may never be sent here.
+outlasting AS (SELECT trace_id, entries_end_ns FROM totals WHERE last_end_ns > entries_end_ns),
+orphans AS (
+    SELECT
+        s.trace_id,
+        bool_or(s.is_agent_work AND NOT s.has_remote_parent) AS is_incomplete,
+        bool_or(s.status_code = 2 AND s.has_remote_parent) AS failed
     FROM outlasting AS o
     JOIN marked AS s ON s.trace_id = o.trace_id
     LEFT JOIN (
         SELECT trace_id, span_id FROM marked WHERE trace_id IN (SELECT trace_id FROM outlasting)
     ) AS parent ON parent.trace_id = s.trace_id AND parent.span_id = s.parent_span_id
-    WHERE s.is_agent_work AND s.end_ns > o.entries_end_ns
-        AND s.parent_span_id IS NOT NULL AND parent.span_id IS NULL
+    WHERE s.end_ns > o.entries_end_ns AND s.parent_span_id IS NOT NULL AND parent.span_id IS NULL
+    GROUP BY s.trace_id
 )
 SELECT
-    t.trace_id, t.start_ns, t.end_ns, t.end_time, t.failed,
-    u.trace_id IS NOT NULL AS is_incomplete
+    t.trace_id, t.start_ns, t.end_ns, t.end_time,
+    t.failed OR coalesce(u.failed AND NOT u.is_incomplete, false) AS failed,
+    coalesce(u.is_incomplete, false) AS is_incomplete
 FROM totals AS t
-LEFT JOIN unfinished AS u ON u.trace_id = t.trace_id
+LEFT JOIN orphans AS u ON u.trace_id = t.trace_id
 -- A trace that another tool has scored is a run, whatever its spans look like.
 LEFT JOIN (SELECT DISTINCT trace_id FROM _evaluations_written) AS scored
     ON scored.trace_id = t.trace_id
