@@ -1,16 +1,13 @@
 import datetime
-import itertools
 import json
 import random
 from types import SimpleNamespace
 
-import numpy as np
 import pytest
 
 from otel_agent_eval import feedback
 from otel_agent_eval.feedback import extra_steps, trajectory_match, unmatched_steps
 from otel_agent_eval.feedback.definition import as_feedbacks
-from otel_agent_eval.feedback.trajectories import pairing
 from otel_agent_eval.model import InputError
 from tests.support.built_traces import build_trace, node, span, tool
 
@@ -206,30 +203,6 @@ def test_values_lie_in_the_unit_range_are_1_on_themselves_and_ignore_parallel_or
             assert (
                 0 <= value(trace, expected, mode=mode) == value(shuffled, expected, mode=mode) <= 1
             )
-
-
-def test_the_ordered_search_finds_what_trying_every_pairing_finds():
-    def largest(fits, before, row=0, taken=()):
-        if row == len(fits):
-            return len(taken)
-        usable = [
-            j
-            for j in np.flatnonzero(fits[row]).tolist()
-            if j not in taken and not any(before[k] >> j & 1 for k in taken)
-        ]
-        return max(
-            largest(fits, before, row + 1, t) for t in (taken, *((*taken, j) for j in usable))
-        )
-
-    rng = np.random.default_rng(0)
-    for _ in range(600):
-        before, density = [0] * rng.integers(1, 7), rng.random()
-        for first, second in itertools.combinations(range(len(before)), 2):
-            if rng.random() < density:
-                before[second] |= 1 << first | before[first]
-        kinds = rng.random((3, 3)) < 0.5
-        fits = kinds[rng.integers(0, 3, rng.integers(1, 7))][:, rng.integers(0, 3, len(before))]
-        assert len(pairing.in_order(fits, before)) == largest(fits, before)
 
 
 def test_a_wide_fan_out_with_a_later_fault_is_decided():

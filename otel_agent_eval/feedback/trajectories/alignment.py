@@ -1,14 +1,13 @@
 """Marks each expected and each actual step, and says in a line how the two paths differ."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import numpy as np
-
-from otel_agent_eval.feedback.trajectories import pairing
+from otel_agent_eval.feedback.trajectories.pairing import Pairs, closest, in_any_order
 from otel_agent_eval.feedback.trajectories.steps import ArgumentRules, Step
+from otel_agent_eval.feedback.trajectories.subsequence import in_order
 
 _NAMES_IN_A_REASON = 5
 
@@ -23,29 +22,31 @@ class Alignment:
         rules: ArgumentRules,
         before: Sequence[int] | None,
     ) -> None:
-        self.expected, self.actual = expected, actual
-        shape = (len(expected), len(actual))
-        names = np.unique([step.name for step in (*expected, *actual)], return_inverse=True)[1]
-        same_name = names[: len(expected), None] == names[None, len(expected) :]
-        cost = np.zeros(shape)
-        self._differences: dict[tuple[int, int], list[dict[str, Any]]] = {}
-        for i, wanted in enumerate(expected):
-            for j in np.flatnonzero(same_name[i]).tolist() if wanted.args is not None else ():
-                self._differences[i, j] = rules.differences(wanted, actual[j])
-                cost[i, j] = len(self._differences[i, j])
-        fits = same_name & (cost == 0)
-        self._unpaired = np.ones(shape, bool)
-        self._marks: dict[tuple[int, int], str] = {}
-        matched = pairing.in_any_order(fits) if before is None else pairing.in_order(fits, before)
+        self.expected, self.actual, self._rules = expected, actual, rules
+        fits = rules.fits(expected, actual)
+        matched = in_any_order(fits) if before is None else in_order(fits, before)
         self.matched = len(matched)
-        self._mark("matched", matched)
-        self._mark("reordered", pairing.in_any_order(fits & self._unpaired))
-        self._mark("differs", pairing.in_any_order(same_name & self._unpaired, cost))
+        unpaired = ~sum(1 << j for j in matched.values())
+        reordered = in_any_order([0 if i in matched else m & unpaired for i, m in enumerate(fits)])
+        marked = {"matched": matched, "reordered": reordered}
+        marked["differs"] = self._of_one_name(matched | reordered)
+        self._marks = {pair: mark for mark, pairs in marked.items() for pair in pairs.items()}
 
-    def _mark(self, mark: str, pairs: pairing.Pairs) -> None:
-        for i, j in pairs.items():
-            self._marks[i, j] = mark
-            self._unpaired[i, :] = self._unpaired[:, j] = False
+    def _of_one_name(self, paired: Pairs) -> Pairs:
+        """Pairs each step that is left with the call that differs least from it."""
+        left: dict[str, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+        sides = (self.expected, set(paired)), (self.actual, set(paired.values()))
+        for side, (steps, taken) in enumerate(sides):
+            for index, step in enumerate(steps):
+                if index not in taken:
+                    left[step.name][side].append(index)
+        found = (
+            closest(*each, lambda i, j: len(self._differences(i, j))) for each in left.values()
+        )
+        return {i: j for pairs in found for i, j in pairs.items()}
+
+    def _differences(self, i: int, j: int) -> list[dict[str, Any]]:
+        return self._rules.differences(self.expected[i], self.actual[j])
 
     def details(self) -> dict[str, Any]:
         """`partner` is a step's index on the other side."""
@@ -56,8 +57,8 @@ class Alignment:
             expected[i] |= {"mark": mark, "partner": j}
             actual[j] |= {"mark": mark, "partner": i}
             if mark == "differs":
-                actual[j]["differences"] = self._differences[i, j]
-                differing += [{"name": actual[j]["name"], **d} for d in self._differences[i, j]]
+                actual[j]["differences"] = differences = self._differences(i, j)
+                differing += [{"name": actual[j]["name"], **d} for d in differences]
         return {
             "expected": expected,
             "actual": actual,

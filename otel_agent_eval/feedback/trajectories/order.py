@@ -11,14 +11,13 @@ from otel_agent_eval.model import Span, Trace
 def steps_taken(trace: Trace) -> list[Span]:
     """The trace's steps. One that paused and was run again on resume counts once."""
     steps = trace.steps
+    last = {step.step_name: step for step in steps}
     return [
         step
-        for index, step in enumerate(steps)
+        for step in steps
         if not step.paused
-        or not any(
-            later.step_name == step.step_name and later.start_ns >= step.end_ns
-            for later in steps[index + 1 :]
-        )
+        or (again := last[step.step_name]) is step
+        or again.start_ns < step.end_ns
     ]
 
 

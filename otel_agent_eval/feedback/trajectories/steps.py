@@ -1,8 +1,10 @@
 """A step, as expected or as taken, and when one counts as the other."""
 
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import orjson
@@ -64,24 +66,86 @@ class ArgumentRules:
                     "dict from a tool's name to one of those, to argument names or to a function"
                 )
 
+    def fits(self, expected: Sequence[Step], actual: Sequence[Step]) -> list[int]:
+        """For each expected step, a bit mask of the actual steps that count as it."""
+        named: dict[str, dict[object, list[int]]] = defaultdict(lambda: defaultdict(list))
+        for index, step in enumerate(actual):  # grouped by which arguments they have
+            shape = frozenset(step.args or ()), _is_captured(step)
+            named[step.name][shape].append(index)
+
+        @cache
+        def by_values(
+            name: str, shape: object, compared: tuple[str, ...] | None
+        ) -> dict[object, int]:
+            masks: dict[object, int] = defaultdict(int)
+            for index in named[name][shape]:
+                masks[_values(actual[index], compared)] |= 1 << index
+            return masks
+
+        def fitting(step: Step) -> Iterator[int]:
+            for shape, indexes in named[step.name].items():
+                compared = self._compared(step, actual[indexes[0]])
+                masks = by_values(step.name, shape, compared)
+                if compared is None:  # a function has to see each distinct call
+                    calls = ((actual[mask.bit_length() - 1], mask) for mask in masks.values())
+                    yield from (mask for call, mask in calls if self._is_accepted(step, call))
+                else:
+                    yield masks.get(_values(step, compared), 0)
+
+        keys = [(step.name, _hashable(step.args)) for step in expected]
+        found = {
+            key: sum(fitting(step)) for key, step in dict(zip(keys, expected, strict=True)).items()
+        }
+        return [found[key] for key in keys]
+
     def differences(self, expected: Step, actual: Step) -> list[dict[str, Any]]:
         """One entry per argument. A side that lacks the argument is left out of its entry."""
-        rule = self._per_tool.get(expected.name, self._default)
-        if expected.args is None or rule == "ignore":
-            return []
-        if actual.args is None and expected.args and actual.span and not actual.span.is_node:
-            raise NothingToJudge(f"the arguments of {actual.name} were not captured in full")
-        wanted, given = expected.args, actual.args or {}
-        if callable(rule):
-            return [] if rule(given, wanted) else [_difference("arguments", wanted, given)]
-        counted = {"exact": {**wanted, **given}, "subset": given, "superset": wanted}
+        wanted, given = expected.args or {}, actual.args or {}
+        if (compared := self._compared(expected, actual)) is None:
+            is_accepted = self._is_accepted(expected, actual)
+            return [] if is_accepted else [_difference("arguments", wanted, given)]
         return [
             difference
-            for name in (counted[rule] if isinstance(rule, str) else rule)
+            for name in compared
             for difference in _differences(
                 name, wanted.get(name, _ABSENT), given.get(name, _ABSENT)
             )
         ]
+
+    def _compared(self, expected: Step, actual: Step) -> tuple[str, ...] | None:
+        """The arguments that must be equal, or None if a function decides."""
+        rule = self._per_tool.get(expected.name, self._default)
+        if expected.args is None or rule == "ignore":
+            return ()
+        if expected.args and not _is_captured(actual):
+            raise NothingToJudge(f"the arguments of {actual.name} were not captured in full")
+        if callable(rule):
+            return None
+        wanted, given = expected.args, actual.args or {}
+        counted = {"exact": {**wanted, **given}, "subset": given, "superset": wanted}
+        return tuple(counted[rule] if isinstance(rule, str) else rule)
+
+    def _is_accepted(self, expected: Step, actual: Step) -> bool:
+        rule: Any = self._per_tool[expected.name]
+        return bool(rule(actual.args or {}, expected.args))
+
+
+def _is_captured(step: Step) -> bool:
+    return step.args is not None or step.span is None or step.span.is_node
+
+
+def _values(step: Step, names: tuple[str, ...] | None) -> object:
+    given = step.args or {}
+    return _hashable(given if names is None else [given.get(name, _ABSENT) for name in names])
+
+
+def _hashable(value: Any) -> object:
+    """Equal for the JSON values that have no difference: 1 is 1.0, but is not true."""
+    if isinstance(value, Mapping):
+        return frozenset((key, _hashable(item)) for key, item in value.items())
+    if isinstance(value, list):
+        return tuple(map(_hashable, value))
+    return (bool, value) if isinstance(value, bool) else value
 
 
 def _is_names(rule: object) -> bool:
