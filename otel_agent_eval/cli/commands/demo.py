@@ -42,8 +42,11 @@ def command(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Trace and score a real LangGraph agent. Needs no key."""
+    import langsmith
+
     from otel_agent_eval.demo.narration import Narrator
 
+    langsmith.configure(enabled=False)  # or the demo's runs would land in the user's own project
     narrator = Narrator(database, stderr=format is not Format.TABLE)
     if name is Demo.SUPPORT:
         from otel_agent_eval.demo.support_agent import tour as support_tour

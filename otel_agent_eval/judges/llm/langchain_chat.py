@@ -7,6 +7,7 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableConfig
+from langsmith import tracing_context
 
 from otel_agent_eval.judges.llm.chat import (
     BROKEN_BODY,
@@ -68,7 +69,8 @@ class LangChainChat:
         model, limit = self._chat_model, self._limit_field
         model = model.model_copy(update={limit: max_tokens}) if limit else model
         try:
-            return _completion(_invoke(model, messages, schema))
+            with tracing_context(enabled=False):  # LANGSMITH_TRACING would upload the judged text
+                return _completion(_invoke(model, messages, schema))
         except json.JSONDecodeError as error:
             return Completion(error.doc, BROKEN_BODY)
         except Exception as error:  # each provider has errors of its own

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 FOLDER_VARIABLE = "OTEL_AGENT_EVAL_MODELS"
 WINDOW = 512  # tokens
 _FILES = ("config.json", "tokenizer.json", "model.safetensors")
+_NO_TELEMETRY = "HF_HUB_DISABLE_TELEMETRY"
 
 _loading = threading.Lock()
 _remembering = threading.Lock()
@@ -134,7 +135,8 @@ def model_folder(model: Model) -> Path:
     if not try_to_load_from_cache(model.repository, _FILES[0], revision=model.revision):
         logger.warning("downloading the model %s, this first time only", model.repository)
     try:  # a pinned revision that is in the cache needs no network
-        paths = [hf_hub_download(model.repository, f, revision=model.revision) for f in _FILES]
+        with _without_telemetry():
+            paths = [hf_hub_download(model.repository, f, revision=model.revision) for f in _FILES]
     except Exception as error:  # the Hub client passes on the errors of its HTTP library
         cause = str(error).partition("\n")[0]
         raise JudgeUnavailable(
@@ -143,6 +145,24 @@ def model_folder(model: Model) -> Path:
             f"folder here and set {FOLDER_VARIABLE}=models"
         ) from error
     return Path(paths[0]).parent
+
+
+@contextmanager
+def _without_telemetry() -> Iterator[None]:
+    """The Hub's client reports on its surroundings, and its downloader on each transfer.
+
+    The first read its setting when it was imported, and the second reads the variable.
+    """
+    from huggingface_hub import constants
+
+    setting, variable = constants.HF_HUB_DISABLE_TELEMETRY, os.environ.get(_NO_TELEMETRY)
+    constants.HF_HUB_DISABLE_TELEMETRY, os.environ[_NO_TELEMETRY] = True, "1"
+    try:
+        yield
+    finally:
+        constants.HF_HUB_DISABLE_TELEMETRY = setting
+        os.environ.pop(_NO_TELEMETRY, None)
+        os.environ.update({} if variable is None else {_NO_TELEMETRY: variable})
 
 
 def embeddings(texts: Sequence[str]) -> list["Floats"]:

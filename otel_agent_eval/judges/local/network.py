@@ -5,6 +5,7 @@ The publishers' own weights are read, with no torch and no converted copy to tru
 
 import json
 import math
+import os
 from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
@@ -12,10 +13,13 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
 from numpy.typing import NDArray
 from safetensors import safe_open
 from safetensors.numpy import load_file
+
+# Only this variable stops the event that it sends as it starts, and its lasting device id.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+import onnxruntime
 
 Floats = NDArray[np.float32]
 
@@ -122,7 +126,7 @@ class Network:
             tensor.data_type = onnx.TensorProto.FLOAT
             tensor.data_location = onnx.TensorProto.EXTERNAL
             tensor.external_data.add(key="location", value="memory")
-        onnxruntime.disable_telemetry_events()
+        onnxruntime.disable_telemetry_events()  # in case the agent had started it already
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # records run side by side, which wastes less
         options.enable_cpu_mem_arena = False  # each layer would keep its own largest input's room
