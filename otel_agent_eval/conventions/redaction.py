@@ -16,6 +16,8 @@ from otel_agent_eval.conventions.problems import warn_once
 from otel_agent_eval.conventions.secrets import (
     MASK,
     is_secret_name,
+    is_secret_value,
+    is_vague_name,
     may_hold_secret,
     without_secrets,
 )
@@ -191,7 +193,7 @@ class Redactor:
         is_schema = isinstance(value, Mapping) and "type" in value  # of a tool's argument
         if is_secret_name(key) and value and not isinstance(value, bool) and not is_schema:
             return MASK
-        return self._value(value)
+        return MASK if is_vague_name(key) and is_secret_value(key, value) else self._value(value)
 
     def _value(self, value: Any) -> Any:
         if isinstance(value, str):
@@ -199,7 +201,10 @@ class Redactor:
         if isinstance(value, list | tuple):
             return type(value)(map(self._value, value))
         if isinstance(value, Mapping):
-            return {self._label(key): self.value(key, item) for key, item in value.items()}
+            name = value.get("name") or value.get("key") or value.get("Name") or value.get("Key")
+            is_setting = isinstance(name, str) and " " not in name  # as in a container's `env`
+            named = {"value": name, "Value": name} if is_setting else {}
+            return {self._label(k): self.value(named.get(k, k), item) for k, item in value.items()}
         if isinstance(value, bytes):  # LangSmith sends JSON as bytes
             text = value.decode(errors="replace")
             return value if (masked := self.text(text)) == text else masked.encode()
@@ -263,4 +268,4 @@ def _is_plainly_clean(attributes: Mapping[str, Any]) -> bool:
 
 @lru_cache(maxsize=1024)
 def _has_odd_name(names: tuple[str, ...]) -> bool:
-    return any(is_secret_name(name) or encodable(name) != name for name in names)
+    return any(is_secret_name(n) or is_vague_name(n) or encodable(n) != n for n in names)

@@ -8,8 +8,8 @@ from opentelemetry import trace
 
 import otel_agent_eval as oae
 from otel_agent_eval import instrument
+from otel_agent_eval.conventions import secrets
 from otel_agent_eval.conventions.redaction import Redactor
-from otel_agent_eval.conventions.secrets import may_hold_secret, without_secrets
 from tests.support.graph_shapes import ANSWER, AS_STATE, QUESTION, line, model, rag
 from tests.support.tracing import Sent, named, probe
 
@@ -23,6 +23,36 @@ TOKENS = [
 ] + ["AKIA" + FILLER.upper()[:16], f"eyJ{FILLER}.{FILLER}.{FILLER}"]
 SECRETS = [
     *TOKENS,
+    *(start + FILLER for start in ("ya29.", "GOCSPX-", "xapp-1-", "whsec_", "shpat_", "hvs.")),
+    *(start + FILLER for start in ("pypi-AgE", "ATATT3", "ntn_", "r8_", "dop_v1_", "pcsk_")),
+    f"SG.{FILLER}.{FILLER}",
+    f"abc8Q~{FILLER[:34]}",
+    f"https://api.telegram.org/bot123456789:AA{FILLER[:33]}/getMe",
+    f"Server=db;Uid=shop;Pwd={FILLER};Encrypt=yes",
+    f"Server=db;PWD={{a;{FILLER}}};Encrypt=yes",
+    f"Server=db;Password=a&b, {FILLER};Encrypt=yes",
+    f"pwd={FILLER}",
+    f"AccountName=shop;AccountKey={FILLER}/{FILLER}==;EndpointSuffix=core.windows.net",
+    f"Endpoint=sb://shop.example/;SharedAccessKeyName=send;SharedAccessKey={FILLER}=",
+    f"https://shop.example/1.pdf?sv=2022-11-02&sig={FILLER}%3D&sp=r",
+    f"https://shop.example/1.pdf?X-Amz-Expires=60&amp;X-Amz-Signature={FILLER}",
+    f"https://shop.example/go?to=a%3Fsv%3D1%26sig%3D{FILLER}",
+    f"https://shop.example/api/run?code={FILLER}==",
+    "https://hooks." + f"slack.com/services/T0/B0/{FILLER}",
+    "https://hooks." + f"slack.com/triggers/T0/1/{FILLER}",
+    f"https://discord.com/api/webhooks/123/{FILLER}",
+    f"https://shop.webhook.office.com/webhookb2/a-1@b-2/IncomingWebhook/{FILLER}/c-3",
+    f"Cookie: theme=dark; session={FILLER}",
+    f"curl -s -u admin:{FILLER} https://shop.example",
+    f"psql --password {FILLER} shop",
+    f"CREATE USER shop IDENTIFIED BY '{FILLER}'",
+    f"<wsse:Password>{FILLER}</wsse:Password>",
+    f"['password' => '{FILLER}']",
+    f"SMTP_PASS={FILLER}",
+    f"client-key-data: {FILLER}",
+    f"My password is {FILLER}",
+    json.dumps({"AccountKey": f"{FILLER}==", "pwd": FILLER}),
+    json.dumps({"env": [{"name": "DB_PASSWORD", "value": FILLER}]}, indent=2),
     f"Authorization: Bearer {FILLER}",
     f"authorization: Basic {FILLER}",
     f"postgres://admin:{FILLER}@db.internal/shop",
@@ -36,6 +66,17 @@ SECRETS = [
     f"-----BEGIN RSA PRIVATE KEY-----\n{FILLER}\n{FILLER}\n-----END RSA PRIVATE KEY-----",
 ]
 PROSE = [
+    "PWD=/home/shop OLDPWD=~/a",
+    "Your password is 12-character text. The password is incorrect.",
+    "Pass --token followed by the value, or --password $DB_PASSWORD.",
+    "https://shop.example/orders?code=SAVE20&key=ORD-1042&sig=1",
+    "https://shop.example/o?key=550e8400-e29b-41d4-a716-446655440000",
+    "https://hooks.slack.com/services/ is where webhooks begin",
+    "hf_hub_download_with_a_very_long_function_name and sk-learn-is-a-library-for-python",
+    '{"AccountKey": 1042, "primary_key": "order_id", "pwd": "/srv", "auth": "oauth2"}',
+    '{"account_key": "550e8400-e29b-41d4-a716-446655440000", "boarding_pass": "BP-1042"}',
+    '{"idempotency_key": "4bf92f3577b34da6a3ce929d0e0e4736", "signature": "J. Doe"}',
+    '[{"name": "Gift token", "value": 25}, {"name": "ORDER", "value": "W1042"}]',
     "The secret: patience.",
     'She told me the secret: "never give up".',
     "Reset your password: open Settings, then Security.",
@@ -71,7 +112,8 @@ TEXTS = st.lists(PIECES | st.text(max_size=5), max_size=6).map("".join)
 
 @given(TEXTS)
 def test_the_quick_scan_misses_nothing_that_would_be_masked(text):
-    assert may_hold_secret(text) or without_secrets(text) == text
+    for _, pattern, replacement in secrets._RULES:
+        assert secrets.may_hold_secret(text) or re.sub(pattern, replacement, text) == text
 
 
 @given(st.dictionaries(st.sampled_from(["a", "password", "b"]), TEXTS))
