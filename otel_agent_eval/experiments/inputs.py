@@ -79,7 +79,7 @@ def node_input(trace: Trace, node: str) -> RecordedInput:
     if span.input is None:
         raise InputError(f"the input of {node} in record {trace.trace_id} was not captured")
     value = input_of(span)
-    if calls := _sent_tool_calls(value):
+    if calls := sent_tool_calls(value):
         # A ToolNode that is given a state runs the calls of its last message.
         readers = [
             n for n in nodes[: nodes.index(span) + 1] if n.parent_span_id == span.parent_span_id
@@ -96,7 +96,7 @@ def node_input(trace: Trace, node: str) -> RecordedInput:
     return RecordedInput(with_plain_messages(value), [span])
 
 
-def _sent_tool_calls(value: Any) -> list[dict[str, Any]]:
+def sent_tool_calls(value: Any) -> list[dict[str, Any]]:
     """`create_agent` sends its tools node a call in place of the state."""
     sent = [value.get("tool_call")] if isinstance(value, dict) else value
     if isinstance(sent, list) and all(

@@ -13,13 +13,13 @@ from otel_agent_eval.conventions import keys
 from otel_agent_eval.conventions.record_text import OUTPUT_KEYS
 from otel_agent_eval.diagnosis.finding import as_detectors
 from otel_agent_eval.experiments import persistence
-from otel_agent_eval.experiments.cases import RESUMES, TRACE_ID, Case, case_fields, is_simulation
+from otel_agent_eval.experiments.cases import RESUMES, TRACE_ID, Case, is_simulation
 from otel_agent_eval.experiments.datasets import Dataset
 from otel_agent_eval.experiments.evaluation import Options, aevaluate, evaluate
 from otel_agent_eval.experiments.inputs import RecordedInput, recorded_input
-from otel_agent_eval.experiments.original_runs import score_turns, split_turns
+from otel_agent_eval.experiments.original_runs import originals_apart, score_apart
 from otel_agent_eval.experiments.pauses import Pause, questions_of, recorded_pauses
-from otel_agent_eval.experiments.playback import patches, scope
+from otel_agent_eval.experiments.playback import direct_calls, handovers, patches, scope
 from otel_agent_eval.experiments.playback.player import Player, ReplayError, is_masked
 from otel_agent_eval.experiments.report import Report
 from otel_agent_eval.experiments.resumed_turns import whole_turn
@@ -36,19 +36,22 @@ from otel_agent_eval.store import Store
 
 Records = Iterable[Trace | str | Case] | Trace | str
 
+_FRAMEWORKS = ("langchain", "langgraph", "functools", "otel_agent_eval")
+
 
 def replay(
     target: Any, records: Records, *, live: Collection[str] = (), **options: Unpack[Options]
 ) -> Report:
     """Runs stored records through a changed agent, with the same input and history.
 
-    Models run for real, and so does all code in plain nodes, with its side effects. Tools and
-    retrievers answer from the record. A call that was not recorded is not made, and fails the run.
+    Models and the code in plain nodes run for real. Tools, the middleware around them and
+    retrievers answer from the record, and LangGraph's store and checkpointer are scratch ones. A
+    call that was not recorded, or a job for a worker, is not made, and fails the run.
 
     Args:
         target: A compiled graph or a function.
         records: Traces, their ids, or cases that were made from them.
-        live: The names of the tools and retrievers that run for real.
+        live: The names of the tools, retrievers, middleware and the like that run for real.
         **options: Any option of `evaluate`. The feedbacks also score the original runs.
 
     Returns:
@@ -75,7 +78,7 @@ async def areplay(
     Args:
         target: A compiled graph or a function.
         records: Traces, their ids, or cases that were made from them.
-        live: The names of the tools and retrievers that run for real.
+        live: The names of the tools, retrievers, middleware and the like that run for real.
         **options: Any option of `evaluate`.
 
     Returns:
@@ -105,11 +108,11 @@ class _Replay(Target):
     kind = "replay"
 
     def __init__(self, agent: Agent, records: dict[str, _Record], live: frozenset[str]) -> None:
-        # A replay must not read or write the user's own checkpointer or node cache.
-        if agent.graph is not None and agent.graph.cache is not None:
-            agent = agent.calling(agent.graph.copy({"cache": None}))
-        has_checkpointer = agent.graph is not None and agent.graph.checkpointer
-        super().__init__(agent.in_memory() if has_checkpointer else agent)
+        super().__init__(agent)
+        functions = graphs.node_functions(agent.given)
+        modules = (str(getattr(each, "__module__", "")).partition(".")[0] for each in functions)
+        self._packages = {name for name in modules if not name.startswith(_FRAMEWORKS)}
+        self._unguarded = direct_calls.unguarded(functions, self._packages)
         self._called: set[str] = set()
         self._records, self._live = records, live
 
@@ -121,12 +124,14 @@ class _Replay(Target):
         if record.problem:
             attempt.root.set_payload(keys.RECORD_INPUT, record.parts[-1].input)
             raise ReplayError(record.problem)
-        player = Player(record.parts, self._live, attempt)
+        player = Player(record.parts, self._live, self._packages, attempt)
         attempt.notes += self._notes_on_input(record)
-        attempt.add_callback(_StopAfterRefusal(player))
+        attempt.add_callback(_Brake(player))
         value = self.begin(attempt)
         try:
             with scope.playing(player, attempt.thread_id):
+                for name, what in self._unguarded.items():
+                    handovers.refuse(player, name, what)
                 if self.agent.graph is None:
                     result = self.agent.call(value, attempt)
                 else:
@@ -149,7 +154,7 @@ class _Replay(Target):
             close = difflib.get_close_matches(name, known, n=1)
             hint = f" (did you mean {close[0]}?)" if close else ""
             warnings.warn(
-                f"live= names {name!r}, but no tool or retriever of that name was called{hint}",
+                f"live= names {name!r}, but nothing of that name was called{hint}",
                 stacklevel=3,
             )
 
@@ -187,8 +192,8 @@ class _Replay(Target):
             yield "the recorded approval can be given only to a graph, and the target is a function"
 
 
-class _StopAfterRefusal(BaseCallbackHandler):
-    """An agent that catches the error would go on calling its model, for a run that has failed."""
+class _Brake(BaseCallbackHandler):
+    """Stops an agent that caught a refusal, and a model whose provider would call a server."""
 
     run_inline = raise_error = True
 
@@ -199,7 +204,14 @@ class _StopAfterRefusal(BaseCallbackHandler):
         if self._player.failure is not None:
             raise ReplayError(str(self._player.failure))
 
-    on_chain_start = on_chat_model_start = on_llm_start = on_tool_start = _stop
+    def on_chat_model_start(self, *args: Any, **details: Any) -> None:
+        self._stop()
+        given = details.get("invocation_params") or {}
+        tools = [each for each in given.get("tools") or () if isinstance(each, dict)]
+        if given.get("mcp_servers") or any(str(t.get("type")).startswith("mcp") for t in tools):
+            handovers.refuse(self._player, "mcp", "the model's provider calls an MCP server")
+
+    on_chain_start = on_llm_start = on_tool_start = _stop
 
 
 def _prepared(
@@ -281,16 +293,14 @@ def _with_originals_scored(report: Report, dataset: Dataset, options: Options) -
 
     def unscored(run: Run) -> list[Feedback]:
         missing = missing_feedbacks(run, feedbacks)
-        if case_fields(cases[run.trace_id]).keys() - {"id", "input", "metadata"}:
-            return feedbacks  # a stored score may be against another expectation
         return [f for f in feedbacks if f in missing or run.scores[f.name].status != "ok"]
 
-    turns = split_turns(report.store, report.runs) if feedbacks else {}
+    apart = originals_apart(report.store, report.runs) if feedbacks else {}
     originals = report.original.runs
-    finished = [r for r in originals if r.status == "ok" and r.trace_id not in turns]
+    finished = [r for r in originals if r.status == "ok" and r.trace_id not in apart]
     todo = {run.trace_id: missing for run in finished if (missing := unscored(run))}
     score_records(report.store, todo, cases=cases)
-    score_turns(report.store, turns, report.runs, feedbacks, cases)
+    score_apart(report.store, apart, report.runs, feedbacks, cases)
     detectors = as_detectors(options.get("detectors", ()))
     persistence.examine(report.store, [*originals, *report.runs], detectors)
-    return Report(report.store, report.experiment) if turns else report
+    return Report(report.store, report.experiment) if apart else report

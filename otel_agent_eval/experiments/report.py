@@ -9,7 +9,7 @@ from otel_agent_eval.diagnosis.finding import Detect, as_detectors
 from otel_agent_eval.experiments import gates, persistence
 from otel_agent_eval.experiments.formatting import junit, reports
 from otel_agent_eval.experiments.formatting.documents import Document, Printable
-from otel_agent_eval.experiments.original_runs import score_turns, split_turns
+from otel_agent_eval.experiments.original_runs import originals_apart, score_apart
 from otel_agent_eval.experiments.results import Results
 from otel_agent_eval.experiments.runs import with_feedbacks
 from otel_agent_eval.feedback.definition import as_feedbacks, labelled
@@ -112,8 +112,8 @@ class Report(Results, Printable):
         kind = self.experiment.kind
         replay = replace(self.experiment, kind="replay")
         replayed = persistence.runs_of(self.store, replay) if kind in ("replay", "original") else []
-        turns = split_turns(self.store, replayed)
-        cases = {trace_id: case for trace_id, case in cases.items() if trace_id not in turns}
+        apart = originals_apart(self.store, replayed)
+        cases = {trace_id: case for trace_id, case in cases.items() if trace_id not in apart}
         with progress_bar(show=progress) as bar:
             task = bar.add_task("Scoring", total=len(cases))
             todo = dict.fromkeys(cases, chosen)
@@ -128,11 +128,11 @@ class Report(Results, Printable):
         experiment = with_feedbacks(self.experiment, chosen)
         if experiment.kind not in ("records", "original"):
             persistence.save(self.store, experiment)
-        if turns:
+        if apart:
             replayed = persistence.runs_of(self.store, replay := with_feedbacks(replay, chosen))
-            score_turns(self.store, turns, replayed, chosen, {r.case_id: r.case for r in replayed})
+            score_apart(self.store, apart, replayed, chosen, {r.case_id: r.case for r in replayed})
         persistence.examine(self.store, self.runs, own)
-        if turns and kind == "original":
+        if apart and kind == "original":
             return type(self)(self.store, replay).original
         return type(self)(self.store, experiment)
 

@@ -9,7 +9,7 @@ from typing import Self
 
 from otel_agent_eval.diagnosis import Finding
 from otel_agent_eval.experiments import persistence
-from otel_agent_eval.experiments.original_runs import with_whole_turns
+from otel_agent_eval.experiments.original_runs import with_scores_apart
 from otel_agent_eval.experiments.runs import Experiment, Run
 from otel_agent_eval.model import InputError
 from otel_agent_eval.statistics import mean_interval, mean_of_cases, total_usage
@@ -74,7 +74,7 @@ class Results:
         if self.experiment.kind != "replay":
             raise InputError(f"{self.experiment.label} is no replay, so it has no original runs")
         original = type(self)(self.store, persistence.original_of(self.store, self.experiment))
-        original.runs = with_whole_turns(self.store, original.runs, self.runs)
+        original.runs = with_scores_apart(self.store, original.runs, self.runs)
         return original
 
     @property

@@ -53,7 +53,7 @@ def state_before(trace: Trace, run: Span | None) -> ThreadState:
         for node in parallel:
             read(node, state_read_by(node))
         for node in parallel:
-            for key, value in _writes(trace, node):
+            for key, value in writes_of(trace, node):
                 written[key].append(with_plain_messages(value))
         for node in parallel:
             for edge in trace.children(node):
@@ -116,7 +116,7 @@ def is_command(data: Any) -> bool:
     return isinstance(data, dict) and data.keys() == _COMMAND_KEYS
 
 
-def _writes(trace: Trace, node: Span) -> Iterator[tuple[str, Any]]:
+def writes_of(trace: Trace, node: Span) -> Iterator[tuple[str, Any]]:
     yield from _items(parsed_json(node.output))
     # A subgraph that hands off with Command.PARENT leaves its node without an output.
     level = [node] if node.output is None else []

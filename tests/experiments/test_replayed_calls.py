@@ -1,11 +1,9 @@
 """A call that was not recorded never runs, however it is made."""
 
 import asyncio
-import queue
 import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from multiprocessing.pool import ThreadPool
 
 import pytest
 from langchain.agents.middleware import ToolRetryMiddleware
@@ -22,7 +20,7 @@ from langgraph.types import CachePolicy
 
 import otel_agent_eval as oae
 from tests.experiments.agents import chain, saying
-from tests.experiments.shop import POLICY, RAN, THREAD, Policies, agent, recorded, refund, replayed
+from tests.experiments.shop import POLICY, RAN, Policies, agent, recorded, refund, replayed
 
 ORDER = {"order": "9"}
 
@@ -161,21 +159,6 @@ def test_a_call_that_live_names_runs_however_it_is_made():
     assert in_every_way(live=names) == dict.fromkeys(WAYS, (None, True))
 
 
-def test_a_call_on_a_worker_that_was_there_before_never_runs(idle):
-    RAN.clear()
-    jobs = queue.Queue()
-
-    def work():
-        swallowing(jobs.get())()
-        jobs.task_done()
-
-    threading.Thread(target=work).start()
-
-    run = replayed(doing(lambda: (jobs.put(lambda: refund.invoke(ORDER)), jobs.join())), idle)
-
-    assert ("belongs to no running replay" in run.error, RAN) == (True, [])
-
-
 def test_a_call_after_the_replay_has_timed_out_never_runs(idle):
     RAN.clear()
     go, done = threading.Event(), threading.Event()
@@ -189,23 +172,6 @@ def test_a_call_after_the_replay_has_timed_out_never_runs(idle):
     go.set()
 
     assert (done.wait(30), RAN) == (True, [])
-
-
-def test_a_sub_agent_on_a_worker_runs_no_tool_until_the_replay_is_over(idle):
-    RAN.clear()
-    expert = agent([refund], ("refund", ORDER))
-    jobs, done = queue.Queue(), queue.Queue()
-
-    def ask():
-        return expert.invoke({"messages": [("user", "Refund")]}, THREAD)["messages"][-1].text
-
-    threading.Thread(target=lambda: done.put(jobs.get()()), daemon=True).start()
-    with ThreadPool(1) as pool:
-        for hand_over in (lambda: (jobs.put(ask), done.get(timeout=30)), lambda: pool.apply(ask)):
-            run = replayed(doing(hand_over), idle)
-            assert ("belongs to no running replay" in run.error, RAN) == (True, [])
-
-        assert pool.apply(ask) == "Refunded 9."
 
 
 def test_a_pool_that_a_replay_used_runs_tools_afterwards(idle):

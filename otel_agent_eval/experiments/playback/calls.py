@@ -1,11 +1,14 @@
 """The tool calls and retrievals of a record, and which of them a new call repeats."""
 
+import re
 import threading
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
+from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import orjson
@@ -22,6 +25,7 @@ from otel_agent_eval.model.conversation import parsed_json
 from otel_agent_eval.tabular.terminal import one_line
 
 _NO_SUCH_TOOL = "is not a valid tool"  # LangGraph's answer to a call that it could not make
+_COMPARED = 32  # recorded queries that a reworded one is compared with
 _QUOTED = 30  # characters; a tool may shorten the documents that it found
 
 
@@ -38,6 +42,17 @@ class CallRequest:
     @property
     def name(self) -> str:
         return self.names[0]
+
+    @cached_property
+    def masked(self) -> Any:
+        """Its arguments as a record would hold them."""
+        given = comparable({**self.defaults, **self.arguments})
+        return parsed_json(configured_redactor().text(to_json(given)))
+
+    @property
+    def forms(self) -> tuple[Any, Any]:
+        """The keys under which a record may have it."""
+        return key_of({**self.defaults, **self.arguments}), _frozen(self.masked)
 
     def __str__(self) -> str:
         listed = ", ".join(f"{name}={to_json(value)}" for name, value in self.arguments.items())
@@ -65,50 +80,94 @@ class Match:
     is_repeat: bool  # the record has fewer such calls
 
 
+class _Index:
+    """One tool's recorded calls, by their arguments and by the words in them."""
+
+    def __init__(self, calls: list[RecordedCall], request: CallRequest) -> None:
+        self.forms = {call: list(_argument_forms(call.span, request)) for call in calls}
+        self._unused = deque(calls)
+        self._equal: dict[tuple[Any, ...], deque[RecordedCall]] = defaultdict(deque)
+        for call, forms in self.forms.items():
+            for key in set(map(_frozen, forms)):
+                self._equal[key,].append(call)
+                self._equal[key, call.span.node].append(call)
+
+    def equal(self, request: CallRequest, node: str | None) -> RecordedCall | None:
+        """Of the same node if it has any: the first that is unused, or else the last."""
+        places = [(key, *where) for where in ([node], []) for key in request.forms]
+        calls = next(filter(None, map(self._equal.get, places)), None)
+        while calls and len(calls) > 1 and calls[0].is_used:
+            calls.popleft()
+        return calls[0] if calls else None
+
+    def reworded(self, request: CallRequest, node: str | None) -> RecordedCall | None:
+        def rank(call: RecordedCall) -> tuple[bool, bool, float]:
+            likeness = _likeness(self.forms[call], request.masked)
+            return call.span.node != node, call.is_used, -likeness
+
+        for calls in (self._likeliest(request), self.forms):
+            if found := [c for c in calls if _is_reworded(c, self.forms[c], request.masked)]:
+                best = min(found, key=rank)
+                return min(reversed(found), key=rank) if best.is_used else best
+        return None
+
+    def _likeliest(self, request: CallRequest) -> list[RecordedCall]:
+        """Of many calls, the next few, and those that share its rarest words."""
+        if len(self.forms) <= _COMPARED:
+            return []
+        while len(self._unused) > 1 and self._unused[0].is_used:
+            self._unused.popleft()
+        sharing = sorted((self._by_word.get(word, []) for word in _words(request.masked)), key=len)
+        rarest = islice((call for calls in sharing for call in calls), _COMPARED)
+        return list(dict.fromkeys([*islice(self._unused, _COMPARED // 4), *rarest]))
+
+    @cached_property
+    def _by_word(self) -> dict[str, list[RecordedCall]]:
+        found = defaultdict(list)
+        for call, forms in self.forms.items():
+            for word in _words(forms):
+                found[word].append(call)
+        return found
+
+
 class RecordedCalls:
     """One for each run, since a call is used up once it has answered."""
 
     def __init__(self, traces: Iterable[Trace]) -> None:
         self._lock = threading.Lock()
         self._by_name: dict[str, list[RecordedCall]] = defaultdict(list)
+        self._paused: dict[tuple[str | None, ...], list[RecordedCall]] = defaultdict(list)
+        self._indexes: dict[tuple[Any, ...], _Index] = {}
         for trace in traces:
             for span in trace.spans:
                 if _is_call(span):
                     self._add(span, trace)
 
     def _add(self, span: Span, trace: Trace) -> None:
-        calls = self._by_name[span.tool_name or span.name]
-        questions = questions_of(span)
-        for earlier in calls:
-            # A call that paused is made again on resume. The two are one.
-            if earlier.span.paused and _identity(earlier.span) == _identity(span):
-                earlier.span, earlier.trace = span, trace
-                earlier.questions += questions
-                return
-        calls.append(RecordedCall(span, trace, questions))
+        name = span.tool_name or span.name
+        # A call that paused is made again on resume. The two are one.
+        if paused := self._paused[name, span.tool_call_id, span.input]:
+            call = paused.pop()
+            call.span, call.trace = span, trace
+        else:
+            self._by_name[name].append(call := RecordedCall(span, trace, []))
+        call.questions += questions_of(span)
+        if span.paused:
+            paused.append(call)
 
     def take(self, request: CallRequest) -> Match | None:
         """Equal calls answer in their order. One that pauses is used up by `finish`."""
-        given = comparable({**request.defaults, **request.arguments})
-        masked = parsed_json(configured_redactor().text(to_json(given)))
         node = request.step.attributes.get(keys.NODE) if request.step else None
+        shape = request.name, next(iter(request.arguments), None), key_of(request.defaults)
         with self._lock:
-            calls = self._by_name.get(request.name, [])
-            forms = {call: list(_argument_forms(call.span, request)) for call in calls}
-            exact = [call for call in calls if given in forms[call] or masked in forms[call]]
-            found = exact or [call for call in calls if _is_reworded(call, forms[call], masked)]
-            if not found:
+            if shape not in self._indexes:
+                self._indexes[shape] = _Index(self._by_name.get(request.name, []), request)
+            exact = self._indexes[shape].equal(request, node)
+            if (call := exact or self._indexes[shape].reworded(request, node)) is None:
                 return None
-
-            def rank(call: RecordedCall) -> tuple[bool, bool, float]:
-                distance = 0.0 if exact else -_likeness(forms[call], masked)
-                return call.span.node != node, call.is_used, distance
-
-            call = min(found, key=rank)
-            if is_repeat := call.is_used:
-                call = min(reversed(found), key=rank)
+            is_repeat = call.is_used
             call.is_used = call.is_used or not call.questions
-            return Match(call, bool(exact), is_repeat)
+            return Match(call, exact is not None, is_repeat)
 
     def finish(self, call: RecordedCall) -> None:
         call.is_used = True
@@ -123,8 +182,19 @@ def _is_call(span: Span) -> bool:
     return span.span_type == "retrieval" or span.retrieved_context is not None
 
 
-def _identity(span: Span) -> tuple[str | None, str | None]:
-    return span.tool_call_id, span.input
+def key_of(arguments: Any) -> Any:
+    """Equal for equal arguments, and hashable."""
+    return _frozen(comparable(arguments))
+
+
+def _frozen(data: Any) -> Any:
+    if isinstance(data, dict):
+        return frozenset((name, _frozen(value)) for name, value in data.items())
+    return tuple(map(_frozen, data)) if isinstance(data, list) else data
+
+
+def _words(data: Any) -> list[str]:
+    return list(dict.fromkeys(re.findall(r"\w+", to_json(data).lower())))
 
 
 def _argument_forms(span: Span, request: CallRequest) -> Iterator[Any]:

@@ -8,21 +8,19 @@ callbacks. The patch is on attribute access, so it holds for any subclass and an
 import functools
 import inspect
 import threading
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from contextvars import ContextVar
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from langchain_core.messages import ToolMessage
 from langchain_core.retrievers import BaseRetriever
-from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tools import BaseTool
 
 from otel_agent_eval.conventions import keys
-from otel_agent_eval.conventions.payloads import fields_of
-from otel_agent_eval.experiments.playback import results, scope
+from otel_agent_eval.experiments.playback import handovers, middleware, results, scope, scratch
 from otel_agent_eval.experiments.playback.calls import CallRequest
-from otel_agent_eval.experiments.playback.player import Player, ReplayError
+from otel_agent_eval.experiments.playback.direct_calls import is_marked
+from otel_agent_eval.experiments.playback.player import Player
 from otel_agent_eval.instrumentation.calls import Call, current_run
 from otel_agent_eval.instrumentation.contexts import current_context
 from otel_agent_eval.instrumentation.decorator_options import DecoratorOptions, first_of
@@ -37,23 +35,23 @@ Describe = Callable[[Player | None, Arguments], tuple[CallRequest, Callable[[Spa
 
 _BODIES = frozenset(("_run", "_arun", "_get_relevant_documents", "_aget_relevant_documents"))
 _ENTRANCES = frozenset(("invoke", "ainvoke", "run", "arun"))
+_FUNCTIONS = frozenset(("func", "coroutine"))  # of a tool that was made from one
+_PATCHED = _BODIES | _ENTRANCES | _FUNCTIONS
 _installing = threading.Lock()
-
-# Inside a call that `live=` names: its span, and the node that it is in.
-_live_call: ContextVar[tuple[OpenSpan | None, object] | None] = ContextVar(
-    "live_call", default=None
-)
 
 
 def install() -> None:
     """The patches stay, since a run that timed out may call a tool after its replay returned."""
     with _installing:
         _install()
+        handovers.install()
 
 
 @functools.cache
 def _install() -> None:
     scope.follow_threads()
+    scratch.install()
+    middleware.install()
     intercept_with(_for_function)
     for base in (BaseTool, BaseRetriever):
         base.__getattribute__ = _attribute  # type: ignore[method-assign]
@@ -61,44 +59,25 @@ def _install() -> None:
 
 def _attribute(owner: Any, name: str) -> Any:
     found = object.__getattribute__(owner, name)
-    if name not in _BODIES and name not in _ENTRANCES:
-        return found
-    if (player := scope.current_player()) is None and not scope.is_stray():
+    if name not in _PATCHED or found is None or not scope.is_active():
         return found
     if name in _ENTRANCES:
-        entrance = _without_override(owner, name, player) or found
-        is_stray_tool = player is None and name in ("run", "arun")
-        return _refusing_by_message(entrance, owner.name) if is_stray_tool else entrance
-    describe = _tool_call if isinstance(owner, BaseTool) else _retrieval
-    make = _coroutine if name.startswith("_a") else _function
+        player = scope.current_player()
+        return (player and _without_override(owner, name, player)) or found
+    if name in _FUNCTIONS:
+        if not callable(found) or scope.current_player() is None or is_marked(found):
+            return found
+        describe = functools.partial(_direct_call, owner, found)
+    else:
+        describe = functools.partial(
+            _tool_call if isinstance(owner, BaseTool) else _retrieval, owner
+        )
+    make = _coroutine if name.startswith("_a") or name == "coroutine" else _function
     # LangChain reads the body's signature, to see what it should pass.
-    return functools.wraps(found)(make(found, player, functools.partial(describe, owner)))
+    return functools.wraps(found)(make(found, describe))
 
 
-def _refusing_by_message(run: Function, name: str) -> Function:
-    """A model's call gets an error message. An exception could end a worker that a node awaits."""
-
-    def refusal(error: ReplayError, call_id: str | None) -> ToolMessage:
-        if call_id is None:
-            raise error
-        return ToolMessage(str(error), tool_call_id=call_id, name=name, status="error")
-
-    def called(*args: Any, **kwargs: Any) -> Any:
-        try:
-            return run(*args, **kwargs)
-        except ReplayError as error:
-            return refusal(error, kwargs.get("tool_call_id"))
-
-    async def awaited(*args: Any, **kwargs: Any) -> Any:
-        try:
-            return await run(*args, **kwargs)
-        except ReplayError as error:
-            return refusal(error, kwargs.get("tool_call_id"))
-
-    return awaited if inspect.iscoroutinefunction(run) else called
-
-
-def _without_override(owner: Any, name: str, player: Player | None) -> Any:
+def _without_override(owner: Any, name: str, player: Player) -> Any:
     """A subclass may do its work in `invoke`, and never reach the body."""
     kinds = [kind for kind in type(owner).__mro__ if name in vars(kind)]
     base = next((kind for kind in kinds if kind.__module__.startswith("langchain_core.")), None)
@@ -107,15 +86,14 @@ def _without_override(owner: Any, name: str, player: Player | None) -> Any:
     request = CallRequest(
         names=(owner.get_name(),), arguments={}, is_tool=isinstance(owner, BaseTool), step=None
     )
-    if _is_live(request, player):
+    if scope.is_live(request, player):
         return None
-    if player is not None:
-        player.note(f"{request.name} has its own {name}(), which was passed over")
+    player.note(f"{request.name} has its own {name}(), which was passed over")
     return vars(base)[name].__get__(owner)
 
 
 def _for_function(function: Function, labels: DecoratorOptions, call: Call | None) -> Function:
-    if (player := scope.current_player()) is None and not scope.is_stray():
+    if not scope.is_active():
         return function
     describe = functools.partial(_function_call, function, labels, call.step if call else None)
     bodies = (function, type(function).__call__)
@@ -125,50 +103,48 @@ def _for_function(function: Function, labels: DecoratorOptions, call: Call | Non
         (inspect.isgeneratorfunction, _generator),
     ):
         if any(map(is_kind, bodies)):
-            return make(function, player, describe)
-    return _function(function, player, describe)
+            return make(function, describe)
+    return _function(function, describe)
 
 
-def _function(body: Function, player: Player | None, describe: Describe) -> Function:
+def _function(body: Function, describe: Describe) -> Function:
     def stand_in(*args: Any, **kwargs: Any) -> Any:
-        request, rebuild = describe(player, (args, kwargs))
-        if not _is_live(request, player):
-            return _answer(player, request, rebuild)
-        with _running_live(request):
+        request, answer = _decide(describe, (args, kwargs))
+        if answer:
+            return answer()
+        with scope.running_live(request.step):
             return body(*args, **kwargs)
 
     return stand_in
 
 
-def _coroutine(body: Function, player: Player | None, describe: Describe) -> Function:
+def _coroutine(body: Function, describe: Describe) -> Function:
     async def stand_in(*args: Any, **kwargs: Any) -> Any:
-        request, rebuild = describe(player, (args, kwargs))
-        if not _is_live(request, player):
-            return _answer(player, request, rebuild)
-        with _running_live(request):
+        request, answer = _decide(describe, (args, kwargs))
+        if answer:
+            return answer()
+        with scope.running_live(request.step):
             return await body(*args, **kwargs)
 
     return stand_in
 
 
-def _generator(body: Function, player: Player | None, describe: Describe) -> Function:
-    def stand_in(*args: Any, **kwargs: Any) -> Iterator[Any]:
-        request, rebuild = describe(player, (args, kwargs))
-        if _is_live(request, player):
-            return body(*args, **kwargs)  # type: ignore[no-any-return]
-        return (item for item in _items(_answer(player, request, rebuild)))
+def _generator(body: Function, describe: Describe) -> Function:
+    def stand_in(*args: Any, **kwargs: Any) -> Any:
+        _, answer = _decide(describe, (args, kwargs))
+        return (item for item in _items(answer())) if answer else body(*args, **kwargs)
 
     return stand_in
 
 
-def _async_generator(body: Function, player: Player | None, describe: Describe) -> Function:
-    async def answered(request: CallRequest, rebuild: Callable[[Span], Any]) -> AsyncIterator[Any]:
-        for item in _items(_answer(player, request, rebuild)):
+def _async_generator(body: Function, describe: Describe) -> Function:
+    async def answered(answer: Callable[[], Any]) -> AsyncIterator[Any]:
+        for item in _items(answer()):
             yield item
 
     def stand_in(*args: Any, **kwargs: Any) -> Any:
-        request, rebuild = describe(player, (args, kwargs))
-        return body(*args, **kwargs) if _is_live(request, player) else answered(request, rebuild)
+        _, answer = _decide(describe, (args, kwargs))
+        return answered(answer) if answer else body(*args, **kwargs)
 
     return stand_in
 
@@ -178,36 +154,26 @@ def _items(result: Any) -> list[Any]:
     return result if isinstance(result, list) else [result]
 
 
-def _answer(player: Player | None, request: CallRequest, rebuild: Callable[[Span], Any]) -> Any:
+def _decide(
+    describe: Describe, arguments: Arguments
+) -> tuple[CallRequest, Callable[[], Any] | None]:
+    """The call, and what answers it from the record. None if it runs for real."""
+    player = scope.current_player()
+    request, rebuild = describe(player, arguments)
     if player is None:
-        raise scope.stray_error(request.name)
-    return player.answer(request, rebuild)
+        scope.refuse_if_handed_over(request)
+    elif not scope.is_live(request, player):
+        return request, functools.partial(player.answer, request, rebuild)
+    return request, None
 
 
-def _is_live(request: CallRequest, player: Player | None) -> bool:
-    scope.note_call(request.names, player)
-    if not set(player.live if player else scope.live_everywhere()).isdisjoint(request.names):
-        return True
-    if (outer := _live_call.get()) is None:
-        return False
-    # A live tool's own function and its own retrievers are part of it. A sub-agent's are not.
-    step, node = outer
-    return (step is not None and request.step is step) or (not request.is_tool and _node() == node)
-
-
-@contextmanager
-def _running_live(request: CallRequest) -> Iterator[None]:
-    token = _live_call.set((request.step, _node()))
-    try:
-        yield
-    finally:
-        _live_call.reset(token)
-
-
-def _node() -> object:
-    return (
-        (var_child_runnable_config.get() or {}).get("metadata", {}).get("langgraph_checkpoint_ns")
-    )
+def _direct_call(
+    tool: BaseTool, function: Function, player: Player | None, arguments: Arguments
+) -> tuple[CallRequest, Callable[[Span], Any]]:
+    """A call of `tool.func` or `tool.coroutine`."""
+    args, kwargs = arguments
+    named = dict(zip(inspect.signature(function).parameters, args, strict=False)) | kwargs
+    return _tool_call(tool, player, ((named,), {}))
 
 
 def _tool_call(
@@ -247,7 +213,9 @@ def _tool_call(
                 results.content_of(span), tool_call_id=call_id, name=tool.name, status="error"
             )
         elif not isinstance(result := results.content_of(span, function), str):
-            result = results.for_this_call(result, span.tool_call_id, call_id, _messages_in(kwargs))
+            result = results.for_this_call(
+                result, span.tool_call_id, call_id, results.messages_in(kwargs)
+            )
         if tool.response_format != "content_and_artifact":
             if player is not None and keys.HAS_ARTIFACT in span.attributes:
                 player.note(f"the artifact of {tool.name} was not captured, so it is None")
@@ -259,15 +227,6 @@ def _tool_call(
         return result, None
 
     return request, rebuild
-
-
-def _messages_in(injected: Mapping[str, Any]) -> list[Any] | None:
-    """The state's messages, if the tool is given the state, its messages or the runtime."""
-    for value in injected.values():
-        messages = (fields_of(getattr(value, "state", value)) or {}).get("messages", value)
-        if isinstance(messages, list) and messages and hasattr(messages[-1], "tool_calls"):
-            return messages
-    return None
 
 
 def _retrieval(

@@ -1,7 +1,10 @@
 """Decides, for each call of one replayed run, whether it is answered, refused or let through."""
 
-from collections.abc import Callable, Collection, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import cached_property
 from typing import Any
+from weakref import WeakKeyDictionary, WeakSet
 
 from langgraph.types import interrupt
 from opentelemetry import trace
@@ -32,19 +35,43 @@ class ReplayError(RuntimeError):
 
 
 class Player:
-    def __init__(self, traces: Sequence[Trace], live: Collection[str], attempt: Attempt) -> None:
-        self.live = live
-        self.called: set[str] = set()  # the names of the calls that the run tried to make
+    def __init__(
+        self, traces: Sequence[Trace], live: Collection[str], packages: set[str], attempt: Attempt
+    ) -> None:
+        self.traces, self.live = list(traces), live
+        self.packages = packages  # those that the agent's own code is in
+        self.called: set[str] = set()  # the names of what the run tried to use
         self.failure: ReplayError | None = None  # kept, since an agent may catch the exception
+        self.stand_ins: dict[int, tuple[Any, Any]] = {}  # see scratch.py
+        self.served: dict[tuple[str, Any], Any] | None = None  # see middleware.py
+        self.queues: WeakKeyDictionary[Any, int] = WeakKeyDictionary()  # its own, with their jobs
+        self.pools: WeakSet[Any] = WeakSet()  # the queues that it took something from
+        self.hands_over = False  # whether `live=` let it give work to a worker
         self._calls, self._attempt = RecordedCalls(traces), attempt
+        self._notes: set[str] = set()
 
     @property
     def is_over(self) -> bool:
         return self._attempt.is_over
 
     def note(self, text: str) -> None:
-        if text not in self._attempt.notes:
+        if text not in self._notes:
+            self._notes.add(text)
             self._attempt.notes.append(text)
+
+    def allows(self, *names: str) -> bool:
+        self.called.update(names)
+        return any(name in self.live for name in names)
+
+    def mentions(self, request: CallRequest) -> bool:
+        """Whether each word of its arguments is in the record."""
+        given = [v for name, v in request.arguments.items() if v != request.defaults.get(name)]
+        return self._words.issuperset(re.findall(r"\w+", to_json(given)))
+
+    @cached_property
+    def _words(self) -> set[str]:
+        texts = (text for t in self.traces for s in t.spans for text in (s.input, s.output) if text)
+        return {word for text in texts for word in re.findall(r"\w+", text)}
 
     def fail(self, problem: str) -> ReplayError:
         self.failure = self.failure or ReplayError(problem)
@@ -52,21 +79,23 @@ class Player:
 
     def answer(self, request: CallRequest, rebuild: Callable[[Span], Any]) -> Any:
         """Returns or raises what the recorded call did. Raises ReplayError if there is none."""
+        if self.is_over:
+            raise self.refusal(request, "was called after its replayed run had ended")
         if (match := self._calls.take(request)) is None:
-            raise self._refusal(request, self._why_unmatched(request))
+            raise self.refusal(request, self._why_unmatched(request))
         call, span = match.call, match.call.span
         for question in call.questions:
             interrupt(question)
         self._calls.finish(call)
         if span.paused or span.cancelled:
-            raise self._refusal(request, "never ended in the record")
+            raise self.refusal(request, "never ended in the record")
         if "output" in span.truncated:
-            raise self._refusal(request, "has a result that was cut at max_payload")
+            raise self.refusal(request, "has a result that was cut at max_payload")
         try:
             error = error_of(span)
             result = None if error else rebuild(span)
         except NotRebuilt as lack:
-            raise self._refusal(request, f"has a result that {lack}") from None
+            raise self.refusal(request, f"has a result that {lack}") from None
         self._note_differences(request, match)
         if request.step is not None:
             _show(call, request.step)
@@ -74,7 +103,7 @@ class Player:
             raise error
         return result
 
-    def _refusal(self, request: CallRequest, why: str) -> ReplayError:
+    def refusal(self, request: CallRequest, why: str) -> ReplayError:
         return self.fail(
             f'{request} {why}, so it was not run. To run it, pass live=["{request.name}"] (--live)'
         )
@@ -136,16 +165,16 @@ def _show(call: RecordedCall, step: OpenSpan) -> None:
         # These hashes mark a sub-agent's text, so that it is not taken for evidence later.
         replies = (each.output for each in call.inner if each.span_type == "generation")
         run.replies += [message.text for reply in replies for message in messages_in(reply)]
-    _copy_children(call.trace, span, step)
+    copy_spans(call.trace, call.trace.children(span), step)
 
 
-def _copy_children(recorded: Trace, span: Span, parent: OpenSpan) -> None:
-    for child in recorded.children(span):
+def copy_spans(recorded: Trace, spans: Iterable[Span], parent: OpenSpan) -> None:
+    for child in spans:
         copy = OpenSpan(child.name, parent, trace.set_span_in_context(parent.span), parent.settings)
         attributes = child.attributes if keys.SPAN_TYPE in child.attributes else _attributes(child)
         copy.attributes.update((k, v) for k, v in attributes.items() if k not in _OF_THE_RECORD)
         copy.attributes[keys.REPLAYED] = child.span_id
-        _copy_children(recorded, child, copy)
+        copy_spans(recorded, recorded.children(child), copy)
         if child.status == "error":
             kind, _, message = (child.status_message or "Error").partition(": ")
             copy.fail(kind, message)

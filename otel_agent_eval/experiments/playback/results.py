@@ -10,6 +10,7 @@ from typing import Any, get_type_hints
 import orjson
 from langchain_core.documents import Document
 from langchain_core.messages import BaseMessage
+from langchain_core.tools.base import TOOL_MESSAGE_BLOCK_TYPES
 from langgraph.types import Command, Send
 from pydantic import TypeAdapter
 
@@ -21,8 +22,6 @@ from otel_agent_eval.experiments.thread_state import is_command
 from otel_agent_eval.model import Span
 from otel_agent_eval.model.conversation import parsed_json
 from otel_agent_eval.model.messages import message_fields, role_of
-
-_BLOCK_TYPES = ("text", "image", "image_url", "json", "file", "document", "search_result")
 
 
 class NotRebuilt(Exception):
@@ -59,9 +58,9 @@ def content_of(span: Span, function: Callable[..., Any] | None = None) -> Any:
     if has_commands and keys.RESULT_TYPES in span.attributes:
         return result_of(span, function)
     if is_command(data):
-        return _command(data)
+        return command(data)
     if has_commands:
-        return [_command(each) if is_command(each) else with_objects(each) for each in data]
+        return [command(each) if is_command(each) else with_objects(each) for each in data]
     if isinstance(data, dict) and role_of(data) == "tool":  # other tracers keep the whole message
         return message_fields(data).get("content")
     is_blocks = isinstance(data, list) and all(_is_block(each) for each in data)
@@ -154,15 +153,25 @@ def for_this_call(value: Any, old_id: str | None, new_id: str, messages: list[An
     return [moved(item) for item in value]
 
 
+def messages_in(injected: Mapping[str, Any]) -> list[Any] | None:
+    """The state's messages, if the tool is given the state, its messages or the runtime."""
+    for value in injected.values():
+        messages = (fields_of(getattr(value, "state", value)) or {}).get("messages", value)
+        if isinstance(messages, list) and messages and hasattr(messages[-1], "tool_calls"):
+            return messages
+    return None
+
+
 def _data(value: Any) -> Any:
     return orjson.loads(to_json(value))
 
 
 def _is_block(block: Any) -> bool:
-    return isinstance(block, str) or (isinstance(block, dict) and block.get("type") in _BLOCK_TYPES)
+    is_typed = isinstance(block, dict) and block.get("type") in TOOL_MESSAGE_BLOCK_TYPES
+    return is_typed or isinstance(block, str)
 
 
-def _command(data: Mapping[str, Any]) -> Command[Any]:
+def command(data: Mapping[str, Any]) -> Command[Any]:
     return Command(
         graph=data["graph"], update=with_objects(data["update"]), goto=destinations(data["goto"])
     )
@@ -181,7 +190,7 @@ def _by_annotation(text: str, function: Callable[..., Any] | None) -> Any:
     if annotation is str:
         return text
     if is_command(data):
-        return _command(data)
+        return command(data)
     with suppress(Exception):
         return TypeAdapter(annotation).validate_python(with_objects(data))
     return with_objects(data)
@@ -219,7 +228,7 @@ def _rebuilt(data: Any, types: Any, function: Callable[..., Any] | None) -> Any:
 
 def _instance(name: str, data: Any, function: Callable[..., Any] | None) -> Any:
     if is_command(data):
-        return _command(data)
+        return command(data)
     if name == result_types.type_name(Send):
         return destinations(data)
     if isinstance(made := with_objects(data), BaseMessage | Document):

@@ -2,7 +2,7 @@
 
 import functools
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -11,11 +11,17 @@ from typing import Any
 from langchain_core.runnables.config import var_child_runnable_config
 
 from otel_agent_eval.conventions.suppression import SUPPRESSION_KEY
-from otel_agent_eval.experiments.playback.player import Player, ReplayError
+from otel_agent_eval.experiments.playback.calls import CallRequest
+from otel_agent_eval.experiments.playback.player import Player
 from otel_agent_eval.instrumentation.contexts import current_context
+from otel_agent_eval.instrumentation.open_span import OpenSpan
 
 _player: ContextVar[Player | None] = ContextVar("otel_agent_eval.player", default=None)
 _playing: dict[str, Player] = {}  # by thread id
+# Inside a call that `live=` names: its span, and the node that it is in.
+_live_call: ContextVar[tuple[OpenSpan | None, object] | None] = ContextVar(
+    "otel_agent_eval.live_call", default=None
+)
 
 
 @contextmanager
@@ -29,42 +35,61 @@ def playing(player: Player, thread_id: str) -> Iterator[None]:
         del _playing[thread_id]
 
 
+def is_active() -> bool:
+    return bool(_playing) or _player.get() is not None
+
+
 def current_player() -> Player | None:
-    if (player := _player.get()) is not None and not player.is_over:
+    if (player := _player.get()) is not None or not _playing:
         return player
     config = var_child_runnable_config.get() or {}
-    return _playing.get(str(config.get("configurable", {}).get("thread_id"))) if _playing else None
+    return _playing.get(str(config.get("configurable", {}).get("thread_id")))
 
 
-def is_stray() -> bool:
-    """Whether a call outside a replay's context may still belong to one, as on a worker thread."""
-    if _player.get() is not None:
+def leave() -> None:
+    """What this thread does from now on is no replay's."""
+    _player.set(None)
+
+
+def is_live(request: CallRequest, player: Player) -> bool:
+    if player.allows(*request.names):
         return True
-    if not any(not player.is_over for player in list(_playing.values())):
+    if (outer := _live_call.get()) is None:
         return False
-    # A graph on such a thread is no exception: it may be a sub-agent that a node handed over.
-    return not current_context().get(SUPPRESSION_KEY)  # which marks a feedback's call
+    # A live tool's own function and its own retrievers are part of it. A sub-agent's are not.
+    is_own_function = outer[0] is not None and request.step is outer[0]
+    return is_own_function or (not request.is_tool and in_live_call())
 
 
-def stray_error(name: str) -> ReplayError:
-    problem = (
-        f"{name} was called on a thread or task that belongs to no running replay, so it was not "
-        f'run. To run it, pass live=["{name}"] (--live)'
-    )
+def in_live_call() -> bool:
+    return (outer := _live_call.get()) is not None and outer[1] == current_node()
+
+
+@contextmanager
+def running_live(step: OpenSpan | None) -> Iterator[None]:
+    token = _live_call.set((step, current_node()))
+    try:
+        yield
+    finally:
+        _live_call.reset(token)
+
+
+def current_node() -> object:
+    """None outside any graph."""
+    metadata = (var_child_runnable_config.get() or {}).get("metadata", {})
+    return metadata.get("langgraph_checkpoint_ns")
+
+
+def refuse_if_handed_over(request: CallRequest) -> None:
+    """A worker may get its jobs unseen, as from a table. So a call that is in no run of its own,
+    and whose arguments all come from a record that is being replayed, is taken for the replay's.
+    """
+    is_in_a_run = request.step is not None and request.step.entry is not request.step
+    if is_in_a_run or current_node() is not None or current_context().get(SUPPRESSION_KEY):
+        return
     for player in list(_playing.values()):
-        player.fail(problem)
-    return ReplayError(problem)
-
-
-def note_call(names: Iterable[str], player: Player | None) -> None:
-    for each in [player] if player else list(_playing.values()):
-        each.called.update(names)
-
-
-def live_everywhere() -> set[str]:
-    """The names that all running replays allow to run for real."""
-    players = [*filter(None, [_player.get()]), *list(_playing.values())]
-    return set.intersection(*(set(player.live) for player in players)) if players else set()
+        if not (player.allows(*request.names) or player.hands_over) and player.mentions(request):
+            raise player.refusal(request, "was called by a worker with arguments from the record")
 
 
 def follow_threads() -> None:
@@ -75,7 +100,7 @@ def follow_threads() -> None:
     @functools.wraps(start)
     def start_under_player(thread: threading.Thread) -> None:
         if (player := _player.get()) is not None:
-            thread.run = functools.partial(_under, player, thread.run)  # type: ignore[method-assign]
+            thread.run = functools.partial(under, player, thread.run)  # type: ignore[method-assign]
         start(thread)
 
     @functools.wraps(submit)
@@ -83,15 +108,13 @@ def follow_threads() -> None:
         if (player := _player.get()) is None:
             return submit(pool, function, *args, **kwargs)
         # The task is the replay's. The worker that this may start goes on to serve others.
-        return _under(None, submit, pool, _under, player, function, *args, **kwargs)
+        return under(None, submit, pool, under, player, function, *args, **kwargs)
 
     threading.Thread.start = start_under_player  # type: ignore[method-assign,assignment]
     ThreadPoolExecutor.submit = submit_under_player  # type: ignore[method-assign]
 
 
-def _under(
-    player: Player | None, function: Callable[..., Any], /, *args: Any, **kwargs: Any
-) -> Any:
+def under(player: Player | None, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     token = _player.set(player)
     try:
         return function(*args, **kwargs)

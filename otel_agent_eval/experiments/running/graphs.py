@@ -6,7 +6,8 @@ from copy import copy
 from typing import Any, TypedDict
 
 from langchain_core.messages import HumanMessage
-from langchain_core.runnables.base import RunnableBindingBase
+from langchain_core.runnables.base import Runnable, RunnableBindingBase
+from langchain_core.tools import BaseTool
 from langgraph.graph import START
 from langgraph.pregel import Pregel
 from pydantic import TypeAdapter
@@ -37,6 +38,14 @@ def with_graph(target: Any, graph: Pregel[Any, Any, Any, Any]) -> Any:
 
 def tool_names(graph: Pregel[Any, Any, Any, Any] | None) -> set[str]:
     return {name for part in _parts(graph) for name in getattr(part, "tools_by_name", ())}
+
+
+def node_functions(target: Any) -> list[Any]:
+    """The functions of its nodes and edges, at any depth, but not those of its tools."""
+    if not isinstance(target, Runnable):
+        return [target]
+    parts = (part for part in _parts(graph_in(target) or target) if not isinstance(part, BaseTool))
+    return [f for part in parts for name in ("func", "afunc") if (f := getattr(part, name, None))]
 
 
 def input_channels(graph: Pregel[Any, Any, Any, Any]) -> Mapping[str, Any] | None:
