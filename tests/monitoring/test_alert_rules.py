@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from otel_agent_eval.model import InputError
 from otel_agent_eval.monitoring.alerts.measurements import measurement_of
-from otel_agent_eval.monitoring.alerts.rules import parse
+from otel_agent_eval.monitoring.alerts.rules import COUNTS_OF_FAULTS, FROM_0_TO_1, parse
+from otel_agent_eval.scoring.loader import BUILT_IN
 
 pytestmark = pytest.mark.quick
 
@@ -21,6 +22,8 @@ pytestmark = pytest.mark.quick
         ("recall@5<0.5 over 24h", "recall@5<0.5 over 1d", "mean", "recall@5"),
         ("v1.2 tone<3", "v1.2 tone<3 over 1h", "mean", "v1.2 tone"),
         ("tone.skip_rate>0.5", "tone.skip_rate>0.5 over 1h", "skip_rate", "tone"),
+        ("loop>2%", "loop>0.02 over 1h", "cause", None),
+        ("groundedness.mean<3", "groundedness.mean<3 over 1h", "mean", "groundedness"),
         ("tokens.mean<2", "tokens.mean<2 over 1h", "mean", "tokens"),
         ("latency_p95_ms>1e4", "latency_p95_ms>10000 over 1h", "latency_ms", None),
     ],
@@ -40,6 +43,13 @@ def test_a_rule_has_one_stored_form(typed, stored, measure, feedback):
         ("error_rate<0.05", "would fire when all is well"),
         ("thumbs>0.7", "would fire when all is well"),
         ("error_rate>5", "between 0 and 1"),
+        ("groundedness>0.8", "Write the trouble: 'groundedness<0.8'"),
+        ("groundedness<80", "Write 'groundedness<80%'"),
+        ("recall@5>80", "Write 'recall@5<80%'"),
+        ("extra_steps<1", "Write the trouble: 'extra_steps>1'"),
+        ("false_success<2%", "Write the trouble: 'false_success>0.02'"),
+        ("false_success>2", "Write 'false_success>2%'"),
+        ("latency_ms>5%", "without %"),
         ("thumbs<0", "between 0 and 1"),
         ("cost_usd>-1", "0 or more"),
         *((f"a<1 over {window}", "such as 30m") for window in ("0m", "1 month", "9999d")),
@@ -48,6 +58,10 @@ def test_a_rule_has_one_stored_form(typed, stored, measure, feedback):
 def test_a_bad_rule_is_refused_with_the_reason(typed, said):
     with pytest.raises(InputError, match=said):
         parse(typed)
+
+
+def test_the_range_of_each_built_in_feedback_is_known():
+    assert {*FROM_0_TO_1, *COUNTS_OF_FAULTS} == set(BUILT_IN) - {"criteria", "per_turn"}
 
 
 @pytest.mark.parametrize(

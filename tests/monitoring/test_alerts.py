@@ -9,8 +9,10 @@ import pytest
 
 import otel_agent_eval as oae
 from otel_agent_eval.monitoring.alerts import webhook
+from otel_agent_eval.monitoring.alerts.messages import Message
 from otel_agent_eval.monitoring.alerts.rules import parse
 from otel_agent_eval.monitoring.alerts.watcher import Watcher
+from otel_agent_eval.store import examining
 from otel_agent_eval.store.store import storage_of
 from tests.server.dashboard.visiting import get, links
 from tests.support.command_line import run
@@ -101,6 +103,145 @@ def test_each_app_version_and_judge_has_its_own(store, inbox):
         ("shop", "v1", "strict"),
         ("shop", "v2", "local"),
     ]
+
+
+def fired(inbox, *names):
+    return [(*map(each["alert"].get, names), len(each["alert"]["worst"])) for each in inbox.rest()]
+
+
+@pytest.mark.parametrize("rule", ["error_rate>10%", "groundedness<0.8", "step_failed>10%"])
+def test_one_environment_neither_hides_nor_fires_anothers(store, inbox, rule):
+    ids = add_live(store, [0] * 12, environment="prod", status_code=2)
+    add_live(store, [1] * 300, environment="staging")
+    add_live(store, [1] * 12)
+
+    watcher(store, inbox, rule).check()
+
+    [sent] = inbox.rest()
+    assert (sent["alert"]["environment"], "(prod)" in sent["text"]) == ("prod", True)
+    assert {each["trace_id"] for each in sent["alert"]["worst"]} < set(ids)
+
+
+def test_runs_that_hang_or_take_longer_than_the_window_count(store, inbox):
+    def add_unfinished(version, ago):
+        add_live(store, [None] * 12, version=version)
+        store.add_spans(
+            oae.Span(
+                trace_id=f"{ago + n:032x}",
+                span_id="1" * 16,
+                parent_span_id="f" * 16,
+                name="plan",
+                node="plan",
+                is_node=True,
+                app="shop",
+                version=version,
+                start_ns=(start := time.time_ns() - ago * 10**9),
+                end_ns=start + 10**9,
+            )
+            for n in range(12)
+        )
+
+    for version, ago in (("running", 1), ("waiting", 300), ("hung", 1200), ("forgotten", 7200)):
+        add_unfinished(version, ago)
+    add_live(store, [None] * 12, version="long", ago=1000, ms=990_000)
+
+    watcher(store, inbox, "error_rate>10% over 15m", "latency_p95_ms>8000 over 15m").check()
+
+    assert [(rule[:5], *rest) for rule, *rest in fired(inbox, "rule", "version", "n")] == [
+        ("error", "hung", 24, 3),
+        ("laten", "hung", 24, 3),
+        ("laten", "long", 12, 3),
+        ("laten", "waiting", 24, 3),
+    ]
+
+
+def test_a_thumb_counts_from_when_it_was_given(store, inbox):
+    long_ago = time.time_ns() - 2 * 3600 * 10**9
+    for version, stamp in (("late", None), ("stale", long_ago)):
+        ids = add_live(store, [None] * 12, version=version, ago=3 * 3600)
+        rating = {"rating": 0.0, "source": "user", "author": "u7", "written_ns": stamp}
+        storage_of(store).append("annotations", [rating | {"trace_id": each} for each in ids])
+    for each in ids:
+        oae.annotate(each, note="Still wrong.", author="u7", database=store.path)
+
+    watcher(store, inbox, "thumbs<0.7").check()
+
+    assert fired(inbox, "version") == [("late", 3)]
+
+
+def test_a_cause_is_measured_on_the_records_that_were_scored_for_it(store):
+    add_live(store, [1] * 12)
+    add_live(store, [None] * 100 + ["error"] * 5)
+    watching = watcher(store, None, "false_success>2%", "loop>2%", "broken_rule>2%", "typo>2%")
+
+    watching.check()
+
+    counts = [[each.n for each in found.values()] for found in watching.readings.values()]
+    assert counts == [[12], [117], [], []]
+
+
+def test_a_users_own_cause_fires_and_recovers_on_what_the_detector_has_seen(store, inbox):
+    @oae.detector
+    def refunds(trace, scores):
+        return oae.Finding("over_limit", reason="900") if trace.output == "Paid 900." else None
+
+    def check(*, examined):
+        if examined:
+            examining.examine(storage_of(store), examining.Scope(detectors=[refunds]))
+        watcher(store, inbox, "over_limit>10%").check()
+
+    add_live(store, [None] * 12, record_output="Paid 900.")
+    check(examined=True)
+    [sent] = inbox.rest()
+    assert ("100.0%" in sent["text"], len(sent["alert"]["worst"])) == (True, 3)
+    add_live(store, [None] * 300)
+    check(examined=False)
+    assert news(inbox) == []
+    check(examined=True)
+    assert news(inbox) == ["recovered"]
+
+
+def test_serve_with_no_rules_ends_the_open_alerts_and_says_so(store, inbox):
+    add_live(store, BAD)
+    watcher(store, inbox).check()
+    inbox.rest()
+
+    with serving(store.path, env={"OTEL_AGENT_EVAL_ALERT_WEBHOOK": inbox.url}):
+        assert inbox.next()["alert"]["resolution"] == "unwatched"
+
+
+def test_a_server_with_no_rules_leaves_the_alerts_of_one_that_watches(store, monkeypatch):
+    monkeypatch.setattr("otel_agent_eval.monitoring.alerts.watcher._HANDOVER_SECONDS", 0)
+    add_live(store, BAD)
+    watcher(store, None).check()
+    idle = Watcher(store, [])
+
+    with storage_of(store).layout.lock("alerts"), idle.running():
+        assert idle._checking.closed.wait(60)
+
+    assert store.query("SELECT resolution FROM alerts").rows == [(None,)]
+
+
+def test_discord_and_teams_get_their_own_bodies_in_which_text_stays_text(store, inbox):
+    add_live(store, BAD, record_input="@everyone [a](b) " + "_" * 9000)
+    root = inbox.url.partition("/services")[0]
+
+    inbox.url = f"{root}/api/webhooks/123/s3cret"
+    watcher(store, inbox, with_text=True).check()
+    discord = inbox.next(0)
+    inbox.url = f"{root}/workflows/1a2b/triggers/manual/paths/invoke?sig=s3cret"
+    watcher(store, inbox, "groundedness<0.8", "groundedness<0.9", with_text=True).check()
+    [attachment] = inbox.next(0)["attachments"]
+
+    assert "in shop v1" in discord["content"]
+    assert r"@everyone \[a\](b)" in discord["embeds"][0]["description"]
+    assert discord["allowed_mentions"] == {"parse": []}
+    card = attachment["content"]
+    assert attachment["contentType"] == "application/vnd.microsoft.card.adaptive"
+    assert [block["type"] for block in card["body"]] == ["RichTextBlock"] * 5
+    assert [action["url"][:29] for action in card["actions"]] == [
+        "http://127.0.0.1:4318/records"
+    ] * 4
 
 
 def test_every_measure_fires_on_the_version_that_has_the_trouble(store, inbox):
@@ -195,7 +336,7 @@ def test_a_receiver_that_is_down_is_reported_without_its_secret_url():
     with receiving() as gone:
         hook = webhook.Webhook(gone.url)
 
-    assert not hook.post({"text": "x"})
+    assert not hook.post(Message("x", "y", [], {}))
     assert hook.problem == "the webhook could not be reached (ConnectionError)"
 
 

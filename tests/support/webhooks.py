@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+_NEEDED = {"/api/": "content", "/workflows/": "attachments"}  # Discord, Teams; Slack needs `text`
+
 
 @dataclass
 class Inbox:
@@ -31,8 +33,9 @@ def receiving():
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             inbox.attempts += 1
             status, headers = inbox.refusals.pop(0) if inbox.refusals else (200, {})
-            if self.headers["Content-Type"] != "application/json" or not body.get("text"):
-                status = 400  # as Slack does
+            needed = next((key for part, key in _NEEDED.items() if part in self.path), "text")
+            if self.headers["Content-Type"] != "application/json" or not body.get(needed):
+                status = 400
             if status == 200:
                 inbox.accepted.put(body)
             self.send_response(status)

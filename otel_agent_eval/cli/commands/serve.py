@@ -54,7 +54,7 @@ def command(
         typer.Option(
             metavar="RULE",
             help="Trouble to watch for, such as 'groundedness<0.8', 'error_rate>5% over 15m', "
-            "'thumbs<0.7', 'skip_rate>0.5', 'latency_p95_ms>8000' or 'cost_usd>0.02'. "
+            "'false_success>2%', 'thumbs<0.7', 'latency_p95_ms>8000' or 'cost_usd>0.02'. "
             "May be repeated.",
         ),
     ] = None,
@@ -63,7 +63,11 @@ def command(
     ] = DEFAULT_WINDOW,
     alert_webhook: Annotated[
         str | None,
-        typer.Option(metavar="URL", envvar=WEBHOOK_VARIABLE, help="Post alerts here, as to Slack."),
+        typer.Option(
+            metavar="URL",
+            envvar=WEBHOOK_VARIABLE,
+            help="Post alerts here: Slack, Discord, Teams or your own.",
+        ),
     ] = None,
     alert_with_text: Annotated[
         bool,
@@ -94,10 +98,18 @@ def command(
         raise InputError("there is no alert to post: give a rule with --alert")
     rules = [parse(text, alert_window) for text in alert or ()]
     webhook = None if alert_webhook is None else Webhook(alert_webhook, with_text=alert_with_text)
-    watcher = Watcher(store, rules, webhook) if rules else None
+    watcher = Watcher(store, rules, webhook)
     public_url = dashboard_url and checked_url(dashboard_url, "--dashboard-url").rstrip("/")
     grouping = in_background(store) if topics else None
     feedbacks = feedbacks_named(feedback, judge=judge) if feedback else []
+    for rule in rules:
+        if rule.is_floor and any(
+            f.name == rule.feedback and not f.higher_is_better for f in feedbacks
+        ):
+            raise InputError(
+                f"--alert '{rule}' would fire when all is well, since lower is better. "
+                f"Write the trouble: '{rule.name}>{rule.bound:g}'"
+            )
     if send_scores is not None:
         _send_scores_to(send_scores)
 
@@ -109,9 +121,10 @@ def command(
     @contextmanager
     def background() -> Iterator[None]:
         with ExitStack() as stack:
-            if watcher:
-                watcher.warn_of_unknown_names(each.name for each in feedbacks)
-                stack.enter_context(watcher.running())
+            if rules:
+                scored = [each.name for each in feedbacks]
+                watcher.warn_of_unknown_names(scored, has_detectors=bool(detector))
+            stack.enter_context(watcher.running())
             for job in (scorer, grouping):
                 if job:
                     stack.callback(job.start().close)
@@ -119,10 +132,10 @@ def command(
 
     def announce(url: str, grpc_address: str) -> None:
         print(f"Store:      {store.path}\nDashboard:  {url}")
-        if watcher:
-            # A link cannot point to 0.0.0.0.
-            named = re.sub(r"//(0\.0\.0\.0|\[::\]):", f"//{socket.gethostname()}:", url)
-            watcher.dashboard = public_url or named
+        # A link cannot point to 0.0.0.0.
+        named = re.sub(r"//(0\.0\.0\.0|\[::\]):", f"//{socket.gethostname()}:", url)
+        watcher.dashboard = public_url or named
+        if rules:
             print(f"Alerts:     {', '.join(watcher.rules)}")
         print(f"OTLP/HTTP:  {url}/v1/traces\nOTLP/gRPC:  {grpc_address}", flush=True)
 

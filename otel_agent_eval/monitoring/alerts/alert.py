@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 
 from otel_agent_eval.monitoring.alerts import rules
 from otel_agent_eval.monitoring.alerts.measurements import Subject
+from otel_agent_eval.store.queries.labels import NONE
 
 _SORTS = {"latency_ms": "latency", "tokens": "tokens", "cost_usd": "cost"}
 _SCORED = {"mean": "ok", "skip_rate": "skipped", "error_rate": "error"}
@@ -20,6 +21,7 @@ class Alert:
     rule: str
     app: str
     version: str
+    environment: str | None
     feedback: str | None
     judged_by: str | None
     fired_at: datetime
@@ -28,6 +30,8 @@ class Alert:
     ci_high: float
     n: int
     summary: str
+    since: datetime | None
+    is_unfinished: bool | None
     resolved_at: datetime | None = None
     resolution: str | None = None
     resolution_summary: str | None = None
@@ -39,27 +43,34 @@ class Alert:
 
     @property
     def subject(self) -> Subject:
-        return Subject(self.app, self.version, self.feedback, self.judged_by)
+        return Subject(self.app, self.version, self.environment, self.feedback, self.judged_by)
 
     @property
     def title(self) -> str:
         of_feedback = f" of {self.feedback}" if self.rule.startswith("skip_rate>") else ""
-        return f"{self.rule}{of_feedback}, in {self.app} {self.version}"
+        where = f" ({self.environment})" if self.environment else ""
+        return f"{self.rule}{of_feedback}, in {self.app} {self.version}{where}"
 
     @property
     def worst_records(self) -> dict[str, Any]:
         """The filters that list its records, worst first."""
-        rule = rules.parse(self.rule)
+        rule = rules.stored(self.rule)
         chosen: dict[str, Any] = {"app": self.app, "version": self.version}
-        if rule.of_scores:
+        if self.since:  # an alert that has none was of all environments
+            chosen["environment"] = self.environment or NONE
+        if self.feedback:
             chosen |= {"feedback": self.feedback, "judge": self.judged_by}
             chosen["scored"] = _SCORED[rule.measure]
+        elif rule.cause:
+            chosen["finding"] = rule.cause
+        elif self.is_unfinished:
+            chosen["status"] = "incomplete"
         elif rule.measure == "error_rate":
             chosen["status"] = "error"
         elif rule.measure == "thumbs":
             chosen |= {"rated": "bad", "source": "user"}
         chosen["sort"] = _SORTS.get(rule.measure, "worst")
-        chosen["since"] = (self.fired_at - rule.window).replace(microsecond=0)
+        chosen["since"] = (self.since or self.fired_at - rule.window).replace(microsecond=0)
         return chosen | ({"until": self.resolved_at} if self.resolved_at else {})
 
     @property

@@ -1,18 +1,21 @@
 """Measures a rule over its window, and says whether that is trouble."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from otel_agent_eval import statistics
+from otel_agent_eval.diagnosis.causes import CAUSES
 from otel_agent_eval.monitoring.alerts.rules import Rule
-from otel_agent_eval.store.queries import Queries
+from otel_agent_eval.store.queries import Queries, Row
 from otel_agent_eval.tabular.writing import counted, dollars_text
 
 # An interval alone would fire on a first record that failed, or on one error among few runs.
 LEAST_RECORDS = 10
 LEAST_BAD_RECORDS = 3
+_HUNG_AFTER = timedelta(minutes=10)  # with no step ending; as long as LLM clients wait for a reply
 
 
 class Subject(NamedTuple):
@@ -20,8 +23,9 @@ class Subject(NamedTuple):
 
     app: str
     version: str
-    feedback: str | None
-    judged_by: str | None
+    environment: str | None
+    feedback: str | None = None
+    judged_by: str | None = None
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,8 @@ class Measurement:
     n_bad: int  # those that are themselves beyond the bound
     value: float
     interval: statistics.Interval | None
+    since: datetime | None = None  # when the earliest record began
+    n_unfinished: int = 0
 
     @property
     def is_breach(self) -> bool:
@@ -56,7 +62,8 @@ class Measurement:
             said += f" took over {rule.bound:,.12g} ms, where {100 - rule.percentile}% may"
         if self.interval:
             said += f" (95% interval {' to '.join(map(self._figure, self.interval))})"
-        return f"{said}, on {counted(self.n, 'record')}"
+        unfinished = f", of which {self.n_unfinished:,} never finished" if self.n_unfinished else ""
+        return f"{said}, on {counted(self.n, 'record')}{unfinished}"
 
     def _is_beyond(self, value: float) -> bool:
         rule = self.rule
@@ -85,16 +92,55 @@ def measurement_of(rule: Rule, values: Sequence[float]) -> Measurement:
 
 def read(queries: Queries, rule: Rule, now: datetime) -> dict[Subject, Measurement]:
     """A reading for each subject that has a value in the window."""
-    rows = queries.rows(
-        "alert_scores" if rule.of_scores else "alert_records",
-        measure=rule.measure,
-        feedback=rule.feedback,
-        since=now - rule.window,
-    )
+    since, rows = now - rule.window, []
+    if rule.measure != "cause":
+        rows = queries.rows(
+            "alert_scores" if rule.of_scores else "alert_records",
+            **vars(rule),
+            since=since,
+            now=now,
+            hung_after=_HUNG_AFTER,
+        )
+    if rule.cause and not rows:
+        rule, rows = replace(rule, measure="cause"), _with_cause(queries, rule.cause, since)
     return {
-        Subject(*map(row.get, Subject._fields)): measurement_of(rule, row["measured"])  # type: ignore[arg-type]
+        Subject(*map(row.get, Subject._fields)): replace(  # type: ignore[arg-type]
+            measurement_of(rule, row["measured"]),
+            since=row["since"],
+            n_unfinished=row.get("n_unfinished", 0),
+        )
         for row in rows
     }
+
+
+def _with_cause(queries: Queries, cause: str, since: datetime) -> list[Row]:
+    """A record is free of a cause only once something that can find it has looked."""
+    known = CAUSES.get(cause)
+    needs_llm = bool(known and known.needs_llm)
+    groups = queries.rows("alert_causes", cause=cause, since=since, needs_llm=needs_llm)
+    finders = set(known.feedbacks if known else ())
+    if not known or known.feedbacks:
+        finders |= {row["finder"] for row in queries.rows("cause_finders", cause=cause)}
+
+    def was_sought(group: Row) -> bool:
+        lookers = (*(group["feedbacks"] or ()), *(group["detectors"] or ()))
+        return bool(known and not known.feedbacks) or not finders.isdisjoint(lookers)
+
+    # Such findings follow from a feedback that was given another name.
+    found = [each for each in groups if each["has_cause"] and not was_sought(each)]
+    finders.update(name for each in found for name in each["feedbacks"] or ())
+    subjects = defaultdict(list)
+    for each in groups:
+        if each["has_cause"] or (was_sought(each) and not each["is_unfinished"]):
+            subjects[Subject(each["app"], each["version"], each["environment"])].append(each)
+    return [
+        subject._asdict()
+        | {
+            "measured": [float(each["has_cause"]) for each in own for _ in range(each["n"])],
+            "since": min(each["since"] for each in own),
+        }
+        for subject, own in subjects.items()
+    ]
 
 
 def _is_beyond(rule: Rule, value: float, bound: float) -> bool:

@@ -10,7 +10,14 @@ from otel_agent_eval.model import InputError
 DEFAULT_WINDOW = "1h"
 OF_RECORDS = ("error_rate", "thumbs", "latency_ms", "tokens", "cost_usd")
 _OF_SCORES = ("mean", "skip_rate", "error_rate")
-_SHARES = ("error_rate", "skip_rate", "thumbs")
+_SHARES = ("error_rate", "skip_rate", "thumbs", "cause")
+# The built-in feedbacks, named here so that `--help` need not load them.
+COUNTS_OF_FAULTS = ("extra_steps", "unmatched_steps")
+FROM_0_TO_1 = (
+    *("answer_relevance", "conduct", "context_relevance", "correctness", "goal_met"),
+    *("groundedness", "mrr", "ndcg", "precision", "recall", "route_match", "tool_call_match"),
+    "trajectory_match",
+)
 _RULE = re.compile(r"([^<>=]+)([<>])\s*([^\s%=]+)\s*(%?)(?:\s+over\s+(.+))?")
 _PERCENTILE = re.compile(r"latency_p([1-9]\d)_ms")
 _SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
@@ -19,7 +26,7 @@ _SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
 @dataclass(frozen=True, kw_only=True)
 class Rule:
     name: str
-    measure: str  # one of OF_RECORDS or, with `of_scores`, of _OF_SCORES
+    measure: str  # "cause", one of OF_RECORDS or, with `of_scores`, of _OF_SCORES
     of_scores: bool = False
     feedback: str | None = None  # None for each feedback in turn
     percentile: int | None = None
@@ -41,9 +48,25 @@ class Rule:
     def is_share(self) -> bool:
         return self.measure in _SHARES or self.percentile is not None
 
+    @property
+    def cause(self) -> str | None:
+        """The cause that it watches if no feedback has its name. A user's own may have any."""
+        may_be = self.feedback == self.name and not self.is_floor and 0 <= self.bound < 1
+        return self.name if self.measure == "cause" or may_be else None
+
 
 def parse(text: str, default_window: str = DEFAULT_WINDOW) -> Rule:
     """Raises InputError if it is no rule, or one that could never fire or never resolve."""
+    rule = stored(text, default_window)
+    if problem := _senseless(rule, text):
+        raise InputError(f"--alert {text!r} {problem}")
+    return rule
+
+
+def stored(text: str, default_window: str = DEFAULT_WINDOW) -> Rule:
+    """Reads it whether or not it makes sense, as a stored alert needs."""
+    from otel_agent_eval.diagnosis.causes import CAUSES  # or `--help` would load the detectors
+
     match = _RULE.fullmatch(text.strip())
     if not match or not math.isfinite(bound := _number(match[3])):
         raise InputError(
@@ -55,11 +78,13 @@ def parse(text: str, default_window: str = DEFAULT_WINDOW) -> Rule:
     percentile = _PERCENTILE.fullmatch(name)
     if name in OF_RECORDS or percentile:
         feedback, measure = "", "latency_ms" if percentile else name
+    elif name in CAUSES:
+        feedback, measure = "", "cause"
     elif suffix in _OF_SCORES and (feedback or suffix == "skip_rate"):
         measure = suffix
     else:
         feedback, measure = name, "mean"
-    rule = Rule(
+    return Rule(
         name=name,
         measure=measure,
         of_scores=bool(feedback) or measure == "skip_rate",
@@ -69,23 +94,26 @@ def parse(text: str, default_window: str = DEFAULT_WINDOW) -> Rule:
         bound=bound / 100 if match[4] else bound,
         window=_window(match[5] or default_window),
     )
-    _check(rule, text)
-    return rule
 
 
-def _check(rule: Rule, text: str) -> None:
-    if rule.measure == "mean":
-        return
-    if rule.is_floor != (rule.measure == "thumbs"):
-        sign = ">" if rule.is_floor else "<"
-        raise InputError(
-            f"--alert {text!r} would fire when all is well. Write the trouble: {rule.name}{sign}..."
-        )
-    can_fire = 0 < rule.bound <= 1 if rule.is_floor else 0 <= rule.bound < 1
-    if rule.measure in _SHARES and not can_fire:
-        raise InputError(f"--alert {text!r} needs a share between 0 and 1, such as 0.05 or 5%")
-    if rule.bound < 0:
-        raise InputError(f"--alert {text!r} needs a bound of 0 or more")
+def _senseless(rule: Rule, text: str) -> str | None:
+    """What is wrong with it, and what to write. Of a user's own feedback nothing is known."""
+    is_score = rule.name.partition("@")[0] in FROM_0_TO_1  # also recall@5
+    if rule.measure == "mean" and not (is_score or rule.name in COUNTS_OF_FAULTS):
+        return None
+    needs_floor, is_share = (
+        is_score or rule.measure == "thumbs",
+        is_score or rule.measure in _SHARES,
+    )
+    trouble, bound = f"{rule.name}{'<' if needs_floor else '>'}", rule.bound
+    if is_share and not (0 < bound <= 1 if needs_floor else 0 <= bound < 1):
+        meant = f"{bound:g}%" if 1 <= bound < 100 else "0.8" if needs_floor else "5%"
+        return f"needs a bound between 0 and 1, or a percentage. Write '{trouble}{meant}'"
+    if bound < 0 or ("%" in text and not is_share):
+        return f"needs a bound of 0 or more, without %. Write '{trouble}NUMBER'"
+    if rule.is_floor != needs_floor:
+        return f"would fire when all is well. Write the trouble: '{trouble}{bound:g}'"
+    return None
 
 
 def _number(text: str) -> float:

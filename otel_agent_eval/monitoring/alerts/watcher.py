@@ -6,6 +6,7 @@ loses none.
 
 import logging
 import secrets
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import asdict, replace
@@ -15,11 +16,13 @@ from difflib import get_close_matches
 from filelock import Timeout
 
 from otel_agent_eval.background import Repeating
+from otel_agent_eval.diagnosis.causes import CAUSES
 from otel_agent_eval.model import InputError
 from otel_agent_eval.monitoring.alerts.alert import Alert
 from otel_agent_eval.monitoring.alerts.measurements import LEAST_RECORDS, Measurement, Subject, read
+from otel_agent_eval.monitoring.alerts.messages import message
 from otel_agent_eval.monitoring.alerts.rules import OF_RECORDS, Rule
-from otel_agent_eval.monitoring.alerts.webhook import Webhook, message
+from otel_agent_eval.monitoring.alerts.webhook import Webhook
 from otel_agent_eval.store import Store
 from otel_agent_eval.store.queries import Queries, RecordFilter
 from otel_agent_eval.store.store import storage_of
@@ -44,9 +47,9 @@ class Watcher:
         self._webhook = webhook
         self._within_since: dict[str, datetime] = {}  # for open alerts whose mean is back
         self._sent: set[tuple[str, str]] = set()  # and not yet stored as sent
-        self._checking = Repeating(
-            self.check, seconds=_CHECK_SECONDS, failure="Alerts have stopped"
-        )
+        self._handed_over_at = time.monotonic() + _HANDOVER_SECONDS
+        job = self.check if self.rules else self._wind_up
+        self._checking = Repeating(job, seconds=_CHECK_SECONDS, failure="Alerts have stopped")
 
     @property
     def problem(self) -> str | None:
@@ -56,6 +59,10 @@ class Watcher:
     @contextmanager
     def running(self) -> Iterator[None]:
         """Raises InputError if another process watches the store: both would post each alert."""
+        if not self.rules:
+            with closing(self._checking.start()):
+                yield
+            return
         try:
             held = (
                 storage_of(self._store).layout.lock("alerts", seconds=_HANDOVER_SECONDS).acquire()
@@ -67,16 +74,25 @@ class Watcher:
         with held, closing(self._checking.start()):
             yield
 
-    def warn_of_unknown_names(self, scored_here: Iterable[str]) -> None:
-        """A mistyped rule would never fire. It is no error, since the scores may be yet to come."""
+    def warn_of_unknown_names(
+        self, scored_here: Iterable[str], *, has_detectors: bool = False
+    ) -> None:
+        """Such a rule would never fire. It is no error, since the scores may be yet to come."""
         stored = Queries(self._store).rows("filter_choices", app=None)
         known = {*scored_here, *(row["choice"] for row in stored if row["filter"] == "feedback")}
-        for name in sorted(
-            {rule.feedback for rule in self.rules.values() if rule.feedback} - known
-        ):
-            close = get_close_matches(name, [*known, *OF_RECORDS, "skip_rate"], n=1)
-            hint = f"; did you mean {close[0]}?" if close else ", so its alert waits for scores"
-            logger.warning("no feedback is named %r yet%s", name, hint)
+        found = {row["choice"] for row in stored if row["filter"] == "cause"}
+        for rule in {rule.name: rule for rule in self.rules.values()}.values():
+            if rule.measure == "cause":
+                if (needed := CAUSES[rule.name].feedbacks) and known.isdisjoint(needed):
+                    logger.warning("%s waits for scores: add --feedback %s", rule.name, needed[0])
+            elif rule.feedback not in {None, *known} and not (
+                rule.cause and (has_detectors or rule.cause in found)
+            ):
+                close = get_close_matches(
+                    rule.feedback or "", [*known, *CAUSES, *OF_RECORDS, "skip_rate"], n=1
+                )
+                hint = f"; did you mean {close[0]}?" if close else ", so its alert waits for scores"
+                logger.warning("no feedback is named %r yet%s", rule.feedback, hint)
 
     def check(self, now: datetime | None = None) -> None:
         now, queries = now or datetime.now(UTC), Queries(self._store)
@@ -90,6 +106,20 @@ class Watcher:
             logger.warning("alert %s: %s", one_line(alert.title, 300), said)
             alerts[alert.alert_id] = alert
         self._deliver(alerts.values(), queries)
+
+    def _wind_up(self) -> None:
+        """With no rules, it only ends the alerts that an earlier server left open."""
+        storage, has_address = storage_of(self._store), self.dashboard is not None
+        is_done = not storage.reader().snapshot()["alerts"]
+        try:
+            if not is_done:
+                with storage.layout.lock("alerts", seconds=0):
+                    self.check()
+                is_done = not self._webhook or (has_address and not self._webhook.problem)
+        except Timeout:  # another server watches them, unless it is stopping
+            is_done = time.monotonic() >= self._handed_over_at
+        if is_done:
+            self._checking.closed.set()
 
     def _changes(self, alerts: Iterable[Alert], now: datetime) -> Iterator[Alert]:
         are_open = {(each.rule, each.subject): each for each in alerts if not each.resolved_at}
@@ -116,6 +146,8 @@ class Watcher:
                         ci_high=reading.interval[1],
                         n=reading.n,
                         summary=str(reading),
+                        since=reading.since,
+                        is_unfinished=2 * reading.n_unfinished > reading.n_bad,
                         unsent=["firing"],
                     )
 

@@ -22,5 +22,8 @@ TABLE = TableSchema(
         "resolution": "text",  # "recovered", "no_data" or "unwatched"
         "resolution_summary": "text",
         "unsent": "text[]",  # what the webhook has yet to hear: "firing", then "resolved"
+        "environment": "text",
+        "since": "timestamp",  # when the earliest of the records that it fired on began
+        "is_unfinished": "boolean",  # whether most of the bad ones had never finished
     },
 )
