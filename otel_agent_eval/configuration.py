@@ -9,7 +9,7 @@ from uuid import UUID
 
 from opentelemetry import trace
 from opentelemetry.sdk.resources import Resource
-from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
+from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SpanExporter
 
 from otel_agent_eval.conventions import keys
@@ -24,7 +24,7 @@ from otel_agent_eval.conventions.reading import read_span
 from otel_agent_eval.conventions.record_text import Picker
 from otel_agent_eval.conventions.redaction import Redactor
 from otel_agent_eval.conventions.sdk import from_sdk
-from otel_agent_eval.instrumentation.export_queue import Destination
+from otel_agent_eval.instrumentation.destination import Destination
 from otel_agent_eval.instrumentation.exporting import (
     endpoint_destination,
     endpoint_in_environment,
@@ -37,7 +37,8 @@ from otel_agent_eval.instrumentation.settings import (
     Settings,
     checked_attribution,
 )
-from otel_agent_eval.model import InputError
+from otel_agent_eval.instrumentation.spool import Spool
+from otel_agent_eval.model import InputError, RawSpan
 
 if TYPE_CHECKING:
     from otel_agent_eval.scoring.online import OnlineScorer
@@ -185,11 +186,16 @@ def _store_destination(path: Path, redactor: Redactor) -> Destination:
     except OSError as error:  # a full disk must not stop the agent from starting
         warn_once(("create", path), f"cannot write to {path} ({error}); spans will wait for it")
 
-    def send(spans: Sequence[ReadableSpan]) -> None:
-        store.add_spans([read_span(redactor.span(from_sdk(span))) for span in spans])
+    def add(masked: Iterable[RawSpan]) -> None:
+        store.add_spans([read_span(span) for span in masked])
 
     return Destination(
-        name=str(path), send=send, is_local=True, batch_spans=4096, batch_characters=16_000_000
+        name=str(path),
+        send=lambda spans: add(redactor.span(from_sdk(span)) for span in spans),
+        spool=Spool(str(path), redactor, add),
+        is_local=True,
+        batch_spans=4096,
+        batch_characters=16_000_000,
     )
 
 

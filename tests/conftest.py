@@ -1,6 +1,7 @@
 """Shares the tests out among cores, keeps each test's tracing to itself, and gives it a store."""
 
 from contextlib import suppress
+from uuid import uuid4
 
 import pytest
 from hypothesis import settings
@@ -13,6 +14,7 @@ from otel_agent_eval.conventions import problems
 from otel_agent_eval.conventions.redaction import Redactor
 from otel_agent_eval.instrumentation.pipeline import pipeline
 from otel_agent_eval.instrumentation.sampling import Tracers
+from otel_agent_eval.instrumentation.spool import SPOOL_VARIABLE
 from otel_agent_eval.scoring.batch import score_trace
 from tests.support.command_line import run
 from tests.support.planted_faults import EXPECTED_PATH, FAULTS, QUESTION
@@ -32,8 +34,23 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _spools(tmp_path_factory):
+    """Not in the user's home, also for the fixtures that outlast a test."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv(SPOOL_VARIABLE, str(folder := tmp_path_factory.mktemp("spools")))
+        yield folder
+
+
+@pytest.fixture
+def spool(_spools, monkeypatch):
+    """A test's own, since a later one may be given the same port."""
+    monkeypatch.setenv(SPOOL_VARIABLE, str(folder := _spools / uuid4().hex))
+    return folder
+
+
 @pytest.fixture(autouse=True)
-def _unconfigured():
+def _unconfigured(spool):
     yield
     pipeline.replace(None, Redactor(), ())
     pipeline.has_decorated = False

@@ -1,34 +1,21 @@
 """Carries ended spans to one destination in the background, and accounts for every one."""
 
+import math
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 from opentelemetry.sdk.trace import ReadableSpan
 
 from otel_agent_eval.conventions.problems import warn_once
 from otel_agent_eval.conventions.suppression import untraced
+from otel_agent_eval.instrumentation.courier import Courier
+from otel_agent_eval.instrumentation.destination import Destination
 
 _QUEUE_SPANS = 16_384
 _QUEUE_CHARACTERS = 64_000_000
 _DELAY_SECONDS = 1.0
-
-
-@dataclass(frozen=True, kw_only=True)
-class Destination:
-    name: str
-    send: Callable[[Sequence[ReadableSpan]], None]  # raises if they did not arrive
-    close: Callable[[], None] = lambda: None
-    is_local: bool = False  # a local write is quick, and worth trying again once the disk has room
-    batch_spans: int = 512
-    batch_characters: int = 1_000_000  # as UTF-8, within gRPC's usual limit of 4 MB
-
-    @property
-    def patience_seconds(self) -> float:
-        """How long the agent waits on a full queue, before spans are dropped instead."""
-        return 60.0 if self.is_local else 2.0
+_STALL_AT_EXIT_SECONDS = 10.0
 
 
 class ExportQueue:
@@ -36,7 +23,7 @@ class ExportQueue:
 
     def __init__(self, destination: Destination) -> None:
         self.destination = destination
-        self.sending = threading.Lock()
+        self.courier = destination.spool and Courier(destination, destination.spool)
         self._changed = threading.Condition()
         self._queue: deque[tuple[ReadableSpan, int]] = deque()
         self._characters = 0
@@ -68,7 +55,7 @@ class ExportQueue:
             self._changed.notify_all()
 
     def wait(self, seconds: float) -> int:
-        """Until what is queued has been sent, or a send fails. Returns how many are left."""
+        """Until what is queued has been sent or spooled, or that fails. Counts what is left."""
         with self._changed:
             wanted = self._wanted = self._accepted
             failures = self._failures
@@ -80,23 +67,31 @@ class ExportQueue:
 
     def losses(self, seconds: float, *, final: bool = False) -> str | None:
         """Waits, then says what has not arrived. A dropped span is reported once."""
+        deadline = time.monotonic() + seconds
         waiting = self.wait(seconds)
         with self._changed:
             dropped, self._dropped = self._dropped, 0
             if final and waiting:
                 dropped, waiting = dropped + len(self._queue), 0
                 self._settle(len(self._queue))
-        counts = [f"{dropped} spans dropped"] * (dropped > 0)
-        counts += [f"{waiting} spans still waiting"] * (waiting > 0)
-        if not counts:
+        cause = self._last_problem if dropped or waiting else ""
+        counts = [f"{waiting} spans still waiting"] * (waiting > 0)
+        if courier := self.courier:
+            stall = _STALL_AT_EXIT_SECONDS if final else math.inf
+            if spooled := courier.wait(deadline - time.monotonic(), stall=stall):
+                counts.append(f"{spooled} spans waiting in {courier.spool.folder}")
+            dropped, cause = dropped + courier.take_dropped(), cause or courier.problem
+        if not (counts := [f"{dropped} spans dropped"] * (dropped > 0) + counts):
             return None
-        cause = self._last_problem or "it did not finish in time"
+        cause = cause or "it did not finish in time"
         return f"{self.destination.name}: {' and '.join(counts)} ({cause})"
 
     def close(self) -> None:
         with self._changed:
             self._closed = True
             self._changed.notify_all()
+        if self.courier:
+            self.courier.close()
         self.destination.close()
 
     def _is_full(self) -> bool:
@@ -116,10 +111,10 @@ class ExportQueue:
             self._note("it is too slow")
         return not self._is_full()
 
-    def _note(self, problem: str) -> None:
+    def _note(self, problem: str, *, is_outage: bool = False) -> None:
         self._problem = self._last_problem = problem
         warn_once(
-            (self.destination.name, problem.partition(":")[0]),
+            (self.destination.name, "not reached" if is_outage else problem.partition(":")[0]),
             f"spans are not reaching {self.destination.name} ({problem}); flush() gives the count",
         )
 
@@ -150,11 +145,10 @@ class ExportQueue:
         """A batch stays at the head of the queue, and counts towards its limit, until settled."""
         until = self._settled + len(batch)
         try:
-            with self.sending:
-                self.destination.send(batch)
+            (self.courier or self.destination).send(batch)
         except Exception as error:
-            retries = self.destination.is_local and isinstance(error, OSError)
-            if self.destination.is_local and not retries and len(batch) > 1:
+            is_outage = self.courier is not None and isinstance(error, OSError)
+            if self.courier and not is_outage and len(batch) > 1:
                 # One span that cannot be written must not cost the others.
                 half = len(batch) // 2
                 self._send(batch[:half])
@@ -162,13 +156,15 @@ class ExportQueue:
                     self._send(batch[half:])
                 return
             with self._changed:
-                self._note(f"{type(error).__name__}: {error}")
-                self._failures += retries or not self.destination.is_local
+                self._note(f"{type(error).__name__}: {error}", is_outage=is_outage)
+                self._failures += is_outage or not self.courier
+                # An endpoint may refuse this one batch for ever, so it does not outlast the room.
+                retries = is_outage and (self.destination.is_local or not self._is_full())
                 if not retries:
                     self._dropped += self._settle(until - self._settled)
                 self._changed.notify_all()
-            if retries:
-                time.sleep(_DELAY_SECONDS / 4)
+                if retries:
+                    self._changed.wait_for(lambda: self._closed, _DELAY_SECONDS)
         else:
             with self._changed:
                 self._problem = None

@@ -1,18 +1,22 @@
 """Destinations that are OpenTelemetry exporters: the user's own, and OTLP."""
 
-import dataclasses
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable
+from functools import partial
 from urllib.parse import urlsplit
 
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 
+from otel_agent_eval.conventions.evaluations import to_sdk
 from otel_agent_eval.conventions.redaction import Redactor
-from otel_agent_eval.instrumentation.export_queue import Destination
+from otel_agent_eval.instrumentation.destination import Destination
+from otel_agent_eval.instrumentation.spool import Spool
 
 _ENDPOINT_VARIABLES = ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT")
+_HEADER_VARIABLES = ("OTEL_EXPORTER_OTLP_TRACES_HEADERS", "OTEL_EXPORTER_OTLP_HEADERS")
+_PROTOCOL_VARIABLES = ("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", "OTEL_EXPORTER_OTLP_PROTOCOL")
 _GRPC_PORT = re.compile(r"(?:\w+://)?[^/]*:4317(?:/|$)")
 
 
@@ -20,13 +24,10 @@ def exporter_destination(exporter: SpanExporter, redactor: Redactor) -> Destinat
     """The exporter stays the user's: it is not shut down, and may be given again."""
     if isinstance(exporter, type) or not callable(getattr(exporter, "export", None)):
         raise TypeError(f"exporters= takes OpenTelemetry span exporters, not {exporter!r}")
-
-    def send(spans: Sequence[ReadableSpan]) -> None:
-        result = exporter.export([redactor.sdk_span(span) for span in spans])
-        if result is SpanExportResult.FAILURE:
-            raise ConnectionError(getattr(exporter, "last_error", None) or "the export failed")
-
-    return Destination(name=type(exporter).__name__, send=send)
+    return Destination(
+        name=type(exporter).__name__,
+        send=lambda spans: _export(exporter, map(redactor.sdk_span, spans)),
+    )
 
 
 def endpoint_in_environment() -> str | None:
@@ -34,7 +35,7 @@ def endpoint_in_environment() -> str | None:
     wanted = (os.environ.get("OTEL_TRACES_EXPORTER", "").strip().lower() or "otlp").split(",")
     if not any(name.strip().startswith("otlp") for name in wanted):
         return None
-    return next(filter(None, map(os.environ.get, _ENDPOINT_VARIABLES)), None)
+    return _first_set(_ENDPOINT_VARIABLES)
 
 
 def endpoint_destination(endpoint: str | None, redactor: Redactor) -> Destination:
@@ -44,31 +45,50 @@ def endpoint_destination(endpoint: str | None, redactor: Redactor) -> Destinatio
         address.scheme in ("http", "https") and address.hostname and address.port != 0
     ):
         raise ValueError(f'endpoint= is a URL such as "http://localhost:4318", not {endpoint!r}')
-    protocol = (
-        os.environ.get("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL")
-        or os.environ.get("OTEL_EXPORTER_OTLP_PROTOCOL")
-        or (
-            "grpc"
-            if _GRPC_PORT.match(endpoint or endpoint_in_environment() or "")
-            else "http/protobuf"
-        )
-    ).strip()
-    exporter: SpanExporter
-    if protocol == "grpc":
+    make = _exporter_for(endpoint)
+    exporters = {os.getpid(): make()}
+
+    def export(spans: Iterable[ReadableSpan]) -> None:
+        if os.getpid() not in exporters:  # a forked child cannot use its parent's connection
+            exporters[os.getpid()] = make()
+        _export(exporters[os.getpid()], spans)
+
+    def close() -> None:
+        if exporter := exporters.get(os.getpid()):
+            exporter.shutdown()
+
+    # The headers count too: at one address, another key may mean another's account.
+    url = (endpoint or _first_set(_ENDPOINT_VARIABLES) or "").rstrip("/").removesuffix("/v1/traces")
+    identity = f"{url} {_first_set(_HEADER_VARIABLES)}"
+    return Destination(
+        name=address.netloc.rpartition("@")[2] or "OTEL_EXPORTER_OTLP_ENDPOINT",
+        send=lambda spans: export(map(redactor.sdk_span, spans)),
+        close=close,
+        spool=Spool(identity, redactor, lambda masked: export(map(to_sdk, masked))),
+    )
+
+
+def _exporter_for(endpoint: str | None) -> Callable[[], SpanExporter]:
+    is_grpc_port = _GRPC_PORT.match(endpoint or endpoint_in_environment() or "")
+    protocol = _first_set(_PROTOCOL_VARIABLES) or ("grpc" if is_grpc_port else "http/protobuf")
+    if protocol.strip() == "grpc":
         from opentelemetry.exporter.otlp.proto.grpc import trace_exporter as over_grpc
 
-        exporter = over_grpc.OTLPSpanExporter(endpoint)
-    elif protocol in (
-        "http/protobuf",
-        "http/json",
-    ):  # a receiver of OTLP/JSON also accepts protobuf
+        return partial(over_grpc.OTLPSpanExporter, endpoint)
+    if protocol.strip() in ("http/protobuf", "http/json"):  # a receiver of JSON takes protobuf too
         from opentelemetry.exporter.otlp.proto.http import trace_exporter as over_http
 
+        address = urlsplit(endpoint or "")
         if endpoint is not None and not address.path.rstrip("/").endswith("/traces"):
             endpoint = address._replace(path=f"{address.path.rstrip('/')}/v1/traces").geturl()
-        exporter = over_http.OTLPSpanExporter(endpoint)
-    else:
-        raise ValueError(f"OTEL_EXPORTER_OTLP_PROTOCOL is grpc or http/protobuf, not {protocol!r}")
-    name = address.netloc.rpartition("@")[2] or "OTEL_EXPORTER_OTLP_ENDPOINT"
-    destination = exporter_destination(exporter, redactor)
-    return dataclasses.replace(destination, name=name, close=exporter.shutdown)
+        return partial(over_http.OTLPSpanExporter, endpoint)
+    raise ValueError(f"OTEL_EXPORTER_OTLP_PROTOCOL is grpc or http/protobuf, not {protocol!r}")
+
+
+def _export(exporter: SpanExporter, spans: Iterable[ReadableSpan]) -> None:
+    if exporter.export(list(spans)) is SpanExportResult.FAILURE:
+        raise ConnectionError(getattr(exporter, "last_error", None) or "the export failed")
+
+
+def _first_set(variables: Iterable[str]) -> str | None:
+    return next(filter(None, map(os.environ.get, variables)), None)

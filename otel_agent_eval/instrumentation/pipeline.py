@@ -15,15 +15,21 @@ from opentelemetry import trace
 from opentelemetry.context import Context, create_key, get_value
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor, TracerProvider
 
+from otel_agent_eval.conventions import keys
 from otel_agent_eval.conventions.problems import logger
 from otel_agent_eval.conventions.redaction import Redactor, sdk_attributes, set_configured_redactor
+from otel_agent_eval.instrumentation.destination import Destination
 from otel_agent_eval.instrumentation.duplicate_spans import is_duplicate, note_duplicate, reparent
-from otel_agent_eval.instrumentation.export_queue import Destination, ExportQueue
+from otel_agent_eval.instrumentation.export_queue import ExportQueue
 from otel_agent_eval.instrumentation.sampling import Tracers
 from otel_agent_eval.instrumentation.settings import Settings
+from otel_agent_eval.instrumentation.sigterm import before_sigterm
 from otel_agent_eval.instrumentation.span_log import SpanLog
 
 _UNCONFIGURED = Settings()
+# After SIGTERM. Kubernetes kills a process 30 s later.
+_SAVING_SECONDS, _SAVING_BEFORE_HANDLER_SECONDS, _RESENDING_SECONDS = 20, 5, 2
+_STOPPING_SECONDS = 60  # a process that is still there has chosen to go on
 
 
 @dataclass(eq=False)
@@ -127,8 +133,10 @@ class Pipeline(SpanProcessor):
             self.finish()
         elif context.span_id in self._open_in_worker:
             self._open_in_worker.discard(context.span_id)
-            if not self._open_in_worker:
+            if not self._open_in_worker:  # multiprocessing.Pool kills a worker when it is done
                 self._store_now()
+        elif self._stopping_until and _ends_run(span):
+            self._store_if_stopping()
 
     @property
     def database(self) -> str | None:
@@ -145,6 +153,7 @@ class Pipeline(SpanProcessor):
             if not delivery.destination.is_local:
                 for span in spans:
                     delivery.put(span, _characters(span))
+        self._store_if_stopping()
 
     def losses(self, seconds: float) -> list[str]:
         return _losses(self._deliveries or [], seconds)
@@ -153,15 +162,31 @@ class Pipeline(SpanProcessor):
         return not _log(self.losses(timeout_millis / 1000))
 
     def shutdown(self) -> None:
-        _log(self.losses(30))
+        _log(_losses(self._deliveries or [], 60, final=True))
 
     def finish(self) -> None:
         """At exit. Spans that end in a later exit handler are sent as they come."""
         self._exiting = True
-        _log(_losses(self._deliveries or [], 60, final=True))
+        self.shutdown()
+
+    def _on_sigterm(self, is_fatal: bool) -> None:
+        self._stopping_until = time.monotonic() + _STOPPING_SECONDS
+        deliveries = self._deliveries or []
+        seconds = _SAVING_SECONDS if is_fatal else _SAVING_BEFORE_HANDLER_SECONDS
+        deadline = time.monotonic() + seconds
+        for delivery in deliveries:
+            delivery.hurry()
+        for delivery in deliveries:
+            delivery.wait(deadline - time.monotonic())
+        if is_fatal:
+            _log(_losses(deliveries, _RESENDING_SECONDS, final=True))
+
+    def _store_if_stopping(self) -> None:
+        """The application's handler may end the process at any moment, even by `os._exit`."""
+        if time.monotonic() < self._stopping_until:
+            self._store_now()
 
     def _store_now(self) -> None:
-        # multiprocessing.Pool kills its workers, with no exit handler, once their tasks return.
         for delivery in self._deliveries or ():
             if delivery.is_working:
                 delivery.wait(delivery.destination.patience_seconds)
@@ -170,6 +195,8 @@ class Pipeline(SpanProcessor):
         with self._lock:
             if self._deliveries is None:
                 self._deliveries = [ExportQueue(destination) for destination in self._destinations]
+                if self._destinations:
+                    before_sigterm(self._on_sigterm)
                 # A process pool's workers leave by os._exit, past atexit but not past this.
                 if multiprocessing.parent_process() is not None:
                     multiprocessing.util.Finalize(None, self.finish, exitpriority=100)
@@ -191,19 +218,22 @@ class Pipeline(SpanProcessor):
         self._captured: dict[int, tuple[Capture, ...]] = {}
         self._logs: dict[int, tuple[SpanLog, ...]] = {}  # of the open spans
         self._open_in_worker: set[int] = set()
-        self._held: list[ExportQueue] = []
+        self._held: list[threading.Lock] = []
+        self._stopping_until = 0.0
 
     def _before_fork(self) -> None:
-        # A child forked in the middle of a write would inherit locks that nobody will release.
         self._lock.acquire()
-        self._held = [d for d in self._deliveries or () if d.destination.is_local]
-        for delivery in self._held:
-            delivery.sending.acquire()
+        couriers = (delivery.courier for delivery in self._deliveries or () if delivery.courier)
+        self._held = [lock for courier in couriers for lock in courier.pause()]
 
     def _after_fork(self) -> None:
-        for delivery in self._held:
-            delivery.sending.release()
+        for lock in self._held:
+            lock.release()
         self._lock.release()
+
+
+def _ends_run(span: ReadableSpan) -> bool:
+    return not span.parent or span.parent.is_remote or keys.IS_ENTRY in (span.attributes or ())
 
 
 def _characters(span: ReadableSpan) -> int:
@@ -247,7 +277,8 @@ def flush(*, timeout: float = 60) -> None:
         timeout: The most seconds to wait.
 
     Raises:
-        RuntimeError: Spans were dropped, or are still waiting. The message gives the counts.
+        RuntimeError: Spans were dropped, or are still waiting, in memory or in the spool. The
+            message gives the counts.
 
     Example:
         graph.invoke({"question": "When does the ferry leave?"})

@@ -38,10 +38,12 @@ def test_one_rule_chooses_the_protocol(monkeypatch, is_variable, port, protocol,
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_PROTOCOL", protocol)
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", url if is_variable else "")
 
-    destination = endpoint_destination(None if is_variable else url, Redactor())
-    destination.close()
+    made = []
+    monkeypatch.setattr(over_grpc, "OTLPSpanExporter", made.append)
 
-    assert isinstance(destination.close.__self__, over_grpc.OTLPSpanExporter) == is_grpc
+    endpoint_destination(None if is_variable else url, Redactor()).close()
+
+    assert bool(made) == is_grpc
 
 
 def test_a_table_spells_out_what_its_pipe_cannot_carry(tmp_path):

@@ -1,7 +1,6 @@
 """Spans arrive, or their loss is counted. Either way the agent goes on."""
 
 import errno
-import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -83,21 +82,6 @@ def test_an_exporter_that_hangs_costs_neither_the_agent_nor_the_store(small_queu
         oae.flush()
     assert (exporter.count, stored(tmp_path / "traces.duckdb")) == (100, 1000)
     oae.flush()  # a loss is reported once
-
-
-def test_what_a_dead_endpoint_loses_is_counted(monkeypatch, caplog):
-    monkeypatch.setenv("OTEL_EXPORTER_OTLP_TIMEOUT", "0.2")
-    with socket.socket() as never_listening:
-        never_listening.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{never_listening.getsockname()[1]}"
-        oae.configure(endpoint=f"http://{address}")
-
-        for _ in range(2):
-            assert line(answer).invoke(AS_STATE)["answer"] == ANSWER
-            with pytest.raises(RuntimeError, match=f"{address}: 3 spans dropped"):
-                oae.flush()
-
-    assert [record.name for record in caplog.records].count("otel_agent_eval") == 1
 
 
 def test_spans_wait_out_a_full_disk(tmp_path, monkeypatch, caplog):

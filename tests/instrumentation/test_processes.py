@@ -81,21 +81,22 @@ def test_losses_at_exit_are_reported(tmp_path):
     done = run_script(
         tmp_path,
         """
-        import socket
+        from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
         import otel_agent_eval as oae
 
-        never_listening = socket.socket()
-        never_listening.bind(("127.0.0.1", 0))
-        oae.configure(endpoint=f"http://127.0.0.1:{never_listening.getsockname()[1]}")
+        class Failing(SpanExporter):
+            def export(self, spans):
+                return SpanExportResult.FAILURE
+
+        oae.configure(exporters=[Failing()])
         for number in range(2000):
             oae.instrument(lambda number: number)(number)
         """,
-        OTEL_EXPORTER_OTLP_TIMEOUT="0.5",
     )
 
     (report,) = (line for line in done.stderr.splitlines() if "spans dropped" in line)
     assert done.returncode == 0
-    assert ": 2000 spans dropped (ConnectionError" in report
+    assert "Failing: 2000 spans dropped (ConnectionError" in report
 
 
 def test_sampling_keeps_whole_traces_and_spares_recordings(tmp_path):
