@@ -9,14 +9,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, Self, cast
 
+from otel_agent_eval.model.billing import billed_spans, is_metered
 from otel_agent_eval.model.conversation import earlier_turns, messages_in
 from otel_agent_eval.model.entries import is_continued_by, main_entry
 from otel_agent_eval.model.exchange import exchange
 from otel_agent_eval.model.span import SCOPE, Span
 from otel_agent_eval.model.steps import steps_of
 from otel_agent_eval.model.texts import spans_of_texts
-
-_MOST_PLAIN_SPANS = 6  # as in the `records` view, where each costs a join
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -304,43 +303,14 @@ class Trace:
 
     @cached_property
     def _billed(self) -> list[Span]:
-        # Agents and model wrappers repeat the usage of the calls beneath them.
-        metered = list(filter(_is_metered, self.spans))
-        calls = [span for span in metered if span.span_type == "generation"]
-        wrappers = set(map(self._caller_id, calls or metered))
-        billed = [span for span in calls or metered if span.span_id not in wrappers]
-        if metered and not calls:
-            return billed
-        reporting = {span.span_id for span in calls}
-        return billed + [
-            span
-            for span in self.spans
-            if span.span_type == "generation"
-            and not (_is_metered(span) or span.status == "error")
-            and not (span.span_id in wrappers or self._caller_id(span) in reporting)
-            # A step that is only labelled a generation names no model, and holds the real call.
-            and (span.model is not None or not self.children(span))
-        ]
-
-    def _caller_id(self, call: Span) -> str | None:
-        """Its parent, or the span above any plain ones, such as HTTP requests, that hold it."""
-        for _ in range(_MOST_PLAIN_SPANS):
-            above = self._by_id.get(call.parent_span_id or "")
-            if above is None or above.span_type != "other" or above.is_node or _is_metered(above):
-                break
-            call = above
-        return call.parent_span_id
+        return billed_spans(self)
 
     def _tokens(self, counts: Iterable[int | None]) -> int | None:
         known = [count for count in counts if count is not None]
-        return sum(known) if known and all(map(_is_metered, self._billed)) else None
+        return sum(known) if known and all(map(is_metered, self._billed)) else None
 
 
 def is_agent_work(span: Span) -> bool:
     """As opposed to a web request, a database call or the like."""
     is_step = span.node is not None or span.tool_name is not None
     return span.is_entry or span.span_type != "other" or is_step or span.scope == SCOPE
-
-
-def _is_metered(span: Span) -> bool:
-    return (span.input_tokens, span.output_tokens) != (None, None)

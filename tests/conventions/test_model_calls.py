@@ -1,6 +1,7 @@
 """What a record takes from other tracers' model calls: its texts and its tokens."""
 
 import json
+import random
 from dataclasses import replace
 
 import pytest
@@ -112,6 +113,74 @@ def test_usage_that_is_repeated_above_plain_spans_counts_once(store, between, to
     receive(store, [raw(1, n, parent=n - 1 or None, attributes=a) for n, a in enumerate(chain, 1)])
 
     assert record(store, "input_tokens", "n_model_calls") == (tokens, tokens // 100)
+
+
+AGENTS_WITH_USAGE = {
+    "genai": AGENT | USAGE,
+    "openinference": {
+        "openinference.span.kind": "AGENT",
+        "llm.token_count.prompt": 100,
+        "llm.token_count.completion": 20,
+    },
+    "openllmetry": {"traceloop.span.kind": "agent", **USAGE},
+    "langsmith": {"langsmith.span.kind": "chain", **USAGE},
+    "vercel": {
+        "ai.operationId": "ai.generateText",
+        "ai.usage.inputTokens": 100,
+        "ai.usage.outputTokens": 20,
+    },
+    "pydantic_ai": {
+        "pydantic_ai.all_messages": "[]",
+        "gen_ai.aggregated_usage.input_tokens": 100,
+        "gen_ai.aggregated_usage.output_tokens": 20,
+    },
+}
+
+
+@pytest.mark.parametrize("dialect", AGENTS_WITH_USAGE)
+def test_an_agents_usage_counts_once_whatever_its_calls_report(store, dialect):
+    agents = [raw(trace, attributes=AGENTS_WITH_USAGE[dialect]) for trace in (1, 2, 3)]
+    calls = [raw(2, 2, parent=1, attributes=CHAT), raw(3, 2, parent=1, attributes=CHAT | USAGE)]
+    receive(store, [*agents, *calls])
+
+    assert store.query("SELECT input_tokens, output_tokens FROM records").rows == [(100, 20)] * 3
+    assert [store.trace(trace_id(n)).input_tokens for n in (1, 2, 3)] == [100] * 3
+
+
+@pytest.mark.parametrize(
+    ("inside", "tokens"),
+    [(None, 200), (CHAT, 200), (CHAT | {"gen_ai.usage.input_tokens": 70}, 170)],
+    ids=["a remote agent", "its call reports nothing", "its call reports"],
+)
+def test_an_agents_usage_counts_beside_another_agents_calls(store, inside, tokens):
+    def at(number, parent, attributes, start, end):
+        times = {"start_ns": EPOCH_NS + start, "end_ns": EPOCH_NS + end}
+        return raw(1, number, parent=parent, attributes=attributes, **times)
+
+    spans = [at(1, None, AGENT | USAGE, 0, 9), at(2, 1, CHAT | USAGE, 1, 2)]
+    spans.append(at(3, 1, AGENT | USAGE, 3, 8))
+    if inside:
+        spans += [at(4, 3, {"gen_ai.operation.name": "plan"}, 4, 7), at(5, 4, inside, 5, 6)]
+    receive(store, spans)
+
+    assert record(store, "input_tokens", "n_model_calls") == (tokens, 2)
+
+
+def test_sql_and_python_bill_random_trees_alike(store):
+    draw, kinds = random.Random(1), [{}, CHAT, CHAT | USAGE, AGENT, AGENT | USAGE, AGENT | USAGE]
+
+    def any_span(trace, number):
+        start = EPOCH_NS + draw.randrange(9)
+        times = {"start_ns": start, "end_ns": start + draw.randrange(5)}
+        parent = draw.randrange(number) or None
+        return raw(trace, number, parent=parent, attributes=draw.choice(kinds), **times)
+
+    receive(store, [any_span(trace, number) for trace in range(1, 300) for number in range(1, 7)])
+
+    rows = store.query("SELECT trace_id, input_tokens, n_model_calls FROM records").rows
+    traces = store.traces(row[0] for row in rows)
+    assert len(rows) > 290
+    assert rows == [(each.trace_id, each.input_tokens, each.n_model_calls) for each in traces]
 
 
 def logged(store, *records, span=1):

@@ -20,12 +20,13 @@ reported AS (
     SELECT DISTINCT
         trace_id, span_id, parent_span_id, input_tokens, output_tokens, cost_usd, model,
         status_code, span_type = 'generation' AS is_call,
+        start_ns, CASE WHEN span_type = 'agent' THEN end_ns END AS agent_end_ns,
         input_tokens IS NOT NULL OR output_tokens IS NOT NULL AS is_metered
     FROM _spans_written
     WHERE span_type = 'generation' OR input_tokens IS NOT NULL OR output_tokens IS NOT NULL
 ),
 holders AS (
-    SELECT DISTINCT r.trace_id, r.span_id, r.is_metered, r.model
+    SELECT DISTINCT r.trace_id, r.span_id, r.is_metered, r.model, r.start_ns, r.agent_end_ns
     FROM reported AS r
     JOIN _spans_written AS s ON s.trace_id = r.trace_id AND s.parent_span_id = r.span_id
     WHERE NOT coalesce(s.is_log, false)
@@ -42,7 +43,7 @@ plain AS (
 calls AS (
     SELECT
         r.trace_id, r.span_id, r.input_tokens, r.output_tokens, r.cost_usd, r.model,
-        r.status_code, r.is_call, r.is_metered,
+        r.status_code, r.is_call, r.is_metered, r.agent_end_ns,
         nullif(
             coalesce(p6.above, p5.above, p4.above, p3.above, p2.above, p1.above, r.parent_span_id), ''
         ) AS parent_span_id
@@ -66,6 +67,30 @@ wrappers AS (SELECT DISTINCT trace_id, is_call, parent_span_id AS span_id FROM c
 metered AS (SELECT DISTINCT trace_id, is_call, span_id FROM reported WHERE is_metered),
 -- A step that is only labelled a generation names no model, and holds the real call.
 labelled AS (SELECT trace_id, span_id FROM holders WHERE NOT is_metered AND model IS NULL),
+-- The calls that began while an agent with usage of its own was at work.
+during AS (
+    SELECT a.trace_id, a.span_id AS agent_id, c.span_id AS call_id, c.is_metered
+    FROM holders AS a
+    JOIN reported AS c ON c.trace_id = a.trace_id
+    WHERE c.is_call AND c.start_ns BETWEEN a.start_ns AND a.agent_end_ns
+),
+-- An agent may alone report its usage, as a remote one does, beside others whose calls report it.
+lone_agents AS (
+    SELECT a.trace_id, a.span_id
+    FROM calls AS a
+    LEFT JOIN (SELECT DISTINCT trace_id, agent_id FROM during WHERE is_metered) AS d
+        ON d.trace_id = a.trace_id AND d.agent_id = a.span_id
+    LEFT JOIN wrappers AS w ON w.trace_id = a.trace_id AND w.span_id = a.span_id
+    LEFT JOIN metered AS m ON m.trace_id = a.trace_id AND m.span_id = a.parent_span_id AND m.is_call
+    WHERE a.agent_end_ns IS NOT NULL AND coalesce(d.agent_id, w.span_id, m.span_id) IS NULL
+),
+of_lone_agents AS (
+    SELECT trace_id, span_id FROM lone_agents
+    UNION
+    SELECT d.trace_id, d.call_id
+    FROM during AS d
+    JOIN lone_agents AS a ON a.trace_id = d.trace_id AND a.span_id = d.agent_id
+),
 billed AS (
     SELECT b.* FROM billable AS b
     LEFT JOIN labelled AS l ON l.trace_id = b.trace_id AND l.span_id = b.span_id
@@ -73,7 +98,9 @@ billed AS (
         ON w.trace_id = b.trace_id AND w.is_call = b.is_call AND w.span_id = b.span_id
     LEFT JOIN metered AS m
         ON m.trace_id = b.trace_id AND m.is_call = b.is_call AND m.span_id = b.parent_span_id
+    LEFT JOIN of_lone_agents AS a ON a.trace_id = b.trace_id AND a.span_id = b.span_id
     WHERE w.span_id IS NULL AND CASE
+        WHEN a.span_id IS NOT NULL THEN is_metered
         WHEN is_metered THEN b.is_call = has_calls
         -- A call that reported no usage makes the total unknown.
         ELSE has_calls = has_usage AND status_code <> 2 AND l.span_id IS NULL AND m.span_id IS NULL
