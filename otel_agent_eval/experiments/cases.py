@@ -101,7 +101,7 @@ class Case:
     def _from_turn(cls, parts: list[Trace], steps: Steps, args: bool, node: str | None) -> Self:
         check_choice("steps", steps, ("all", "nodes", "tools"))
         trace = parts[-1]
-        metadata: dict[str, Any] = {TRACE_ID: trace.trace_id}
+        metadata = origin_of(trace)
         if node is None and is_simulation(trace):
             opening = {"opening": turns[0].input} if (turns := turns_of(trace)) else {}
             return cls(trace.input, metadata=metadata | opening)
@@ -136,6 +136,11 @@ class Case:
             expected_trajectory=None if given.starts_at_pause or approvals != pauses else path,
             metadata=metadata | ({RESUMES: approvals} if approvals else {}),
         )
+
+
+def origin_of(trace: Trace) -> dict[str, Any]:
+    """A case's metadata. It names the user, for a prune that comes after the record has expired."""
+    return {TRACE_ID: trace.trace_id} | ({"user_id": trace.user_id} if trace.user_id else {})
 
 
 def records_of_turn(

@@ -3,16 +3,25 @@
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, overload
 
 from otel_agent_eval.experiments import dataset_files
-from otel_agent_eval.experiments.cases import Case, case_fields, content_hash, records_of_turn
+from otel_agent_eval.experiments.cases import (
+    TRACE_ID,
+    Case,
+    case_fields,
+    content_hash,
+    records_of_turn,
+)
 from otel_agent_eval.feedback.trajectories.feedbacks import Steps
+from otel_agent_eval.instrumentation.pipeline import pipeline
 from otel_agent_eval.judges.usage import Usage
 from otel_agent_eval.model import InputError, Trace
+from otel_agent_eval.store import Store, saved_datasets, storage_of
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
@@ -169,6 +178,9 @@ class Dataset(Sequence[Case]):
             InputError: The file has another ending, or cannot be written.
         """
         dataset_files.write_cases(Path(path), self.cases)
+        if any(TRACE_ID in case.metadata for case in self.cases):
+            with suppress(InputError):  # the default store may be misnamed
+                saved_datasets.remember(storage_of(Store(pipeline.database)).layout, Path(path))
 
     @property
     def hash(self) -> str:

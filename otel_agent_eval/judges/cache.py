@@ -74,6 +74,19 @@ def forget(is_pruned: Callable[[str], bool]) -> None:
                 index.unlink()
 
 
+def forget_unlisted() -> None:
+    """Deletes the replies that no trace lists, such as the first release's."""
+    if (folder := _folder()) is None:
+        return
+    replies = {path.stem: path for path in folder.glob(f"??/{'[0-9a-f]' * 64}.json")}
+    for index in folder.glob("traces/*.keys"):  # second, since a reply is listed before it is put
+        with suppress(FileNotFoundError):
+            for key in index.read_text("ascii", "replace").split():
+                replies.pop(key, None)
+    for path in replies.values():
+        path.unlink(missing_ok=True)
+
+
 def _index(folder: Path, key: str) -> None:
     if trace_id := _trace_id.get():
         index = folder / "traces" / f"{quote(trace_id, safe='')}.keys"

@@ -1,13 +1,13 @@
 """Deletes whole records, with their scores and ratings, by rewriting their segments.
 
-A prune first notes that it has begun, and gives the traces tombstones. The rest needs only those,
-so whoever opens the store next finishes a prune that was killed.
+A prune first notes what it is to delete. The rest needs only that note, so whoever opens the store
+next finishes a prune that was killed or failed, and says so.
 """
 
 import json
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -16,11 +16,18 @@ from typing import TYPE_CHECKING, Any
 from arro3.core import RecordBatch
 from filelock import Timeout
 
-from otel_agent_eval.conventions.problems import logger
+from otel_agent_eval.conventions.problems import logger, warn_once
 from otel_agent_eval.judges import cache
 from otel_agent_eval.model import InputError
-from otel_agent_eval.store import catalog, summaries
-from otel_agent_eval.store.files import garbage_collection, quarantine, receipts, segments
+from otel_agent_eval.store import catalog, erasure, saved_datasets, summaries
+from otel_agent_eval.store.erasure import rows
+from otel_agent_eval.store.files import (
+    damaged_rows,
+    garbage_collection,
+    quarantine,
+    receipts,
+    segments,
+)
 from otel_agent_eval.store.files.durability import published, sync_folder
 from otel_agent_eval.store.files.layout import Layout
 from otel_agent_eval.store.files.tombstones import Tombstones
@@ -31,9 +38,10 @@ if TYPE_CHECKING:
 
 _DECIDING = ("trace_id", "external_id", "app", "session_id", "author", "source", WRITTEN)
 _PATIENCE_SECONDS = 3.0
-_SESSIONS = (
-    "SELECT DISTINCT app, session_id FROM _traces WHERE session_id IS NOT NULL AND trace_id IN"
-)
+_SESSIONS = f"""
+    SELECT DISTINCT app, session_id FROM _traces
+    WHERE session_id IS NOT NULL AND trace_id {erasure.AMONG_IDS}
+"""
 
 
 @dataclass(frozen=True)
@@ -48,6 +56,12 @@ class PruneFilter:
     # tombstone, since their spans may be on their way.
     sessions: list[list[str | None]] = field(default_factory=list)  # each an app and an id
     orphans: list[str] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)  # to give tombstones
+
+    @property
+    def is_erasure(self) -> bool:
+        """Whether it is to forget what someone said, so that copies of that must go too."""
+        return self.user_id is not None or self.session_id is not None
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -83,20 +97,26 @@ class PruneFilter:
 
 def prune(layout: Layout, reader: "Reader", conditions: PruneFilter, *, dry_run: bool) -> int:
     """Returns the number of records."""
-    if dry_run:
-        return _choose(reader, conditions)[0]
-    with _alone(layout):
-        count, names = _choose(reader, conditions)
-        if conditions.user_id is not None:
-            query = f"{_SESSIONS} ({catalog.statement('chosen_trace_ids')})"
-            sessions = _rows(reader, query, conditions.parameters)
+    user_id = conditions.user_id
+    with nullcontext() if dry_run else _alone(layout):
+        chosen = _choose(layout, reader, conditions)
+        query = catalog.statement("pruned_traces")
+        scope = {"before": conditions.parameters["before"], "app": conditions.app}
+        found = rows(reader, query, ids=chosen, is_erasure=conditions.is_erasure, **scope)
+        conditions = replace(conditions, names=[name for name, _ in found])
+        if user_id is not None:
+            sessions = rows(reader, _SESSIONS, ids=chosen)
             conditions = replace(conditions, sessions=list(map(list, sessions)))
         elif conditions.app is None and conditions.session_id is None:
             conditions = replace(conditions, orphans=list(_orphans(reader, conditions)))
-        _carry_out(layout, conditions, names)
-    if conditions.sessions:
-        _warn_of_shared(reader, conditions.sessions)
-    return count
+        if conditions.is_erasure:  # first, since only the traces say which files these are
+            _warn_of_leftovers(layout, reader, conditions, chosen)
+        if not dry_run:
+            _carry_out(layout, conditions)
+        elif user_id is not None:
+            for path in damaged_rows.may_hold(layout, chosen):
+                logger.warning("%s would be deleted, as it may hold the user's words", path)
+    return sum(is_record for _, is_record in found)
 
 
 def prune_orphans(layout: Layout, reader: "Reader", before: float | None, *, dry_run: bool) -> int:
@@ -104,20 +124,24 @@ def prune_orphans(layout: Layout, reader: "Reader", before: float | None, *, dry
     with nullcontext() if dry_run else _alone(layout):
         found = _orphans(reader, PruneFilter(before, None, None))
         if found and not dry_run:
-            _carry_out(layout, PruneFilter(None, None, None, orphans=list(found)), [])
+            _carry_out(layout, PruneFilter(None, None, None, orphans=list(found)))
     return sum(found.values())
 
 
 def finish_if_abandoned(layout: Layout) -> None:
-    """Finishes a killed prune, unless another runs, a long job reads, or the store is read-only."""
-    if layout.unfinished_prune.exists():
-        with (
-            suppress(Timeout, OSError),
-            layout.lock("merging", seconds=0),
-            layout.lock("summaries", seconds=0),
-        ):
-            if not garbage_collection.is_pinned(layout):
-                _finish(layout)
+    """Finishes a prune that was killed or failed, or says why it cannot."""
+    if not layout.unfinished_prune.exists():
+        return
+    try:
+        with layout.lock("merging", seconds=0), layout.lock("summaries", seconds=0):
+            if garbage_collection.is_pinned(layout):
+                raise OSError("a long job is reading the store")
+            _resume(layout)
+    except Timeout:  # it may be running still
+        pass
+    except OSError as error:
+        problem = f"{layout.database}: an earlier prune is unfinished: {error.strerror or error}"
+        warn_once(problem, problem)
 
 
 def restore(layout: Layout, names: Iterable[str]) -> int:
@@ -126,7 +150,7 @@ def restore(layout: Layout, names: Iterable[str]) -> int:
         return 0
     if pruned := {name for name in names if name in tombstones}:
         with layout.lock("merging"), layout.lock("summaries"):
-            _finish(layout)
+            _resume(layout)
             Tombstones(layout).remove(pruned)
     return len(pruned)
 
@@ -159,47 +183,93 @@ def forget_replies(tombstones: Tombstones) -> None:
     cache.forget(tombstones.__contains__)
 
 
-def _choose(reader: "Reader", conditions: PruneFilter) -> tuple[int, list[str]]:
-    """The number of records, and every id by which a row may name one of the chosen traces."""
-    query = catalog.statement("pruned_traces", chosen=catalog.statement("chosen_trace_ids"))
-    rows = _rows(reader, query, conditions.parameters)
-    return sum(is_record for _, is_record in rows), [name for name, _ in rows]
+def _choose(layout: Layout, reader: "Reader", conditions: PruneFilter) -> set[str]:
+    def meeting(wanted: PruneFilter, among: set[str] | None = None) -> set[str]:
+        query, given = catalog.statement("chosen_trace_ids"), wanted.parameters
+        if among is not None:
+            if not among or all(value is None for value in given.values()):
+                return among
+            query, given = (
+                f"FROM ({query}) WHERE trace_id {erasure.AMONG_IDS}",
+                given | {"ids": among},
+            )
+        return {trace_id for (trace_id,) in rows(reader, query, **given)}
+
+    chosen = meeting(conditions)
+    if (user_id := conditions.user_id) is not None:
+        rest = replace(conditions, user_id=None)
+        named = erasure.unlabelled(reader, user_id) | damaged_rows.traces_of(layout, user_id)
+        chosen |= meeting(rest, named)
+        chosen |= meeting(rest, erasure.anonymous_turns(reader, chosen, user_id))
+    return erasure.with_offshoots(reader, chosen) if conditions.is_erasure else chosen
 
 
-def _warn_of_shared(reader: "Reader", sessions: list[list[str | None]]) -> None:
-    """The other users' turns of a thread stay, and their prompts may hold the pruned turns."""
-    query = "SELECT DISTINCT app, session_id FROM _traces WHERE list_contains($ids, session_id)"
-    left = _rows(reader, query, {"ids": [session_id for _, session_id in sessions]})
-    if shared := sorted(session_id for app, session_id in left if [app, session_id] in sessions):
-        logger.warning(
-            "other records of these sessions may still hold the user's words; "
-            "prune them with --session-id: %s",
-            ", ".join(shared),
+def _warn_of_leftovers(
+    layout: Layout, reader: "Reader", conditions: PruneFilter, chosen: set[str]
+) -> None:
+    """Names what may hold the same words, and is not a prune's to delete."""
+    for path in saved_datasets.holding(layout, chosen, conditions.user_id):
+        logger.warning("%s was saved from these records: remove their cases yourself", path)
+    if conditions.sessions:  # other users' prompts in a thread may hold the pruned turns
+        query = (
+            f"SELECT app, session_id, trace_id FROM _traces WHERE session_id {erasure.AMONG_IDS}"
         )
+        turns = rows(reader, query, ids=[session_id for _, session_id in conditions.sessions])
+        left = {(app, session_id) for app, session_id, trace_id in turns if trace_id not in chosen}
+        if shared := sorted(name for app, name in left if [app, name] in conditions.sessions):
+            logger.warning(
+                "other records of these sessions may still hold the user's words; "
+                "prune them with --session-id: %s",
+                ", ".join(shared),
+            )
 
 
 def _orphans(reader: "Reader", conditions: PruneFilter) -> dict[str, int]:
     query = catalog.statement("orphaned_annotations")
-    return dict(_rows(reader, query, {"before": conditions.parameters["before"]}))
-
-
-def _rows(reader: "Reader", query: str, parameters: Mapping[str, Any]) -> list[Any]:
-    return reader.run(lambda cursor: cursor.execute(query, parameters).fetchall(), query=query)
+    return dict(rows(reader, query, before=conditions.parameters["before"]))
 
 
 @contextmanager
 def _alone(layout: Layout) -> Iterator[None]:
     with layout.lock("merging"), layout.lock("summaries"):
         _wait_for_readers(layout)
-        _finish(layout)
+        with _failing_with("An earlier prune is unfinished, so this one has not begun"):
+            _resume(layout)
         yield
 
 
-def _carry_out(layout: Layout, conditions: PruneFilter, tombstones: list[str]) -> None:
-    with published(layout.unfinished_prune, layout.drafts) as draft:
-        draft.write_text(json.dumps(asdict(conditions)), encoding="utf-8")
-    Tombstones(layout).add(tombstones)
-    _finish(layout)
+def _carry_out(layout: Layout, conditions: PruneFilter) -> None:
+    try:
+        with (
+            _failing_with("Nothing was deleted"),
+            published(layout.unfinished_prune, layout.drafts) as draft,
+        ):
+            draft.write_text(json.dumps(asdict(conditions)), encoding="utf-8")
+    except OSError:
+        layout.unfinished_prune.unlink(missing_ok=True)
+        raise
+    # Keeping the old segments until the end would need room that a full disk lacks.
+    with _failing_with("The prune has begun, and the next command that can will finish it"):
+        _delete_rows(layout, conditions)
+    with _failing_with("The records are deleted, but not the judges' cached replies: prune again"):
+        _conclude(layout, conditions)
+
+
+def _resume(layout: Layout) -> None:
+    """Carries out the prune that was begun, if any. The caller holds its two locks."""
+    if layout.unfinished_prune.exists():
+        conditions = PruneFilter(**json.loads(layout.unfinished_prune.read_bytes()))
+        _delete_rows(layout, conditions)
+        logger.warning("%s: an unfinished prune has now deleted its records", layout.database)
+        _conclude(layout, conditions)
+
+
+@contextmanager
+def _failing_with(outcome: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, f"{error.strerror or error}. {outcome}") from error
 
 
 def _wait_for_readers(layout: Layout) -> None:
@@ -211,12 +281,9 @@ def _wait_for_readers(layout: Layout) -> None:
         time.sleep(0.02)
 
 
-def _finish(layout: Layout) -> None:
-    """Carries out the prune that was begun, if any. The caller holds its two locks."""
-    try:
-        conditions = PruneFilter(**json.loads(layout.unfinished_prune.read_bytes()))
-    except FileNotFoundError:
-        return
+def _delete_rows(layout: Layout, conditions: PruneFilter) -> None:
+    with garbage_collection.drafts_emptied(layout):
+        Tombstones(layout).add(conditions.names)
     tombstones, renamed = Tombstones(layout), {}
     garbage_collection.purge(layout)
     for table in tables().values():
@@ -233,9 +300,16 @@ def _finish(layout: Layout) -> None:
     current = (catalog.summaries_folder(), catalog.manifests().name)
     summaries.discard(layout, (f for f in layout.derived_folders() if f.name not in current))
     garbage_collection.purge(layout)
+    if conditions.user_id is not None:
+        for path in damaged_rows.may_hold(layout, tombstones):
+            path.unlink(missing_ok=True)
+            logger.warning("%s was deleted, as it may have held the user's words", path)
+
+
+def _conclude(layout: Layout, conditions: PruneFilter) -> None:
     try:
-        forget_replies(tombstones)
-    except OSError:  # or each query would rewrite the store again; the next prune tries once more
+        forget_replies(Tombstones(layout))
+        if conditions.user_id is not None:
+            cache.forget_unlisted()
+    finally:  # or each query would rewrite the store again; the next prune tries once more
         layout.unfinished_prune.unlink()
-        raise
-    layout.unfinished_prune.unlink()

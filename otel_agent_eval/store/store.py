@@ -255,7 +255,8 @@ class Store:
             before: Only records that began before this time.
             app: Only records of this app.
             session_id: Only records of this conversation.
-            user_id: Only records of this user. The ratings that the user gave go too.
+            user_id: Only records of this user, with the copies that experiments made of them. The
+                ratings that the user gave go too.
             dry_run: Counts them, and deletes nothing.
 
         Returns:
@@ -263,6 +264,7 @@ class Store:
 
         Raises:
             InputError: No condition is given, or an export or a Spark job is reading the store.
+            OSError: The store cannot be written. The message says whether the prune has begun.
         """
         if (before, app, session_id, user_id) == (None, None, None, None):
             raise InputError("say what to prune: an age, an app, a session or a user")

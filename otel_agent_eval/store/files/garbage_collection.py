@@ -62,6 +62,17 @@ def purge(layout: Layout) -> None:
 
 
 @contextmanager
+def drafts_emptied(layout: Layout) -> Iterator[None]:
+    """A killed writer leaves rows in its draft. The block must make live writers start again."""
+    drafts = list(layout.drafts.glob("*.draft"))
+    yield
+    for draft in drafts:
+        with suppress(FileNotFoundError, PermissionError), draft.open("r+b") as file:
+            if file.read(4) == b"PAR1":
+                file.truncate(0)
+
+
+@contextmanager
 def pin(layout: Layout) -> Iterator[None]:
     """While this lasts no segment is deleted. It ends with its process, however that dies."""
     marker = layout.pins / f"{uuid.uuid4().hex}.lock"

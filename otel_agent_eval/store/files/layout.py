@@ -61,6 +61,16 @@ class Layout:
     def unfinished_prune(self) -> Path:
         return self.root / "pruning.json"
 
+    @property
+    def saved_datasets(self) -> Path:
+        """The paths of the datasets that were saved from records, one on each line."""
+        return self.root / "datasets.txt"
+
+    @property
+    def golden(self) -> Path:
+        """The dashboard's datasets."""
+        return self.database.with_name("golden")
+
     def derived_folders(self) -> list[Path]:
         """Those of summaries and their manifests, which can be made again from the tables."""
         return [*self.root.glob("tables/summaries_*"), *self.root.glob("tables/manifests_*")]

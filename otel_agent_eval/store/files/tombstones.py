@@ -45,9 +45,9 @@ class Tombstones:
         return self._version == self._current_version()
 
     def add(self, names: Iterable[str]) -> None:
-        """The caller holds the merging lock."""
-        if new := sorted({_hash(name) for name in names if name not in self}):
-            self._write(merge(self._hashes, new))
+        """The caller holds the merging lock. Each write that is under way then starts again."""
+        new = sorted({_hash(name) for name in names if name not in self})
+        self._write(merge(self._hashes, new))
 
     def remove(self, names: Iterable[str]) -> None:
         """The caller holds the merging lock."""

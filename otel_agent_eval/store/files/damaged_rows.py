@@ -1,0 +1,40 @@
+"""Reads whose rows a damaged segment holds, as far as it can still be read."""
+
+import glob
+from collections.abc import Container
+from pathlib import Path
+
+from otel_agent_eval.store.files.layout import Layout
+
+
+def traces_of(layout: Layout, user_id: str) -> set[str]:
+    found = (row for path in layout.damaged.glob("spans-*.parquet") for row in _owners(path))
+    return {trace_id for trace_id, users in found if trace_id and user_id in users}
+
+
+def may_hold(layout: Layout, pruned: Container[str]) -> list[Path]:
+    """The damaged files, but for those that are seen to hold only rows of other users' traces."""
+
+    def is_clear(path: Path) -> bool:
+        if path.name.startswith("annotations-"):  # a user may rate any trace
+            return False
+        is_spans = path.name.startswith("spans-")
+        return all(
+            trace_id is not None and trace_id not in pruned and (users or not is_spans)
+            for trace_id, users in _owners(path)
+        )
+
+    return [path for path in sorted(layout.damaged.glob("*.parquet")) if not is_clear(path)]
+
+
+def _owners(path: Path) -> list[tuple[str | None, list[str]]]:
+    """Each trace with its users. One trace with no id stands for what cannot be read."""
+    import duckdb
+
+    users = "list_distinct(list(user_id))" if path.name.startswith("spans-") else "[]"
+    try:
+        with duckdb.connect(config={"threads": 1}) as connection:
+            query = f"SELECT trace_id, {users} FROM read_parquet(?) GROUP BY trace_id"
+            return connection.execute(query, [glob.escape(path.as_posix())]).fetchall()
+    except (duckdb.Error, UnicodeDecodeError):
+        return [(None, [])]
