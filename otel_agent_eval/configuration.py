@@ -20,7 +20,6 @@ from otel_agent_eval.conventions.prices import (
     set_configured_prices,
 )
 from otel_agent_eval.conventions.problems import warn_once
-from otel_agent_eval.conventions.reading import read_span
 from otel_agent_eval.conventions.record_text import Picker
 from otel_agent_eval.conventions.redaction import Redactor
 from otel_agent_eval.conventions.sdk import from_sdk
@@ -187,7 +186,7 @@ def _store_destination(path: Path, redactor: Redactor) -> Destination:
         warn_once(("create", path), f"cannot write to {path} ({error}); spans will wait for it")
 
     def add(masked: Iterable[RawSpan]) -> None:
-        store.add_spans([read_span(span) for span in masked])
+        store.add_spans([span for raw in masked for span in read_spans(raw)])
 
     return Destination(
         name=str(path),

@@ -7,7 +7,14 @@ from dataclasses import fields
 from operator import attrgetter
 from typing import Any
 
-from otel_agent_eval.conventions import annotations, attribution, evaluations, keys, native
+from otel_agent_eval.conventions import (
+    annotations,
+    attribution,
+    evaluations,
+    keys,
+    native,
+    provider_tools,
+)
 from otel_agent_eval.conventions.annotations import Annotation
 from otel_agent_eval.conventions.dialects import (
     adk,
@@ -69,6 +76,14 @@ def read_span(raw: RawSpan) -> Span:
     return Span(**values, **attribution.read(raw, is_native=is_native, is_entry=is_entry))
 
 
+def read_spans(raw: RawSpan) -> list[Span]:
+    """The span, and after a model call's, one for each call of a tool that the provider ran."""
+    span = read_span(raw)
+    if span.span_type != "generation":
+        return [span]
+    return [span, *map(read_span, provider_tools.spans_in(span))]
+
+
 def read_batch(raws: Iterable[RawSpan]) -> tuple[list[Span], list[Evaluation], list[Annotation]]:
     """Separates the spans of runs from the evaluations and ratings that were sent with them."""
     spans: list[Span] = []
@@ -82,7 +97,7 @@ def read_batch(raws: Iterable[RawSpan]) -> tuple[list[Span], list[Evaluation], l
         elif evaluations.is_evaluation_span(raw):
             found += evaluations.in_span(raw)
         else:
-            spans.append(read_span(raw))
+            spans += read_spans(raw)
             found += evaluations.in_span(raw) if raw.events else ()
     return spans, found, ratings
 

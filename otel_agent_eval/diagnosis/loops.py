@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
+from otel_agent_eval.conventions.provider_tools import is_hidden
 from otel_agent_eval.conventions.simulated_turns import turns_of
 from otel_agent_eval.diagnosis.finding import Finding, detector
 from otel_agent_eval.model import Score, Span, Trace
@@ -23,7 +24,7 @@ _WAITING = re.compile(
 )
 
 
-@detector(version="3")
+@detector(version="4")
 def loops(trace: Trace, scores: Sequence[Score]) -> Iterator[Finding]:
     for turn in turns_of(trace) or [trace]:  # a user may well ask the same thing again
         repeats = _repeats(turn)
@@ -113,7 +114,7 @@ def _is_serial(trace: Trace, call: Span, key: object, callers: dict[object, str]
 
 
 def _request(span: Span) -> object:
-    if span.tool_name and span.tool_args is not None:
+    if span.tool_name and span.tool_args is not None and not is_hidden(span):
         return span.tool_args
     return span.query_text if span.span_type == "retrieval" else None
 

@@ -19,7 +19,7 @@ from otel_agent_eval.conventions.problems import warn_once
 from otel_agent_eval.conventions.record_text import texts_of
 from otel_agent_eval.conventions.result_types import is_plain
 from otel_agent_eval.conventions.suppression import SUPPRESSION_KEY
-from otel_agent_eval.instrumentation import tool_calls
+from otel_agent_eval.instrumentation import cached_nodes, tool_calls
 from otel_agent_eval.instrumentation.contexts import current_context
 from otel_agent_eval.instrumentation.duplicate_spans import is_duplicate
 from otel_agent_eval.instrumentation.model_calls import (
@@ -113,7 +113,9 @@ class SpanTracer(BaseTracer):
     ) -> None:
         parent, tags, metadata = _open_run(parent_run_id), tags or (), metadata or _NO_METADATA
         is_node = parent is not None and _is_node(name, tags, metadata, parent)
-        if parent is not None and is_node and not parent.is_graph:
+        if not is_node:
+            cached_nodes.watch(self)
+        elif parent is not None and not parent.is_graph:
             _mark_graph(parent)
         if parent is not None and _HIDDEN in tags:  # LangGraph's own plumbing, such as __start__
             OpenRun(run_id, parent, parent.step, parent.ambient)

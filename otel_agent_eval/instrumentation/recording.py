@@ -4,10 +4,11 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any
 from uuid import UUID
 
-from otel_agent_eval.conventions.reading import read_span
+from otel_agent_eval.conventions.reading import read_spans
 from otel_agent_eval.conventions.record_text import Picker
 from otel_agent_eval.conventions.redaction import configured_redactor
 from otel_agent_eval.conventions.sdk import from_sdk
@@ -22,15 +23,15 @@ class Recording:
     def __init__(self, capture: Capture) -> None:
         self._capture = capture
         self._redactor = configured_redactor()
-        self._spans: list[Span] = []
+        self._read: list[list[Span]] = []  # for each span of the capture
 
     @property
     def traces(self) -> list[Trace]:
         """All the runs, in the order in which they started."""
-        for ended in self._capture.spans[len(self._spans) :]:
-            self._spans.append(read_span(self._redactor.span(from_sdk(ended))))
+        for ended in self._capture.spans[len(self._read) :]:
+            self._read.append(read_spans(self._redactor.span(from_sdk(ended))))
         by_trace = defaultdict(list)
-        for span in self._spans:
+        for span in chain.from_iterable(self._read):
             by_trace[span.trace_id].append(span)
         return sorted(map(Trace, by_trace.values()), key=lambda trace: trace.spans[0].start_ns)
 

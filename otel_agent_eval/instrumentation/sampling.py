@@ -10,6 +10,7 @@ from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON, DEFAULT_ON, Decision, Sampler, StaticSampler
 
 from otel_agent_eval.conventions import keys
+from otel_agent_eval.instrumentation.clock import now_ns
 
 
 def default_sampler() -> Sampler | None:
@@ -32,17 +33,21 @@ class Tracers:
 
         It is recorded all the same, since a guard may look at it.
         """
+
+        def started(tracer: trace.Tracer, context: Context) -> tuple[trace.Tracer, trace.Span]:
+            return tracer, tracer.start_span(name, context, start_time=now_ns())
+
         if self.provider is None:
-            return self._sending, self._sending.start_span(name, within)
-        span = self._shared.start_span(name, _as_sampled(within) if self._keeps_all else within)
+            return started(self._sending, within)
+        _, span = started(self._shared, _as_sampled(within) if self._keeps_all else within)
         if span.is_recording():
             return self._shared, span
         if is_wanted:
-            return self._sending, self._sending.start_span(name, within)
+            return started(self._sending, within)
         if not trace.get_current_span(within).get_span_context().is_valid:
             # Keeps the trace id, by which the sampler also drops other libraries' spans.
             within = trace.set_span_in_context(span, within)
-        return self._recording, self._recording.start_span(name, within)
+        return started(self._recording, within)
 
     @cached_property
     def _shared(self) -> trace.Tracer:

@@ -50,12 +50,18 @@ _SERVICE_TIER = (prices.SERVICE_TIER, "gen_ai.openai.response.service_tier")
 
 
 def recognises(span: RawSpan) -> bool:
-    return keys.OPERATION in span.attributes or keys.REQUEST_MODEL in span.attributes
+    given = span.attributes
+    return keys.OPERATION in given or keys.REQUEST_MODEL in given or _is_mcp_call(given)
+
+
+def _is_mcp_call(attributes: Mapping[str, Any]) -> bool:
+    """The conventions for MCP only recommend that its span names the operation."""
+    return bool(attributes.get("mcp.method.name") == "tools/call")
 
 
 def read(span: RawSpan) -> dict[str, Any]:
     attributes = span.attributes
-    operation = attributes.get(keys.OPERATION)
+    operation = "execute_tool" if _is_mcp_call(attributes) else attributes.get(keys.OPERATION)
     span_type = _SPAN_TYPES.get(str(operation), "other") if operation else "generation"
     fields = {"span_type": span_type, **usage(attributes)}
     if span_type == "tool":
@@ -128,8 +134,9 @@ def _tool_call(span: RawSpan) -> dict[str, Any]:
         given = calls[0].get("arguments")
     if responses := chat.parts(chat.messages(result), chat.RESPONSE):
         result = responses[0]["response"]
+    name = span.name.removeprefix("execute_tool ").removeprefix("tools/call ")
     fields = {
-        "tool_name": attributes.get(keys.TOOL_NAME) or span.name.removeprefix("execute_tool "),
+        "tool_name": attributes.get(keys.TOOL_NAME) or name,
         "tool_args": parsed(given),
         "tool_call_id": attributes.get(keys.TOOL_CALL_ID),
         "input": given,

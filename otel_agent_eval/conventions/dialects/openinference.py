@@ -117,11 +117,7 @@ def _messages(attributes: Mapping[str, Any], direction: str) -> list[chat.GenAIM
 
 
 def _message(fields: Mapping[str, Any]) -> dict[str, Any]:
-    blocks = [
-        block.get("message_content.text")
-        for block in numbered(fields, "message.contents")
-        if block.get("message_content.type", "text") == "text"
-    ]
+    blocks = list(map(_block, numbered(fields, "message.contents")))
     calls = [
         {name: call.get(f"tool_call.function.{name}") for name in ("name", "arguments")}
         | {"id": call.get("tool_call.id")}
@@ -133,6 +129,14 @@ def _message(fields: Mapping[str, Any]) -> dict[str, Any]:
         "tool_calls": calls,
         "tool_call_id": fields.get("message.tool_call_id"),
     }
+
+
+def _block(fields: Mapping[str, Any]) -> Any:
+    kind = fields.get("message_content.type", "text")
+    if kind in ("image", "audio"):
+        spoken = (text for key, text in fields.items() if key.endswith("audio.transcript"))
+        return next(spoken, {"type": kind})
+    return fields.get("message_content.text") if kind == "text" else None
 
 
 def _tool_call(span: RawSpan, metadata: Mapping[str, Any], given: Any, result: Any) -> Any:

@@ -177,6 +177,8 @@ class RecordedCalls:
 
 
 def _is_call(span: Span) -> bool:
+    if keys.PROVIDER_TOOL in span.attributes:  # the provider runs it, and no patch can answer
+        return False
     if span.tool_name is not None:
         return not (span.status == "error" and _NO_SUCH_TOOL in (span.output or ""))
     return span.span_type == "retrieval" or span.retrieved_context is not None

@@ -170,6 +170,8 @@ def _show(call: RecordedCall, step: OpenSpan) -> None:
 
 def copy_spans(recorded: Trace, spans: Iterable[Span], parent: OpenSpan) -> None:
     for child in spans:
+        if keys.PROVIDER_TOOL in child.attributes:  # it is read from the copy of the reply
+            continue
         copy = OpenSpan(child.name, parent, trace.set_span_in_context(parent.span), parent.settings)
         attributes = child.attributes if keys.SPAN_TYPE in child.attributes else _attributes(child)
         copy.attributes.update((k, v) for k, v in attributes.items() if k not in _OF_THE_RECORD)
