@@ -5,6 +5,8 @@ WITH failed AS (
         arg_max(coalesce(TRY_CAST(details ->> 'probes' AS INTEGER), 0), written_ns) AS probes
     FROM _scores_written
     WHERE status = 'error' AND list_contains($feedbacks, feedback)
+        -- A judge that replied was not down, and has been paid for several tries already.
+        AND coalesce(details ->> 'raw_reply', '') = ''
     GROUP BY ALL
 ),
 answered AS (

@@ -177,6 +177,18 @@ def test_a_record_that_always_fails_is_given_up_also_across_restarts(store, monk
     assert calls.count("poison") == 4
 
 
+@pytest.mark.parametrize(("reply", "n_due"), [(Reply("No idea."), 0), (Reply(status=400), 1)])
+def test_a_judge_that_replied_is_not_paid_again(store, server, monkeypatch, reply, n_due):
+    monkeypatch.setattr(retries, "_PROBE_SECONDS", 0)
+    server.script = lambda request: reply
+    add(store, 1)
+    relevance = [feedback.answer_relevance(judge="openai:gpt-4o")]
+
+    assert OnlineScorer(store.path, relevance).catch_up(60)
+
+    assert len(retries.due(store, relevance, lambda _: True, None)) == n_due
+
+
 def test_a_judge_that_stays_down_is_probed_by_one_record_ever_more_seldom():
     failures = {n: retries.Failure(n, "f", None, None, 0, 0, 0, False) for n in range(50)}
     probed = []

@@ -101,8 +101,8 @@ def read(queries: Queries, rule: Rule, now: datetime) -> dict[Subject, Measureme
             now=now,
             hung_after=_HUNG_AFTER,
         )
-    if rule.cause and not rows:
-        rule, rows = replace(rule, measure="cause"), _with_cause(queries, rule.cause, since)
+    if (cause := rule.cause) and not rows:
+        rule, rows = replace(rule, measure="cause"), _with_cause(queries, cause, since)
     return {
         Subject(*map(row.get, Subject._fields)): replace(  # type: ignore[arg-type]
             measurement_of(rule, row["measured"]),
