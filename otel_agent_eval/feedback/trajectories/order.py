@@ -25,8 +25,9 @@ def predecessors(trace: Trace, chosen: Sequence[Span]) -> list[int]:
     """For each chosen step, a bit mask of the chosen steps that came before it."""
     bits = {span.span_id: 1 << index for index, span in enumerate(chosen)}
     inner: dict[str | None, list[Span]] = defaultdict(list)
+    ids = {step.span_id for step in trace.steps}
     for step in trace.steps:
-        outer = (span.span_id for span in trace.ancestors(step) if span.step_name is not None)
+        outer = (span.span_id for span in trace.ancestors(step) if span.span_id in ids)
         inner[next(outer, None)].append(step)
     turns = _model_turns(trace)
     before: dict[str, int] = {}
