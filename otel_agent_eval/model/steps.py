@@ -35,7 +35,7 @@ def repeated_reports(spans: Collection[Span]) -> Iterator[str]:
         # A framework may put the server's name before the tool's.
         is_passed_on = (
             above is not None
-            and distance + _distance(above) > 0
+            and (distance + _distance(above) > 0 or (above.scope or "") != scope)
             and (above.tool_name or "").endswith(name)
         )
         # By time, since other spans may lie between them, and SQL on Spark cannot walk a tree.
@@ -52,7 +52,7 @@ def repeated_reports(spans: Collection[Span]) -> Iterator[str]:
 
 def _distance(call: Span) -> int:
     """0 for the agent's own span of a call, 1 for a client's and 2 for a server's."""
-    if call.kind == _SERVER:
+    if call.kind == _SERVER or call.has_remote_parent:
         return 2
     return int(call.kind == _CLIENT or call.name.startswith("tools/call"))
 

@@ -4,8 +4,11 @@ WITH named AS (
         trace_id, span_id, coalesce(parent_span_id, '') AS above, start_ns, end_ns, paused, is_node,
         step AS superstep, status_code = 2 AS failed, tool_name, tool_call_id,
         coalesce(scope, '') AS tracer,
-        CASE WHEN kind = 2 THEN 2 WHEN kind = 3 OR name LIKE 'tools/call%' THEN 1 ELSE 0 END
-            AS distance,
+        CASE
+            WHEN kind = 2 OR has_remote_parent THEN 2
+            WHEN kind = 3 OR name LIKE 'tools/call%' THEN 1
+            ELSE 0
+        END AS distance,
         CASE WHEN is_node THEN node ELSE tool_name END AS step_name
     FROM _spans_written
     WHERE CASE WHEN is_node THEN node ELSE tool_name END IS NOT NULL
@@ -31,7 +34,10 @@ repeated_reports AS (
     SELECT c.trace_id, c.span_id
     FROM calls AS c
     LEFT JOIN calls AS p ON p.trace_id = c.trace_id AND p.span_id = c.above
-    WHERE (c.distance + p.distance > 0 AND right(p.tool_name, length(c.tool_name)) = c.tool_name)
+    WHERE (
+            (c.distance + p.distance > 0 OR c.tracer <> p.tracer)
+            AND right(p.tool_name, length(c.tool_name)) = c.tool_name
+        )
         OR (c.distance > 0 AND c.own_end_ns >= c.end_ns)
         OR (c.distance > 1 AND c.client_end_ns >= c.end_ns)
         OR (c.distance = 0 AND c.tool_call_id IS NOT NULL AND c.tracer <> c.first_tracer)
