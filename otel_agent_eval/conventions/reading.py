@@ -16,6 +16,7 @@ from otel_agent_eval.conventions import (
     provider_tools,
 )
 from otel_agent_eval.conventions.annotations import Annotation
+from otel_agent_eval.conventions.billed_searches import billed_searches
 from otel_agent_eval.conventions.dialects import (
     adk,
     genai,
@@ -113,13 +114,23 @@ def _understood(raw: RawSpan) -> dict[str, Any]:
             try:
                 understood: dict[str, Any] = dialect.read(raw)
                 if isinstance(call := understood.get("cost_usd"), Call):
-                    understood["cost_usd"] = call.cost_usd(raw.start_ns)
+                    understood |= _priced(call, raw, understood)
             except Exception:  # any sender may put anything under a known key
                 logger.warning("span %s is stored unread", raw.span_id, exc_info=True)
                 return {}
             is_foreign = raw.events and dialect is not native
             return understood | runs.control_flow(raw) if is_foreign else understood
     return {}
+
+
+def _priced(call: Call, raw: RawSpan, understood: dict[str, Any]) -> dict[str, Any]:
+    output = text(understood.get("output"))
+    # An agent's output may hold earlier turns. Our tracer counts searches before it cuts a reply.
+    if understood.get("span_type") == "generation" and raw.scope != keys.SCOPE:
+        whole = text(raw.attributes.get("output.value"))  # as OpenInference keeps it
+        if searches := billed_searches(whole or output):
+            call = call._replace(**searches)  # type: ignore[arg-type]
+    return {"output": output, "cost_usd": call.cost_usd(raw.start_ns)}
 
 
 def _amount(value: Any) -> float | None:

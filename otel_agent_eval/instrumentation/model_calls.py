@@ -9,8 +9,10 @@ from urllib.parse import urlsplit
 from langchain_core.outputs import LLMResult
 
 from otel_agent_eval.conventions import genai_forms, keys, prices
+from otel_agent_eval.conventions.billed_searches import billed_searches
 from otel_agent_eval.conventions.dialects.values import first
 from otel_agent_eval.conventions.finish_reasons import finish_reason
+from otel_agent_eval.conventions.payloads import to_json
 from otel_agent_eval.instrumentation.open_span import OpenSpan
 
 _REQUEST = {
@@ -69,6 +71,8 @@ def describe_reply(step: OpenSpan, result: LLMResult, streamed: Sequence[Streame
     if finish := finish_reason(details) or finish_reason(summary):
         attributes[keys.FINISH_REASONS] = [_once(finish) if streamed else finish]
     attributes.update(_usage(_total(getattr(message, "usage_metadata", None), streamed), summary))
+    if message is not None and attributes.get(keys.INPUT_TOKENS):  # not from LangChain's cache
+        attributes.update(_searches(message, details))
     if step.captures:
         step.set_payload(keys.OUTPUT_MESSAGES, [_reply(each) for each in generations])
     step.set_record_output(message or generations[0].text)
@@ -85,6 +89,14 @@ def _reply(generation: Any) -> dict[str, Any]:
         if message is None
         else genai_forms.message(message)
     )
+
+
+def _searches(message: Any, details: Mapping[str, Any]) -> dict[str, int]:
+    blocks = None if isinstance(message.content, str) else message.content
+    outputs = message.additional_kwargs.get("tool_outputs")  # OpenAI's, in its oldest form
+    signs = [blocks, outputs, details.get("usage"), details.get("grounding_metadata")]
+    counts = billed_searches(to_json(signs)) if any(signs) else {}
+    return {prices.KEYS[name]: count for name, count in counts.items()}
 
 
 def _once(name: str) -> str:
