@@ -109,6 +109,13 @@ def test_a_conversation_with_good_and_unreadable_calls():
     assert kinds == ["text", "tool_call", "tool_call_response"]
 
 
+def test_a_prompt_that_was_cut():
+    span = traced([HumanMessage("When is the ferry? " * 50)] * 500)
+
+    assert json.loads(span.input)[1]["role"].startswith("[cut: ")
+    assert len(span.input) <= 100_000
+
+
 def test_retrieved_documents():
     class Shelf(BaseRetriever):
         def _get_relevant_documents(self, query, **_):

@@ -128,7 +128,7 @@ def by_each_tracer(model, message):
         "output.value": whole,
     }
     spans = [raw(attributes=sent) for sent in (langsmith, openinference)]
-    return [read_span(replace(s, start_ns=THEN)).cost_usd for s in (*recording.trace.spans, *spans)]
+    return [read_span(replace(s, start_ns=THEN)).cost_usd for s in (*recording.trace.roots, *spans)]
 
 
 THOUSANDS = {"input_tokens": 1000, "output_tokens": 1000, "total_tokens": 2000}
