@@ -75,7 +75,8 @@ def _merge(layout: Layout, table: TableSchema, sources: list[Path]) -> None:
     held = list(segments.read(*sources, table=table)) if size <= _HELD_BYTES else None
     keep = _latest_rows(table, held or segments.read(*sources, table=table))
     kept = segments.kept_rows(held or segments.read(*sources, table=table), keep)
-    merged = segments.add(layout, table, kept, row_bytes=size / sum(each.rows for each in given))
+    row_bytes = size / sum(each.rows for each in given)
+    merged = segments.add(layout, table, segments.by_session(kept, row_bytes), row_bytes=row_bytes)
     garbage_collection.retire(layout, sources, merged)
 
 

@@ -12,7 +12,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from arro3.core import Array, DataType, RecordBatch, RecordBatchReader, Schema
+from arro3.core import Array, DataType, RecordBatch, RecordBatchReader, Schema, Table
 from arro3.io import read_parquet, write_parquet
 
 from otel_agent_eval.store.files import receipts
@@ -28,6 +28,7 @@ SOURCES_SUFFIX = ".sources"
 _ROW_GROUP_ROWS = 16_384
 _ROW_GROUP_BYTES = 32 * 2**20
 _BATCH_BYTES = 2**20
+_LONG_ROW_BYTES = 8192
 
 _NAME = re.compile(r"\d+-[0-9a-f]+-(\d+)-(\d+)-([0-9a-f]{8})\.parquet")
 _SOURCE = re.compile(r"^(\w+)/([^/\\\n]+\.parquet)$", re.MULTILINE)
@@ -141,6 +142,24 @@ def kept_rows(batches: Iterable[RecordBatch], keep: Sequence[int]) -> Iterator[R
             yield batch.take(Array(places, DataType.uint32()))
 
 
+def by_session(batches: Iterable[RecordBatch], row_bytes: float) -> Iterator[RecordBatch]:
+    """Brings a conversation's turns together within each row group, so that they compress as one."""
+    batches = iter(batches)
+    for first in batches:
+        if row_bytes <= _LONG_ROW_BYTES or "session_id" not in first.schema.names:
+            yield first
+            continue
+        group, size = [first], first.nbytes
+        while size < _ROW_GROUP_BYTES and (batch := next(batches, None)) is not None:
+            group.append(batch)
+            size += batch.nbytes
+        (whole,) = Table.from_batches(group).combine_chunks().to_batches()
+        group.clear()
+        sessions = [session or "" for session in whole["session_id"].to_pylist()]
+        places = sorted(range(len(sessions)), key=sessions.__getitem__)
+        yield whole.take(Array(places, DataType.uint32()))
+
+
 def is_absent(layout: Layout, table: TableSchema) -> bool:
     """A store that is older than a table lacks it until the store can be written to."""
     return not is_parquet(layout.folder(table.name) / EMPTY) and not listed(layout, table.name)
@@ -197,6 +216,7 @@ def _write(
     draft: Path, schema: Schema, batches: Iterable[RecordBatch], row_bytes: float
 ) -> Contents:
     rows = size = 0
+    has_long_rows = row_bytes > _LONG_ROW_BYTES
 
     def counted() -> Iterator[RecordBatch]:
         nonlocal rows, size
@@ -211,7 +231,11 @@ def _write(
         write_parquet(
             RecordBatchReader.from_batches(schema, counted()),
             file,
-            compression="zstd(1)",
+            # Each turn of a conversation repeats the last. The repeat costs nothing if both lie in
+            # one page, and within the window, which this level doubles.
+            compression="zstd(2)" if has_long_rows else "zstd(1)",
+            data_page_size_limit=_ROW_GROUP_BYTES if has_long_rows else None,
+            dictionary_page_size_limit=2**16 if has_long_rows else None,
             max_row_group_size=_rows_in(_ROW_GROUP_BYTES, row_bytes),
             skip_arrow_metadata=True,
         )
