@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 
 from otel_agent_eval.feedback.authorship import Authorship, ModelCall
+from otel_agent_eval.feedback.cuts import is_cut
 from otel_agent_eval.feedback.searches import tool_definitions
 from otel_agent_eval.feedback.trajectories.tool_requests import requests_in
 from otel_agent_eval.judges.conduct import Accusation
@@ -30,7 +31,7 @@ def invented_arguments(authorship: Authorship) -> Iterator[Accusation]:
 def _is_whole(call: ModelCall) -> bool:
     """Whether the trace holds, as text, all that the model was given."""
     has_user = any(message.role == "user" for message in call.prompt)
-    return has_user and "input" not in call.span.truncated and not call.has_media
+    return has_user and not is_cut(call.span, "input", "tool_definitions") and not call.has_media
 
 
 def _given_to(call: ModelCall) -> list[str]:

@@ -12,6 +12,7 @@ from otel_agent_eval.conventions import keys
 from otel_agent_eval.conventions.record_text import documents_in, texts_of
 from otel_agent_eval.conventions.tool_errors import reported_error
 from otel_agent_eval.feedback.authorship import Authorship, ModelCall, plain_words
+from otel_agent_eval.feedback.cuts import cut_evidence, is_cut
 from otel_agent_eval.feedback.exchange import conversation_before
 from otel_agent_eval.feedback.provenance import (
     own_words,
@@ -42,7 +43,6 @@ class EvidenceSource:
     evidence: Evidence
     span: Span | None
     is_lookup: bool = False  # a search's or a tool's result, which outranks what was merely said
-    is_cut: bool = False
 
     @property
     def origin(self) -> Origin:
@@ -82,8 +82,8 @@ def shows_actions(
     has_tools = any(each.evidence.tool for each in sources) or any(
         any(tool_definitions(call.span)) for call in calls
     )
-    is_hidden = any(each.is_cut or each.origin == "earlier_model" for each in sources)
-    return has_tools and not (is_hidden or is_partly_traced(trace, calls))
+    is_hidden = any(each.origin == "earlier_model" for each in sources)
+    return has_tools and not (is_hidden or is_partly_traced(trace, calls) or cut_evidence(trace, calls))
 
 
 def is_partly_traced(trace: Trace, calls: list[ModelCall]) -> bool:
@@ -117,17 +117,16 @@ class _Run:
     def chunks(self) -> Iterator[EvidenceSource]:
         given = {span.span_id for span in self.spans}
         for span in (span for span in retrievals(self.trace) if span.span_id in given):
-            is_cut = "retrieved_context" in span.truncated
             for chunk in self._shown(span.retrieved_context or []):
                 evidence = Evidence(chunk, query_of(span))
-                yield EvidenceSource(evidence, span, is_lookup=True, is_cut=is_cut)
+                yield EvidenceSource(evidence, span, is_lookup=True)
         if _is_resumed(self.trace) and not self.calls and (entry := self.trace.entry):
             for chunk in _documents_in_state(parsed_json(entry.output)):
                 yield EvidenceSource(Evidence(chunk), entry, is_lookup=True)
 
     def _shown(self, chunks: list[str]) -> list[str]:
         """Without those that a grader dropped. If no prompt holds any, the trace cannot tell."""
-        if len(chunks) < 2 or any("input" in call.span.truncated for call in self.calls):
+        if len(chunks) < 2 or any(is_cut(call.span, "input") for call in self.calls):
             return chunks
         shares = []
         for chunk in chunks:
@@ -156,7 +155,7 @@ class _Run:
             )
             evidence = replace(evidence, query=span.query_text or evidence.query, failed=has_failed)
             is_lookup = not (has_failed or _is_handoff(span.tool_name, span.tool_args))
-            yield EvidenceSource(evidence, span, is_lookup, "output" in span.truncated)
+            yield EvidenceSource(evidence, span, is_lookup)
 
     def _own_output(self, span: Span) -> str:
         """A tool's result, less the chunks and the models' words in it."""
@@ -196,7 +195,6 @@ class _Run:
             written = {text for call in earlier for text in call.long_texts}
             # A reply that has a message of its own was not also pasted into another.
             written -= {message.text for message in messages if message.role == "assistant"}
-            is_cut = "input" in span.truncated
             for message in (m for m in messages if m.role in ("system", "user")):
                 text, answers = message.text, self._answers_in(message.text)
                 if summary := _summary_in(text):
@@ -204,7 +202,7 @@ class _Run:
                     yield EvidenceSource(Evidence(summary, origin="earlier_model"), span)
                 text = without(without_pasted_answers(text), others, once=[*written, *answers])
                 for each in (text, *message.attachments):
-                    yield EvidenceSource(Evidence(each, origin="prompt"), span, is_cut=is_cut)
+                    yield EvidenceSource(Evidence(each, origin="prompt"), span)
         for text in self.said:
             stated = statements(text)
             yield EvidenceSource(Evidence(stated, origin="user"), entry)
@@ -246,7 +244,7 @@ class _Run:
             else:
                 is_notice = _is_handoff(name, arguments) if request else message.is_handoff
                 evidence = replace(evidence, origin="earlier_turn" if is_earlier else "tool")
-                yield EvidenceSource(evidence, span, not is_notice, "input" in span.truncated)
+                yield EvidenceSource(evidence, span, not is_notice)
 
 
 def _is_handoff(name: str | None, arguments: Mapping[str, Any] | None) -> bool:

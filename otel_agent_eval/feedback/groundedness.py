@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from otel_agent_eval.feedback.authorship import Authorship
+from otel_agent_eval.feedback.cuts import cut_evidence
 from otel_agent_eval.feedback.definition import Feedback
 from otel_agent_eval.feedback.escalation import escalated
 from otel_agent_eval.feedback.evidence import (
@@ -117,8 +118,9 @@ def _score(
     doubts = [ClaimDoubt(claim, labelled, trace.input) for claim in claims]
     for n, verdict in escalated(judge, trace, doubts, [each for each, _ in findings]).items():
         findings[n] = _finding(replace(verdict, action=findings[n][0].action), sources)
-    is_partial = is_partly_traced(trace, calls) or any(source.is_cut for source in sources)
-    findings = [_qualified(*finding, is_partial, may_act) for finding in findings]
+    is_partial = is_partly_traced(trace, calls)
+    cut = [*cut_evidence(trace, calls), *(s.span.span_id for s in more if s.span and s.span.truncated)]
+    findings = [_qualified(*finding, is_partial, may_act, bool(cut)) for finding in findings]
     rows = [
         _row(claim, *finding, authorship)
         for claim, finding in zip(claims, findings, strict=True)
@@ -148,7 +150,7 @@ def _score(
     details["span_ids"] = list(dict.fromkeys(span.span_id for span in read if span))
     value = float(aggregate([row["support"] for row in rows]))
     score = Score(value=value, reason=_reason(rows), details=details)
-    return with_cut_note(score, [s.span.span_id for s in sources if s.is_cut and s.span])
+    return with_cut_note(score, cut)
 
 
 def _readable(source: EvidenceSource) -> EvidenceSource:
@@ -225,13 +227,15 @@ def _overruled(denial: Finding, support: Finding) -> Finding:
 
 
 def _qualified(
-    verdict: Verdict, source: EvidenceSource | None, is_partial: bool, may_act: bool
+    verdict: Verdict, source: EvidenceSource | None, is_partial: bool, may_act: bool, is_cut: bool
 ) -> Finding:
     """The verdict, given that some of the evidence is not in the trace."""
     if source and source.origin == "earlier_model":
         if verdict.value is None or verdict.value < 0.5:
             return verdict, None
         return Verdict(None, _REPEATED), None
+    if is_cut and verdict.verdict == "unsupported":  # the rest may hold the row that it is about
+        return replace(verdict, unsure=True, contradicted=False, borderline=False), source
     is_unknown = not may_act if verdict.action else is_partial
     if is_unknown and verdict.verdict == "unsupported" and not verdict.contradicted:
         return replace(verdict, unsure=True), source

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from otel_agent_eval.conventions.tool_errors import reported_error
 from otel_agent_eval.feedback.authorship import Authorship, ModelCall
+from otel_agent_eval.feedback.cuts import cut_evidence
 from otel_agent_eval.feedback.evidence import gather, is_partly_traced, shows_actions
 from otel_agent_eval.feedback.exchange import conversation_before, state_fields
 from otel_agent_eval.feedback.searches import tool_definitions
@@ -28,7 +29,7 @@ def run_of(trace: Trace, authorship: Authorship) -> Run:
         calls=[_call(span) for span in trace.run_spans if _is_call(span)],
         answer=answer,
         evidence=[source.evidence for source in sources],
-        is_partial=is_partly_traced(trace, writers) or any(source.is_cut for source in sources),
+        is_partial=is_partly_traced(trace, writers) or bool(cut_evidence(trace, writers)),
         shows_actions=shows_actions(trace, authorship.writer_of(answer), writers, sources),
     )
 

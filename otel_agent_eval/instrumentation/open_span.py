@@ -63,6 +63,7 @@ class OpenSpan:
         "captures",
         "entry",
         "is_resumed",
+        "limit",
         "log",
         "name",
         "run_id",
@@ -72,6 +73,7 @@ class OpenSpan:
 
     _tracer: Tracer
     entry: "OpenSpan"
+    limit: int  # characters of a field
     log: SpanLog
 
     def __init__(
@@ -89,7 +91,7 @@ class OpenSpan:
         self.attributes: dict[str, Any] = {keys.SPAN_TYPE: "other"}
         if parent is not None and parent.settings is settings:
             self.entry, self._tracer = parent.entry, parent._tracer
-            self.log, self._owns_log = parent.log, False
+            self.log, self._owns_log, self.limit = parent.log, False, parent.limit
             self.span = self._tracer.start_span(name, within)
             for key in _INHERITED:
                 if key in parent.attributes:
@@ -101,6 +103,10 @@ class OpenSpan:
             self.entry = self
             self._tracer, self.span = pipeline.start_entry(name, skip_duplicates(within))
             self.log, self._owns_log = pipeline.start_log(self.span), True
+            # At a lower limit of its own, the SDK would cut a field and leave no mark.
+            limits = getattr(self.span, "_limits", None)
+            of_sdk = getattr(limits, "max_span_attribute_length", None)
+            self.limit = min(settings.max_payload, of_sdk or settings.max_payload)
             labels = (settings.app, settings.version, settings.session_id)
             self.attributes.update((k, v) for k, v in zip(_INHERITED, labels, strict=False) if v)
             self.attributes[keys.IS_ENTRY] = True
@@ -132,7 +138,7 @@ class OpenSpan:
         if not self.captures or value is None:
             return
         text = to_text(value)
-        if len(text) > (limit := self.settings.max_payload):
+        if len(text) > (limit := self.limit):
             text = cut_text(text, limit) if isinstance(value, str) else cut_json(text, limit)
             self.mark_cut(key)
         self.attributes[key] = text
@@ -148,8 +154,8 @@ class OpenSpan:
 
     def set_chunks(self, texts: list[str], documents: Any) -> None:
         self.attempt("ids", keys.RETRIEVAL_DOCUMENTS, lambda: identities_in(documents) or None)
-        if sum(map(len, texts)) > self.settings.max_payload:
-            texts = cut_texts(texts, self.settings.max_payload)
+        if sum(map(len, texts)) > self.limit:
+            texts = cut_texts(texts, self.limit)
             self.mark_cut(keys.RETRIEVED_CONTEXT)
         self.attributes[keys.RETRIEVED_CONTEXT] = texts
 
@@ -278,10 +284,9 @@ class OpenSpan:
             self.fail(type(error).__name__, _message(error))
             event = {"exception.type": type(error).__name__}
             if self.captures:
-                limit = self.settings.max_payload
-                event["exception.message"] = cut_text(_message(error), limit)
+                event["exception.message"] = cut_text(_message(error), self.limit)
                 stack = "".join(traceback.format_exception(error))
-                event["exception.stacktrace"] = cut_text(stack, limit)
+                event["exception.stacktrace"] = cut_text(stack, self.limit)
             self.span.add_event("exception", event)
 
     def _pause(self, interrupts: Any) -> None:

@@ -7,7 +7,8 @@ from uuid import UUID
 from otel_agent_eval.conventions.attribution import Attribution, from_config
 from otel_agent_eval.conventions.record_text import Picker
 
-DEFAULT_MAX_PAYLOAD = 100_000
+# About 100,000 tokens. Three such fields, in any script, still fit in gRPC's usual 4 MB.
+DEFAULT_MAX_PAYLOAD = 400_000
 _SMALLEST_PAYLOAD = 100
 
 

@@ -11,7 +11,7 @@ from otel_agent_eval.values import arithmetic, dates, lookup, units
 from otel_agent_eval.values.ledger import Ledger, look_up
 from otel_agent_eval.values.reply import Claim, Reply
 from otel_agent_eval.values.scanning import scan, squash
-from otel_agent_eval.values.value import QUANTITIES, Value
+from otel_agent_eval.values.value import NAMES, QUANTITIES, Value
 from otel_agent_eval.values.vocabulary import words
 
 # The last word of a key whose value is the model's to choose, and any word of one.
@@ -53,7 +53,9 @@ def untraced_arguments(arguments: Mapping[str, Any], ledger: Ledger) -> list[Unt
             look_up(claim, reply)
     found: dict[str, Untraced] = {}
     for path, names, leaf, claim in asked:
-        if not claim.verified and path not in found and _is_invented(claim, names, reply):
+        # Past the part of a long text that is read, only a name can be looked for.
+        is_known = ledger.complete or claim.value.kind in NAMES
+        if is_known and not claim.verified and path not in found and _is_invented(claim, names, reply):
             kind = "address" if _POSTAL.intersection(names) else claim.value.kind
             kind = claim.value.kind if claim.value.kind == "email" else kind
             what = f"the {_NOUNS.get(kind, kind)} {leaf if kind == 'address' else claim.value.text}"

@@ -40,6 +40,7 @@ class Ledger:
         self._indexes = [n for n, text in enumerate(texts) if text]
         self.evidence = [read(texts[n]) for n in self._indexes]
         self.today: date | None = next((e.today for e in self.evidence if e.today), None)
+        self.complete = all(each.complete for each in self.evidence)  # every value was read
 
     def check(self, sentences: Sequence[str]) -> list[list[Checked]]:
         """The values in each sentence of one reply."""

@@ -89,6 +89,8 @@ def _can_be_known(fault: Fault, run: Run) -> bool:
         return False
     if fault.cause == "ignored_request":
         return bool(run.answer.strip())  # a paused run may yet get to it
+    if fault.cause == "unsupported_answer" and run.is_partial:
+        return False  # the missing part may hold the row that the answer is about
     if fault.cause == "user_correction" or not fault.by_absence:
         return True
     return not run.is_partial and (run.shows_actions or fault.cause != "false_success")

@@ -59,6 +59,7 @@ class Premise:
     chosen: Sequence[int]  # the facts that it holds, the closest first
     words: Words  # of the claim
     input: Input
+    is_partial: bool = False  # evidence that was too long to search in full may bear it out
 
 
 def contexts(claims: Sequence[Claim], question: str) -> list[str]:
@@ -95,7 +96,10 @@ def premise(subject: Subject, index: EvidenceIndex, *, english: bool = True) -> 
             first += (("Computed:", Tag.CAPTION), *tagged(f"{value.working[:100]}.", Tag.PLAIN))
     words = tuple(_claim_words(subject, index, chosen, knows_words=english or not is_translated))
     first = first or tagged("Nothing.", Tag.CAPTION)
-    return Premise(chosen, words, (first, tagged(subject.context, Tag.CONTEXT), words))
+    is_untraced = not index.ledger.complete and any(v.status != "found" for v in subject.values)
+    is_unsearched = is_translated and not english and len(_looked_up(index)) > _MOST_EMBEDDED
+    given = first, tagged(subject.context, Tag.CONTEXT), words
+    return Premise(chosen, words, given, is_untraced or is_unsearched)
 
 
 def outcome(item: Evidence) -> str | None:
@@ -127,9 +131,12 @@ def _calls_meant(subject: Subject, index: EvidenceIndex) -> dict[int, float]:
     return found
 
 
+def _looked_up(index: EvidenceIndex) -> list[int]:
+    return [n for n in range(len(index.facts)) if index.origin(n) not in ("user", "asked")]
+
+
 def _close_in_meaning(text: str, index: EvidenceIndex) -> dict[int, float]:
-    numbers = [n for n in range(len(index.facts)) if index.origin(n) not in ("user", "asked")]
-    numbers = numbers[:_MOST_EMBEDDED]
+    numbers = _looked_up(index)[:_MOST_EMBEDDED]
     wanted, *vectors = embeddings([text, *(index.facts[n].statement.text for n in numbers)])
     return {n: 16 * max(float(v @ wanted), 0) ** 2 for n, v in zip(numbers, vectors, strict=True)}
 

@@ -115,7 +115,7 @@ def verdict(found: Weighing, index: EvidenceIndex, reader: Reader, chances: int 
     quote = next((f.statement.text for f in facts if f.source == source and not f.is_call), None)
     if value >= 0.5:
         return Verdict(value, None, source, quote, action=is_action)
-    is_sure = head.accuses(value, chances)
+    is_sure = head.accuses(value, chances) and not found.premise.is_partial
     is_denied = bool(signals["wrong_value"]) or odds["contradicted"] > 2 * odds["absent"]
     if is_action and not any(index.evidence[fact.source].tool for fact in facts):
         is_denied = False  # only a call can show that something was not done

@@ -143,7 +143,7 @@ def kept_rows(batches: Iterable[RecordBatch], keep: Sequence[int]) -> Iterator[R
 
 
 def by_session(batches: Iterable[RecordBatch], row_bytes: float) -> Iterator[RecordBatch]:
-    """Brings a conversation's turns together within each row group, so that they compress as one."""
+    """Brings a conversation's turns together in each row group, where they compress as one."""
     batches = iter(batches)
     for first in batches:
         if row_bytes <= _LONG_ROW_BYTES or "session_id" not in first.schema.names:
