@@ -20,6 +20,7 @@ from otel_agent_eval.conventions.prices import (
     set_configured_prices,
 )
 from otel_agent_eval.conventions.problems import warn_once
+from otel_agent_eval.conventions.reading import read_spans
 from otel_agent_eval.conventions.record_text import Picker
 from otel_agent_eval.conventions.redaction import Redactor
 from otel_agent_eval.conventions.sdk import from_sdk

@@ -23,8 +23,16 @@ _WAITING = re.compile(
     re.IGNORECASE,
 )
 
+# What a server stamps on each response, and is no progress.
+_STAMP = re.compile(
+    r"(?:request|trace|correlation)[ _-]?id\W{1,4}[\w-]+"
+    r"|\b(?:timestamp|(?:generated|retrieved|fetched|queried)_?at|took|(?:response|query)_?time)"
+    r"(?:_?ms)?\W{1,4}\d[\dT:.+Z -]*",
+    re.IGNORECASE,
+)
 
-@detector(version="4")
+
+@detector(version="5")
 def loops(trace: Trace, scores: Sequence[Score]) -> Iterator[Finding]:
     for turn in turns_of(trace) or [trace]:  # a user may well ask the same thing again
         repeats = _repeats(turn)
@@ -121,8 +129,14 @@ def _request(span: Span) -> object:
 
 def _outcome(call: Span) -> tuple[str, ...]:
     if call.status == "error":
-        return ("error", call.status_message or "")
-    return ("ok", *(call.retrieved_context or [call.output or ""]))
+        return ("error", _unstamped(call.status_message or ""))
+    return ("ok", *(call.retrieved_context or [_unstamped(call.output or "")]))
+
+
+def _unstamped(result: str) -> str:
+    """A clock gives only a stamp, which then is its result."""
+    rest = _STAMP.sub("", result)
+    return rest if any(map(str.isalnum, rest)) else result
 
 
 def _needed(call: Span) -> int:

@@ -45,6 +45,8 @@ def correctness(*, judge: JudgeLike = "local", name: str = "correctness") -> Fee
 def _score(judge: ComparesAnswers, output: str, expected: Any, trace: Trace) -> Score:
     if not (reference := to_text(expected)).strip():
         return Score(status="skipped", reason="the expected answer is empty")
+    if trace.entry and "record_output" in trace.entry.truncated:
+        return Score(status="skipped", reason="the answer was cut at max_payload")
     # A state can be compared with an expected state, and one of a single key with its value.
     is_comparable = isinstance(parsed_json(reference), dict) or len(state_fields(trace)) == 1
     if not (answer := answer_of(trace, may_be_state=is_comparable).strip()):

@@ -83,7 +83,9 @@ def shows_actions(
         any(tool_definitions(call.span)) for call in calls
     )
     is_hidden = any(each.origin == "earlier_model" for each in sources)
-    return has_tools and not (is_hidden or is_partly_traced(trace, calls) or cut_evidence(trace, calls))
+    return has_tools and not (
+        is_hidden or is_partly_traced(trace, calls) or cut_evidence(trace, calls)
+    )
 
 
 def is_partly_traced(trace: Trace, calls: list[ModelCall]) -> bool:

@@ -17,6 +17,8 @@ def answer_of(trace: Trace, *, may_be_state: bool = False) -> str:
 
 
 def question_of(trace: Trace) -> str:
+    if trace.entry and "record_input" in trace.entry.truncated:
+        raise NothingToJudge("the question was cut at max_payload, and may lack what it asks")
     if isinstance(fields := parsed_json(trace.input), dict) and fields:
         raise NothingToJudge(_which("question", list(fields), "input"))
     return trace.input or ""

@@ -119,7 +119,10 @@ def _score(
     for n, verdict in escalated(judge, trace, doubts, [each for each, _ in findings]).items():
         findings[n] = _finding(replace(verdict, action=findings[n][0].action), sources)
     is_partial = is_partly_traced(trace, calls)
-    cut = [*cut_evidence(trace, calls), *(s.span.span_id for s in more if s.span and s.span.truncated)]
+    cut = [
+        *cut_evidence(trace, calls),
+        *(s.span.span_id for s in more if s.span and s.span.truncated),
+    ]
     findings = [_qualified(*finding, is_partial, may_act, bool(cut)) for finding in findings]
     rows = [
         _row(claim, *finding, authorship)

@@ -55,7 +55,12 @@ def untraced_arguments(arguments: Mapping[str, Any], ledger: Ledger) -> list[Unt
     for path, names, leaf, claim in asked:
         # Past the part of a long text that is read, only a name can be looked for.
         is_known = ledger.complete or claim.value.kind in NAMES
-        if is_known and not claim.verified and path not in found and _is_invented(claim, names, reply):
+        if (
+            is_known
+            and not claim.verified
+            and path not in found
+            and _is_invented(claim, names, reply)
+        ):
             kind = "address" if _POSTAL.intersection(names) else claim.value.kind
             kind = claim.value.kind if claim.value.kind == "email" else kind
             what = f"the {_NOUNS.get(kind, kind)} {leaf if kind == 'address' else claim.value.text}"

@@ -110,8 +110,8 @@ def test_with_500_messages_the_prompt_is_cut_and_the_figures_survive():
     assert (span.span_type, span.model, span.input_tokens) == ("generation", "gpt-4o-mini", 100)
     assert (span.truncated, recording.trace.input) == (("input",), QUESTION)
     assert (first["parts"][0]["content"], last["parts"][0]["content"]) == ("Be brief.", QUESTION)
-    assert cut.startswith("[cut: 4")
-    assert 90_000 < len(span.input) <= 100_000
+    assert cut.startswith("[cut: 1")
+    assert 390_000 < len(span.input) <= 400_000
 
 
 def test_a_10_mb_state_is_cut_to_the_cap_that_was_set():

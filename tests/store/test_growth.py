@@ -1,12 +1,16 @@
-"""What the store asks of a machine: memory for a large trace, and threads."""
+"""What the store asks of a machine: memory for a large trace, threads, and disk."""
 
 import os
+import random
 import subprocess
 import sys
 
 import pytest
 
+import otel_agent_eval as oae
 from otel_agent_eval.store import databases, storage_of
+from otel_agent_eval.store.files import segments
+from otel_agent_eval.store.files.layout import Layout
 from tests.support.stored_spans import record, span
 from tests.support.tracing import ROOT
 
@@ -40,3 +44,26 @@ def test_a_trace_of_many_calls_and_pauses_is_summed_up_in_little_memory(store, m
 def test_threads_follow_the_cpus_that_the_process_may_use(store):
     command = [sys.executable, "-c", THREADS, store.create().path]
     assert subprocess.check_output(command, cwd=ROOT, text=True, timeout=120).split() == ["1", "1"]
+
+
+def stored_conversations(path, turns, count):
+    """The bytes of conversations that went on side by side, a segment for each round of turns."""
+    store, noise, histories = oae.Store(path, auto_compact=False), random.Random(0), [""] * count
+    for turn in range(turns):
+        spans = []
+        for number in range(count):
+            histories[number] = text = histories[number] + noise.randbytes(800).hex()
+            given = {"input": text, "attributes": {"input": text}, "session_id": str(number)}
+            spans.append(span(turn * count + number + 1, start=turn, **given))
+        store.add_spans(spans)
+    store.compact()
+    assert store.sql("SELECT count(*) AS n, max(len(input)) AS longest FROM spans") == [
+        {"n": turns * count, "longest": 1600 * turns}
+    ]
+    return sum(segment.stat().st_size for segment in segments.listed(Layout(path), "spans"))
+
+
+def test_the_history_that_each_turn_repeats_is_stored_about_once(tmp_path):
+    said = 23 * 40 * 800  # bytes that no compression can save, in each of two columns
+
+    assert stored_conversations(tmp_path / "traces.duckdb", turns=23, count=40) < 2 * said * 2

@@ -131,7 +131,9 @@ class ArgumentRules:
 
 
 def _is_captured(step: Step) -> bool:
-    return step.args is not None or step.span is None or step.span.is_node
+    if step.span is None or step.span.is_node:
+        return True
+    return step.args is not None and "input" not in step.span.truncated
 
 
 def _values(step: Step, names: tuple[str, ...] | None) -> object:
