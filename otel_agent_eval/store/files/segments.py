@@ -235,7 +235,7 @@ def _write(
             # one page, and within the window, which this level doubles.
             compression="zstd(2)" if has_long_rows else "zstd(1)",
             data_page_size_limit=_ROW_GROUP_BYTES if has_long_rows else None,
-            dictionary_page_size_limit=2**16 if has_long_rows else None,
+            dictionary_enabled=not has_long_rows,  # a dictionary is a page of its own
             max_row_group_size=_rows_in(_ROW_GROUP_BYTES, row_bytes),
             skip_arrow_metadata=True,
         )
