@@ -13,7 +13,8 @@ from typing import Any
 from otel_agent_eval.feedback.trajectories.pairing import Pairs, in_any_order, lowest, members
 
 _MAX_STATES = 50_000
-_PIECE = 64  # actual steps
+_SEARCHED_WHOLE = 256  # actual steps
+_PIECE = 64
 
 _Path = tuple[Any, ...]  # a row, its column and the path before them; or empty
 
@@ -21,8 +22,8 @@ _Path = tuple[Any, ...]  # a row, its column and the path before them; or empty
 def in_order(fits: Sequence[int], before: Sequence[int]) -> Pairs:
     """The largest pairing in which no actual step is paired after one that it came before.
 
-    A long run with parallel steps that does not match is searched in pieces, which may find a few
-    pairs less. A pairing of all the expected steps, or in a run with no parallel steps, is exact.
+    A long run with parallel steps that does not match is searched in pieces, which may find
+    fewer pairs. A pairing of all the expected steps, or in a run with no parallel steps, is exact.
     """
     if any(mask >> column for column, mask in enumerate(before)):  # start order breaks the order
         return _Search(fits, before).largest()
@@ -37,7 +38,7 @@ def in_order(fits: Sequence[int], before: Sequence[int]) -> Pairs:
         cut = search.stage_ends[column]
         if following[0] == row + 1 and following[1] >= cut >= cuts[-1][1] + _PIECE:
             cuts.append((row + 1, cut))
-    if len(cuts) == 1:
+    if len(cuts) == 1 or len(before) <= _SEARCHED_WHOLE:
         return search.largest()
     found: Pairs = {}
     for (top, left), (bottom, right) in pairwise([*cuts, (len(fits), len(before))]):
