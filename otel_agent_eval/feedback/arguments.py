@@ -31,7 +31,7 @@ def invented_arguments(authorship: Authorship) -> Iterator[Accusation]:
 def _is_whole(call: ModelCall) -> bool:
     """Whether the trace holds, as text, all that the model was given."""
     has_user = any(message.role == "user" for message in call.prompt)
-    return has_user and not is_cut(call.span, "input", "tool_definitions") and not call.has_media
+    return has_user and not is_cut(call.span, "input", "tool_definitions") and not call.saw_more
 
 
 def _given_to(call: ModelCall) -> list[str]:
@@ -43,5 +43,6 @@ def _given_to(call: ModelCall) -> list[str]:
         if message.role != "assistant" or n < last_turn
         for text in (message.text, *message.attachments)
     ]
+    texts += (each.result or "" for each in call.provider_calls)
     definitions = json.dumps([*tool_definitions(call.span)], ensure_ascii=False)
     return [*texts[:1], definitions, *filter(None, texts[1:])]  # the latest give the operands

@@ -6,13 +6,12 @@ from functools import cached_property
 from typing import Any
 from weakref import WeakValueDictionary
 
-from otel_agent_eval.conventions import keys
+from otel_agent_eval.conventions import keys, provider_tools
 from otel_agent_eval.feedback.trajectories.tool_requests import requests_in
 from otel_agent_eval.model import Span, Trace
 from otel_agent_eval.model.conversation import Message, messages_in, parsed_json
 from otel_agent_eval.model.messages import text_of, without_reasoning
 
-_MEDIA = re.compile(r'"type": ?"(?:blob|uri|(?:input_)?(?:image|audio|video|file)(?:_url)?)"')
 _SHORTEST_TEXT = 3  # words; "yes" or "billing" could have come from anywhere
 _SHARED_WORDS = 0.6  # of a sentence that was reworded after the model wrote it
 
@@ -33,10 +32,16 @@ class ModelCall:
             messages.insert(0, Message("system", text_of(("system", _parts(str(system))))))
         return messages
 
+    @cached_property
+    def provider_calls(self) -> list[provider_tools.ProviderCall]:
+        """Those of the tools that the provider ran: for earlier replies, and then for this one."""
+        return [*provider_tools.calls_in(self.span.input), *provider_tools.calls_of(self.span)]
+
     @property
-    def has_media(self) -> bool:
-        """Whether its prompt held an image, a sound or a file, which no text shows."""
-        return bool(_MEDIA.search(self.span.input or ""))
+    def saw_more(self) -> bool:
+        """Whether it was given what no text shows: an image, a file or a hidden result."""
+        has_media = any(each.has_media and each.role != "assistant" for each in self.prompt)
+        return has_media or any(call.is_hidden for call in self.provider_calls)
 
     @cached_property
     def texts(self) -> list[str]:

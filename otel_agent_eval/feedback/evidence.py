@@ -8,12 +8,13 @@ from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import Any
 
-from otel_agent_eval.conventions import keys
+from otel_agent_eval.conventions import keys, provider_tools
 from otel_agent_eval.conventions.record_text import documents_in, texts_of
 from otel_agent_eval.conventions.tool_errors import reported_error
 from otel_agent_eval.feedback.authorship import Authorship, ModelCall, plain_words
 from otel_agent_eval.feedback.cuts import cut_evidence, is_cut
 from otel_agent_eval.feedback.exchange import conversation_before
+from otel_agent_eval.feedback.notes import Notes
 from otel_agent_eval.feedback.provenance import (
     own_words,
     statements,
@@ -34,7 +35,6 @@ from otel_agent_eval.model.messages import is_handoff_tool
 
 _SUMMARY = re.compile(r"\bsummary of (?:\w+ ){0,2}conversation\b.*", re.IGNORECASE | re.DOTALL)
 _CONTEXT_KEY = re.compile(r"(?:^|_)(?:context|doc|document|passage|chunk)s?$")
-_PROVIDERS_SEARCH = re.compile(r'"type": ?"(?:server_tool_\w+|(?:web|file)_search_\w+)"')
 _OPENING_WORDS = 12  # by which a chunk is known in a prompt, which may hold only its start
 
 
@@ -49,10 +49,16 @@ class EvidenceSource:
         return self.evidence.origin
 
 
-def gather(authorship: Authorship, calls: list[ModelCall], tools: bool) -> list[EvidenceSource]:
-    """`calls` are those behind the answer. Each text comes once, under its most direct origin."""
+def gather(
+    authorship: Authorship, calls: list[ModelCall], tools: bool, *, with_notes: bool = False
+) -> list[EvidenceSource]:
+    """`calls` are those behind the answer. Each text comes once, under its most direct origin.
+
+    The agent's own notes prove no fact, but `with_notes` they show what it wrote.
+    """
+    with_notes = with_notes and bool(own_notes(authorship, tuple(calls)))
     distinct: dict[object, EvidenceSource] = {}
-    for source in _all_sources(authorship, tuple(calls)):
+    for source in _all_sources(authorship, tuple(calls), with_notes):
         item = source.evidence
         is_left_out = not tools and item.origin in ("tool", "earlier_turn")
         # A call with no result, or with the same "OK" as another, still shows what was done.
@@ -64,10 +70,30 @@ def gather(authorship: Authorship, calls: list[ModelCall], tools: bool) -> list[
 
 
 @lru_cache(maxsize=8)  # of the records being scored, as groundedness and conduct both need them
-def _all_sources(authorship: Authorship, calls: tuple[ModelCall, ...]) -> list[EvidenceSource]:
-    run = _Run(authorship.trace, authorship, list(calls))
-    found = [*run.chunks(), *run.tool_results()]
+def _all_sources(
+    authorship: Authorship, calls: tuple[ModelCall, ...], with_notes: bool
+) -> list[EvidenceSource]:
+    notes = Notes(()) if with_notes else own_notes(authorship, calls)
+    run = _Run(authorship.trace, authorship, list(calls), notes)
+    found = [*run.chunks(), *run.tool_results(), *run.provider_results()]
     return [*found, *run.prompt_texts([source.evidence.text for source in found])]
+
+
+@lru_cache(maxsize=8)
+def own_notes(authorship: Authorship, calls: tuple[ModelCall, ...]) -> Notes:
+    """Those of earlier turns are timed by their place in the prompt, before any span."""
+    trace = authorship.trace
+    prompt = calls[-1].prompt if calls else []
+    notes = Notes([*(m.text for m in prompt if m.role == "user"), *_user_words(trace)])
+    earlier = prompt[: position_of(trace.input, prompt) or 0]
+    requests = requests_in(calls[-1].span.input) if earlier else []
+    for number, message in enumerate(earlier):
+        if message.role == "tool" and (request := take_request(requests, message.call_id)):
+            notes.add(request.name, request.args, number)
+    for call in authorship.calls:
+        for request in requests_in(call.span.output):
+            notes.add(request.name, request.args, call.span.end_ns)
+    return notes
 
 
 def shows_actions(
@@ -90,9 +116,15 @@ def shows_actions(
 
 def is_partly_traced(trace: Trace, calls: list[ModelCall]) -> bool:
     """Whether the answer's writer may have seen evidence that is not in the trace."""
-    if _is_resumed(trace) and not calls:  # it wrote before the pause
+    is_cached = any(keys.CACHED in span.attributes for span in trace.run_spans)
+    if not calls and (is_cached or _is_resumed(trace)):  # it wrote in an earlier run
         return True
-    return any(_PROVIDERS_SEARCH.search(call.span.output or "") for call in calls)
+    return has_unseen_evidence(trace, calls)
+
+
+def has_unseen_evidence(trace: Trace, calls: list[ModelCall]) -> bool:
+    """Whether a model read an image, a file or a result that its provider hides."""
+    return any(c.saw_more for c in calls) or any(map(provider_tools.is_hidden, trace.run_spans))
 
 
 def call_text(name: str | None, arguments: Mapping[str, Any] | None) -> str | None:
@@ -104,8 +136,10 @@ def call_text(name: str | None, arguments: Mapping[str, Any] | None) -> str | No
 
 
 class _Run:
-    def __init__(self, trace: Trace, authorship: Authorship, calls: list[ModelCall]) -> None:
-        self.trace, self.authorship, self.calls = trace, authorship, calls
+    def __init__(
+        self, trace: Trace, authorship: Authorship, calls: list[ModelCall], notes: Notes
+    ) -> None:
+        self.trace, self.authorship, self.calls, self._notes = trace, authorship, calls, notes
         self.spans = trace.run_spans
         answer = (trace.output or "").strip()
         if writer := next((call for call in calls[::-1] if answer in call.texts), None):
@@ -159,6 +193,18 @@ class _Run:
             is_lookup = not (has_failed or _is_handoff(span.tool_name, span.tool_args))
             yield EvidenceSource(evidence, span, is_lookup)
 
+    def provider_results(self) -> Iterator[EvidenceSource]:
+        """Those with no span, such as an earlier turn's."""
+        known = {(span.tool_name, span.tool_call_id, span.output) for span in self.results}
+        for call in self.calls:
+            own = provider_tools.calls_of(call.span)
+            for each in call.provider_calls:
+                if not each.error and (each.name, each.call_id, each.result) not in known:
+                    at_ns, text = call.span.start_ns, each.result or ""
+                    evidence = self._result(text, each.name, each.arguments, at_ns)
+                    evidence = replace(evidence, origin="tool" if each in own else "earlier_turn")
+                    yield EvidenceSource(evidence, call.span, is_lookup=True)
+
     def _own_output(self, span: Span) -> str:
         """A tool's result, less the chunks and the models' words in it."""
         during = (s for s in self.spans if span.start_ns <= s.start_ns <= span.end_ns)
@@ -171,12 +217,20 @@ class _Run:
         return without(text, [*chunks, *(each for call in calls for each in call.long_texts)])
 
     def _result(
-        self, text: str, tool: str | None, arguments: Mapping[str, Any] | None, at_ns: int
+        self,
+        text: str,
+        tool: str | None,
+        arguments: Mapping[str, Any] | None,
+        at_ns: int,
+        place: int | None = None,  # in the prompt, of an earlier turn's
     ) -> Evidence:
         prose = own_words(arguments, text, lambda words: self._was_given(words, at_ns, text))
-        call = without(call_text(tool, arguments) or "", prose)
+        written = self._notes.in_call(tool, arguments)
+        call = without(call_text(tool, arguments) or "", [*prose, *written])
         failed = reported_error(text) is not None
-        return Evidence(without_echo(text, arguments, prose), call or None, "tool", tool, failed)
+        read = self._notes.in_result(tool, arguments, text, at_ns if place is None else place)
+        text = without_echo(text, arguments, [*prose, *read])
+        return Evidence(text, call or None, "tool", tool, failed)
 
     def _was_given(self, words: str, at_ns: int, echo: str) -> bool:
         return any(words in text for text in self._given_by(at_ns) if text != echo)
@@ -240,7 +294,8 @@ class _Run:
                 continue
             name, arguments = (request.name, request.args) if request else (None, None)
             text = "\n".join([message.text, *message.attachments])
-            evidence = self._result(text, name, arguments, span.start_ns)
+            place = number if is_earlier else None
+            evidence = self._result(text, name, arguments, span.start_ns, place)
             if message.call_id in span.attributes.get(keys.SUB_AGENT_REPLIES, ()):
                 yield EvidenceSource(replace(evidence, origin="earlier_model"), span)
             else:

@@ -15,11 +15,14 @@ from otel_agent_eval.feedback.evidence import (
     EvidenceSource,
     call_text,
     gather,
+    has_unseen_evidence,
     is_partly_traced,
+    own_notes,
     shows_actions,
 )
 from otel_agent_eval.feedback.exchange import answer_of
 from otel_agent_eval.feedback.judged import check_aggregate, judged, one_each
+from otel_agent_eval.feedback.notes import Notes
 from otel_agent_eval.feedback.results import Aggregate, with_cut_note
 from otel_agent_eval.feedback.searches import retrievals, unused_searches
 from otel_agent_eval.feedback.selection import Selected
@@ -38,6 +41,7 @@ _NO_EVIDENCE = (
     "no evidence: nothing was retrieved, no tool gave a result, and the prompt does not bear on "
     'the answer. If the agent does search, mark that step with @instrument(span_type="retrieval")'
 )
+_UNSEEN = "the evidence is an image, a file, or a result that the model's provider does not show"
 _REPEATED = (
     "the answer repeats a sub-agent's earlier reply or a summary, whose sources are in an earlier "
     "record"
@@ -108,12 +112,16 @@ def _score(
     has_looked = any(source.is_lookup for source in sources) or bool(retrievals(trace))
     has_pasted = any(s.origin == "user" and len(s.evidence.text) > _PASTED for s in sources)
     has_prompt = any(each.origin not in ("user", "asked") and each.evidence.text for each in given)
-    if not (has_looked or unused or has_pasted or has_prompt or may_act):
+    is_unseen = has_unseen_evidence(trace, calls)
+    if not (has_looked or unused or has_pasted or has_prompt or may_act or is_unseen):
         return Score(status="skipped", reason=_NO_EVIDENCE)
 
     claims = split_claims(answer)
     pool = given if getattr(judge, "reads_origins", False) else sources
     findings = _judge_claims(judge, claims, pool, trace.input, has_looked) if claims else []
+    if notes := own_notes(authorship, tuple(calls)):
+        whole = gather(authorship, calls, tools, with_notes=True)
+        findings = _with_notes(judge, claims, findings, whole, notes, trace.input)
     labelled = tuple(map(_labelled, sources))
     doubts = [ClaimDoubt(claim, labelled, trace.input) for claim in claims]
     for n, verdict in escalated(judge, trace, doubts, [each for each, _ in findings]).items():
@@ -144,6 +152,8 @@ def _score(
         details["unused_searches"] = unused
     has_acted = may_act and any(row.get("action") for row in rows)
     if not (has_looked or has_acted or bears("prompt") or (has_pasted and bears("user"))):
+        if is_unseen:
+            return Score(status="skipped", reason=_UNSEEN, details={"claims": rows})
         if "unused_searches" not in details:
             return Score(status="skipped", reason=_NO_EVIDENCE)
         reason = f"no evidence: the model was offered {', '.join(unused)}, and did not search"
@@ -207,6 +217,33 @@ def _judge_claims(
             again = ask(stated, denied)
             for n in denied:
                 findings[n] = _overruled(findings[n], again[n])
+    return findings
+
+
+def _with_notes(
+    judge: Judge,
+    claims: list[Claim],
+    findings: list[Finding],
+    given: list[EvidenceSource],
+    notes: Notes,
+    question: str | None,
+) -> list[Finding]:
+    """The agent's notes show what it wrote, and a claim may only tell of that."""
+    doubted = [
+        n
+        for n, (verdict, _) in enumerate(findings)
+        if verdict.verdict in ("unsure", "unsupported")
+        and (verdict.action or not notes.are_repeated_by(claims[n].text))
+    ]
+    if not doubted:
+        return findings
+    if not getattr(judge, "reads_origins", False):
+        given = [_readable(each) for each in given if each.origin != "asked"]
+    again, findings = _judge_claims(judge, claims, given, question, has_looked=True), [*findings]
+    for n in doubted:
+        verdict, source = again[n]
+        if verdict.verdict != "unsupported":
+            findings[n] = replace(verdict, unsure=verdict.unsure or not verdict.action), source
     return findings
 
 

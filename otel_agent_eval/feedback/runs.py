@@ -13,20 +13,26 @@ from otel_agent_eval.judges.conduct import Run, Step
 from otel_agent_eval.model import Span, Trace
 from otel_agent_eval.model.conversation import position_of
 from otel_agent_eval.model.messages import without_reasoning
+from otel_agent_eval.model.steps import repeated_reports
 
 
 def run_of(trace: Trace, authorship: Authorship) -> Run:
     has_answer = not (trace.paused or state_fields(trace))
     answer = without_reasoning(trace.output or "", keep_offsets=True) if has_answer else ""
     writers = authorship.sources_of(answer)
-    sources = gather(authorship, writers, tools=True)
+    sources = gather(authorship, writers, tools=True, with_notes=True)
     tools = (tool for call in authorship.calls for tool in tool_definitions(call.span))
+    repeated = set(repeated_reports(trace.spans))
     return Run(
         system=system_prompt(writers),
         tools=list({str(tool.get("name")): tool for tool in tools}.values()),
         earlier=_earlier(trace, writers),
         question=trace.input or "",
-        calls=[_call(span) for span in trace.run_spans if _is_call(span)],
+        calls=[
+            _call(span)
+            for span in trace.run_spans
+            if _is_call(span) and span.span_id not in repeated
+        ],
         answer=answer,
         evidence=[source.evidence for source in sources],
         is_partial=is_partly_traced(trace, writers) or bool(cut_evidence(trace, writers)),

@@ -1,6 +1,5 @@
 """`current_trace`: the run so far, for its id or to check a draft."""
 
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -10,13 +9,14 @@ from opentelemetry import context, trace
 from opentelemetry.sdk.trace import ReadableSpan
 
 from otel_agent_eval.conventions import keys
-from otel_agent_eval.conventions.reading import read_span
+from otel_agent_eval.conventions.reading import read_spans
 from otel_agent_eval.conventions.record_text import output_text
 from otel_agent_eval.conventions.redaction import configured_redactor
 from otel_agent_eval.conventions.sdk import from_sdk
 from otel_agent_eval.conventions.suppression import SUPPRESSION_KEY
 from otel_agent_eval.conventions.truncation import cut_text
 from otel_agent_eval.instrumentation.calls import current_run
+from otel_agent_eval.instrumentation.clock import now_ns
 from otel_agent_eval.instrumentation.contexts import current_context
 from otel_agent_eval.instrumentation.open_span import OpenSpan
 from otel_agent_eval.instrumentation.runs import place
@@ -49,7 +49,7 @@ def current_trace(*, output: Any = None) -> Trace:
             "current_trace() was called outside a traced run. Call it in a node, a tool, "
             "middleware or an @instrument function, after configure() or inside record()"
         )
-    entry, now = step.entry, time.time_ns()
+    entry, now = step.entry, now_ns()
     ids = entry.span.get_span_context()
     draft = output if isinstance(output, str | None) else output_text(output)
     taken = step.log.snapshot()
@@ -75,7 +75,7 @@ def _read(taken: list[tuple[ReadableSpan, dict[str, Any]]], now: int) -> list[Sp
         raw = from_sdk(span)
         ended = min(raw.end_ns or now, now)
         raw = replace(raw, end_ns=ended, attributes={**raw.attributes, **pending})
-        spans.append(read_span(configured_redactor().span(raw)))
+        spans += read_spans(configured_redactor().span(raw))
     return spans
 
 

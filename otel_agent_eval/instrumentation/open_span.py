@@ -29,6 +29,7 @@ from otel_agent_eval.conventions.record_text import (
 from otel_agent_eval.conventions.result_types import described
 from otel_agent_eval.conventions.secrets import MASK, is_secret_name
 from otel_agent_eval.conventions.truncation import cut_json, cut_text, cut_texts
+from otel_agent_eval.instrumentation.clock import now_ns
 from otel_agent_eval.instrumentation.duplicate_spans import skip_duplicates
 from otel_agent_eval.instrumentation.pipeline import pipeline
 from otel_agent_eval.instrumentation.settings import Settings
@@ -92,7 +93,7 @@ class OpenSpan:
         if parent is not None and parent.settings is settings:
             self.entry, self._tracer = parent.entry, parent._tracer
             self.log, self._owns_log, self.limit = parent.log, False, parent.limit
-            self.span = self._tracer.start_span(name, within)
+            self.span = self._tracer.start_span(name, within, start_time=now_ns())
             for key in _INHERITED:
                 if key in parent.attributes:
                     self.attributes[key] = parent.attributes[key]
@@ -257,7 +258,7 @@ class OpenSpan:
             self.span.set_attributes(attributes)
         finally:
             self._given = self._left_over = self._last_update = None
-            self.span.end()
+            self.span.end(now_ns())
             if self._owns_log:
                 pipeline.end_log(self.log)
 
