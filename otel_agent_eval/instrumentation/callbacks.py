@@ -1,11 +1,8 @@
 """Turns LangChain's callbacks into spans for graphs, nodes, tools, retrievers and models."""
 
 import functools
-import sys
 import time
-import traceback
 from collections.abc import Callable, Mapping, Sequence
-from itertools import islice
 from typing import Any
 from uuid import UUID
 
@@ -16,10 +13,10 @@ from opentelemetry import trace
 
 from otel_agent_eval.conventions import attribution, keys
 from otel_agent_eval.conventions.problems import warn_once
-from otel_agent_eval.conventions.record_text import texts_of
+from otel_agent_eval.conventions.record_text import is_resume, texts_of
 from otel_agent_eval.conventions.result_types import is_plain
 from otel_agent_eval.conventions.suppression import SUPPRESSION_KEY
-from otel_agent_eval.instrumentation import cached_nodes, tool_calls
+from otel_agent_eval.instrumentation import cached_nodes, graph_frames, tool_calls
 from otel_agent_eval.instrumentation.contexts import current_context
 from otel_agent_eval.instrumentation.duplicate_spans import is_duplicate
 from otel_agent_eval.instrumentation.model_calls import (
@@ -35,7 +32,6 @@ from otel_agent_eval.instrumentation.threads import follow_threads, handing_run
 
 _HIDDEN = "langsmith:hidden"
 _SENT = "__pregel_push"
-_FRAMES_TO_GRAPH = 12
 _NO_METADATA: Mapping[str, Any] = {}
 
 
@@ -69,6 +65,8 @@ def _describe_chain_output(run: OpenRun, output: Any) -> None:
     if keys.IS_NODE in step.attributes:
         step.entry.node_wrote(output)
         tool_calls.trace_refused_calls(run, output)
+    elif run.frame is not None and graph_frames.is_at_breakpoint(run.frame):
+        step.entry.attributes[keys.PAUSED] = True
     step.set_record_output(output)
 
 
@@ -140,6 +138,8 @@ class SpanTracer(BaseTracer):
         step.set_record_input(inputs)
         if parent is None:
             tool_calls.describe_history(step, inputs)
+            if run.frame is not None and is_resume(inputs):
+                _resume(step.entry)
         elif is_node and not parent.has_history:
             parent.has_history = tool_calls.describe_history(step, inputs)
 
@@ -248,6 +248,12 @@ class SpanTracer(BaseTracer):
     on_llm_error = on_tool_error = on_retriever_error = on_chain_error
 
 
+def _resume(entry: OpenSpan) -> None:
+    """A function may run a graph up to a pause, and then resume it."""
+    if entry.attributes.pop(keys.PAUSED, False):
+        entry.attributes.pop(keys.RECORD_OUTPUT, None)
+
+
 def _open_run(run_id: UUID | None) -> OpenRun | None:
     return handing_run() if run_id is None else open_runs.get(run_id)
 
@@ -274,29 +280,21 @@ def _start(
             step.attributes[keys.SESSION_ID] = str(session)
             step.entry.attributes.setdefault(keys.SESSION_ID, str(session))
     # Inside a graph, tags and metadata describe one step, not the record.
+    frame = None
     if step.entry is step or (parent is None and keys.NODE not in step.attributes):
-        given = {"user_id": _configurable_user(), **(metadata or {})}
+        frame = graph_frames.graph_frame()
+        given = {"user_id": frame and graph_frames.configurable_user(frame), **(metadata or {})}
         step.attribute_to(attribution.from_config(tags or (), given))
     if tags and parent and keys.IS_NODE in parent.step.attributes and _is_edge(tags, parent):
         step.attributes[keys.SPAN_TYPE] = "routing"
     ambient = trace.get_current_span(current)
     run = OpenRun(run_id, parent, step, ambient)
+    run.frame = frame
     # Graphs and other chains may stream, and then their context is the consumer's too. Under
     # another tracer that attaches for them anyway, ours must be the innermost.
     if attach or is_duplicate(ambient):
         run.attach(current)
     return run
-
-
-def _configurable_user() -> Any:
-    """LangGraph's memory is keyed by `configurable["user_id"]`, which only LangSmith is told of.
-
-    So it is read from the graph's own frame, a few calls up.
-    """
-    for frame, _ in islice(traceback.walk_stack(sys._getframe()), _FRAMES_TO_GRAPH):
-        if frame.f_code.co_qualname in ("Pregel.stream", "Pregel.astream"):
-            return (frame.f_locals.get("config") or {}).get("configurable", {}).get("user_id")
-    return None
 
 
 def _start_model(

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from types import FrameType
 from typing import Any
 from uuid import UUID
 
@@ -25,6 +26,7 @@ class OpenRun:
         "call_ids",
         "children",
         "first_step",
+        "frame",
         "given",
         "has_history",
         "id",
@@ -52,6 +54,7 @@ class OpenRun:
         self.attached: ExpiringContext | None = None
         self.task: asyncio.Task[Any] | None = None
         self.given: Any = None
+        self.frame: FrameType | None = None  # of an outermost graph
         self.call_ids: set[str | None] = set()  # of the tool calls made beneath it
         self.replies: list[str] = []  # of a tool: what the models inside it said
         self.streamed: list[Any] = []  # of a model call: the usage in its chunks
@@ -97,7 +100,7 @@ class OpenRun:
                 child._end_with_task(child.task)
         if self.parent is not None:
             self.parent.children.discard(self)
-        self.given = None
+        self.given = self.frame = None
         if self.owns_step:
             self.step.end(error)
 

@@ -71,6 +71,51 @@ def test_a_breakpoint_passes_off_no_earlier_answer():
     assert [trace.output == ANSWER for trace in sent.traces] == [False, True, False, True]
 
 
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize(
+    ("stop", "is_paused"),
+    [
+        ({"interrupt_before": ["send"]}, True),
+        ({"interrupt_after": ["answer"]}, True),
+        ({"interrupt_after": ["send"]}, False),
+    ],
+)
+def test_a_breakpoint_is_a_pause_if_a_node_is_still_to_run(stop, is_paused, is_async):
+    def send(state):
+        return state
+
+    graph = line(research, answer, send, checkpointer=InMemorySaver(), **stop)
+    given = (AS_STATE, {"configurable": {"thread_id": "t"}})
+
+    with oae.record() as recording:
+        asyncio.run(graph.ainvoke(*given)) if is_async else graph.invoke(*given)
+
+    trace = recording.trace
+    assert (trace.paused, trace.output) == (is_paused, None if is_paused else ANSWER)
+
+
+@pytest.mark.parametrize("resume", [None, Command(resume="yes")])
+def test_a_function_that_resumes_its_own_pause_has_an_answer(resume):
+    def approve(state):
+        if resume:
+            interrupt("Shall I?")
+        return state
+
+    stops = [] if resume else ["approve"]
+    graph = line(research, approve, answer, checkpointer=InMemorySaver(), interrupt_before=stops)
+    thread = {"configurable": {"thread_id": "t"}}
+
+    @oae.instrument
+    def ask(question):
+        graph.invoke({"question": question}, thread)
+        return graph.invoke(resume, thread)["answer"]
+
+    with oae.record() as recording:
+        ask("When?")
+
+    assert (recording.trace.paused, recording.trace.output) == (False, ANSWER)
+
+
 def test_an_exception_reaches_the_caller_unchanged_and_the_span_keeps_its_query():
     failure = ConnectionError("the index is down")
 
