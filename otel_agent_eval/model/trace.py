@@ -137,12 +137,12 @@ class Trace:
 
     @cached_property
     def paused(self) -> bool:
-        """Whether it stopped at an `interrupt()`, or before its tools ran. It has no answer yet."""
+        """Whether it stopped at an `interrupt()` or a breakpoint. It has no answer yet."""
         if (entry := self.entry) is None:
             return False
         # Other tracers mark only the node that paused.
-        marked = (span for span in self.spans if span.paused)
-        if any(each is entry for span in marked for each in (span, *self.ancestors(span))):
+        marked = (span for span in self.spans if span.paused and entry.scope != SCOPE)
+        if entry.paused or any(each is entry for span in marked for each in self.ancestors(span)):
             return True
         is_thread = entry.span_type == "agent" and entry.session_id is not None
         return is_thread and any(
