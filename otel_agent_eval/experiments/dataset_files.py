@@ -4,11 +4,13 @@ import difflib
 import json
 import re
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from otel_agent_eval.conventions.record_text import INPUT_KEYS, OUTPUT_KEYS
 from otel_agent_eval.experiments import adk_evalsets
 from otel_agent_eval.experiments.cases import Case, case_fields
 from otel_agent_eval.experiments.dataset_adapters import (
@@ -20,7 +22,7 @@ from otel_agent_eval.experiments.dataset_adapters import (
 )
 from otel_agent_eval.feedback.trajectories.feedbacks import COUNTED_STEPS
 from otel_agent_eval.model import InputError
-from otel_agent_eval.tabular.documents import TOO_DEEP, read_yaml
+from otel_agent_eval.tabular.documents import TOO_DEEP, Numeral, read_yaml
 from otel_agent_eval.tabular.reading import FileRow, column_key, mapping_row, read_rows
 from otel_agent_eval.tabular.writing import csv_text
 
@@ -39,6 +41,7 @@ _COLUMNS = {
     "expected_json": [],
 }
 _ALONE_EXPECTED = (*ANSWERS, "ground_truth")
+_TEXT_KEYS = (*INPUT_KEYS, *OUTPUT_KEYS, "content", "text", "name")
 _MOST_LEVELS = 100  # a case that parses can still be too deep to copy, mask or store
 _STEP_SEPARATOR = re.compile(r"->|=>|[>→,;|\n]")
 
@@ -139,6 +142,7 @@ def _case(row: FileRow, columns: Collection[str]) -> Case:
         fields["metadata"] = {**cells, **(metadata if is_dict else {"metadata": metadata})}
         if _depth(fields) > _MOST_LEVELS:
             raise InputError(f"{TOO_DEEP}, past {_MOST_LEVELS} levels")
+        fields = {name: _numerals_read(value, name) for name, value in fields.items()}
         return Case(**{name: value for name, value in fields.items() if "_json" not in name})
     except InputError as error:
         raise InputError(f"{row.where}: {error}") from None
@@ -165,6 +169,23 @@ def _foreign_fields(
     if (steps := fields.pop(COUNTED_STEPS, None)) and "expected_trajectory" not in own:
         cells[COUNTED_STEPS] = steps
     return fields
+
+
+def _numerals_read(value: Any, field: str, key: str | None = None) -> Any:
+    """A bare 1.10 is text. In a state or in arguments it could as well be a price or a version."""
+    if type(value) is dict:
+        return {_numerals_read(k, field): _numerals_read(v, field, k) for k, v in value.items()}
+    if type(value) is list:
+        return [_numerals_read(item, field, key) for item in value]
+    if not isinstance(value, Numeral):
+        return value
+    if key is None or key in _TEXT_KEYS or field == "metadata":
+        return str(value)
+    if field == "expected_documents":  # a grade
+        return float(value)
+    raise InputError(
+        f'{key}: {value} may be text or a number; write "{value}" in quotes, or {float(value)}'
+    )
 
 
 def _depth(value: Any) -> int:
@@ -212,7 +233,9 @@ def _state_or_text(cell: str) -> Any:
 
 def _trajectory(cell: str) -> Any:
     if cell.startswith(("[", "{")):
-        return read_yaml("the expected trajectory", cell)  # JSON, Python's quotes, or bare names
+        with suppress(json.JSONDecodeError):
+            return json.loads(cell)
+        return read_yaml("the expected trajectory", cell)  # Python's quotes, or bare names
     return [name.strip() for name in _STEP_SEPARATOR.split(cell) if name.strip()]
 
 

@@ -15,6 +15,10 @@ Items = Iterator[tuple[str, Any]]
 TOO_DEEP = "its lists or objects are nested too deeply"
 
 
+class Numeral(str):
+    """A bare word such as 1.10 or 1e3, which as a number would be written another way."""
+
+
 def jsonl_items(path: Path, text: str) -> Items:
     for number, line in enumerate(text.split("\n"), start=1):
         if line.strip():
@@ -30,7 +34,7 @@ def yaml_items(path: Path, text: str) -> Items:
 
 
 def read_yaml(where: str, text: str) -> Any:
-    """A bare word is a number or a truth value only if JSON says so: 007 and `no` stay text."""
+    """A bare word is a number only if that keeps its text: 007, 1.10 and `no` stay text."""
     try:
         documents = yaml.load_all(text, _Loader)
         values = [document for document in documents if document is not None]
@@ -64,8 +68,10 @@ def _bare_word(loader: Any, node: Any) -> Any:
         value = orjson.loads(word)
     except orjson.JSONDecodeError:
         return node.value
-    # Past 64 bits, digits are an identifier, and a float would round them.
-    return node.value if isinstance(value, float) and word.isdigit() else value
+    # PyYAML writes 1e-05 as 1.0e-05.
+    if isinstance(value, bool) or repr(value) in (word, word.replace(".0e", "e")):
+        return value
+    return word if word.isdigit() else Numeral(word)  # digits past 64 bits are an identifier
 
 
 _Loader.add_constructor("!json", _bare_word)

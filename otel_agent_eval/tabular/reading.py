@@ -66,7 +66,8 @@ def read_rows(
     text = decoded(path, data, save_as='"CSV UTF-8" or as xlsx')
     if suffix in _DELIMITED:
         return list(_grid_rows(str(path), _delimited(path, text, schema), schema))
-    return [schema.document_row(where, item) for where, item in _DOCUMENTS[suffix](path, text)]
+    items = _DOCUMENTS[suffix](path, _unfenced(path, text))
+    return [schema.document_row(where, item) for where, item in items]
 
 
 def mapping_row(
@@ -208,6 +209,19 @@ def _inside_fence(source: str, grid: Grid, header_row: int) -> Grid:
         return grid
     is_opened = len(fences) > 1
     return [row for row in grid if row[0] < below[0] or (row[0] > below[0] and not is_opened)]
+
+
+def _unfenced(path: Path, text: str) -> str:
+    """What is inside a Markdown code block, if there is one. Its lines keep their numbers."""
+    lines = text.split("\n")
+    fences = [number for number, line in enumerate(lines) if _FENCE.fullmatch(line.rstrip())]
+    if len(fences) > 2:
+        raise InputError(f"{path} line {fences[2] + 1}: a second code block starts; keep one")
+    if len(fences) == 1:
+        lines[fences[0]] = ""
+    elif fences:
+        lines = [""] * (fences[0] + 1) + lines[fences[0] + 1 : fences[1]]
+    return "\n".join(lines)
 
 
 def _quoted(names: Iterable[str]) -> str:

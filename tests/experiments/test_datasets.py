@@ -123,6 +123,39 @@ def test_yaml_words_stay_text_unless_json_reads_them(load):
     assert case.metadata == {"at": "12:30", "on": "2025-03-01", "n": 2, "ok": True}
 
 
+@pytest.mark.parametrize("word", ["1.10", "1e3", "-0", "007", "0x1F", "1_000", "off", "2025-03-01"])
+def test_a_bare_yaml_word_keeps_its_text(load, word):
+    fields = "id: {0}, input: {{question: {0}}}, expected: {0}, tag: {0}, trajectory: [{0}]"
+    (case,) = load(f"- {{{fields.format(word)}, expected_documents: {{{word}: 0.50}}}}", "g.yaml")
+
+    assert case == Case(
+        {"question": word},
+        id=word,
+        expected=word,
+        metadata={"tag": word},
+        expected_trajectory=[word],
+        expected_documents={word: 0.5},
+    )
+    assert type(case.expected) is str
+
+
+def test_numbers_stay_numbers_in_yaml_and_in_a_cell_of_json(load):
+    state = {"a": 1.5, "b": 10.0, "c": 1e-05, "d": 1e22, "e": -3}
+    (case,) = load("- input: {a: 1.5, b: 10.0, c: 1.0e-05, d: 1e+22, e: -3}", "g.yaml")
+    (row,) = load('input;trajectory\nq;[{"name": "pay", "args": {"sum": 10.50}}]')
+
+    assert (case.input, row.expected_trajectory[0]["args"]) == (state, {"sum": 10.5})
+
+
+@pytest.mark.parametrize("kind", ["yaml", "json", "jsonl"])
+def test_a_file_pasted_from_a_chat_is_read_inside_its_fence(load, kind):
+    text = f'Here it is:\n\n```{kind}\n{{"input": "q"}}\n```\nAnything else?\n'
+
+    assert load(text, f"g.{kind}") == [Case("q")]
+    with pytest.raises(InputError, match="line 9: a second code block"):
+        load(text * 2, f"g.{kind}")
+
+
 @pytest.mark.parametrize("cell", ["a > b", "a -> b", "a, b", "a;b", '[""a"", ""b""]', "['a', 'b']"])
 def test_ways_to_write_a_trajectory_in_a_cell(load, cell):
     assert load(f'input,trajectory\nq,"{cell}"\n')[0].expected_trajectory == ["a", "b"]
@@ -152,6 +185,7 @@ def test_ways_to_write_a_trajectory_in_a_cell(load, cell):
         ("g.json", '{"input": "a"}\n{"input": "b"}', "is named .jsonl"),
         ("g.json", "[3]", "item 1: expected an object"),
         ("g.yaml", "- input: a\n  input: b", '"input" is repeated at line 2'),
+        ("g.yaml", "- input: {release: 1.10}", "item 1: release: 1.10 may be text or a number"),
         ("g.docx", "", "not a .csv"),
     ],
 )
