@@ -13,7 +13,12 @@ from otel_agent_eval.conventions import keys
 from otel_agent_eval.conventions.simulated_turns import turns_of
 from otel_agent_eval.experiments.inputs import node_input, recorded_input
 from otel_agent_eval.experiments.pauses import recorded_pauses
-from otel_agent_eval.experiments.resumed_turns import joined, resumes_a_record, whole_turn
+from otel_agent_eval.experiments.resumed_turns import (
+    graphs_span_ids,
+    joined,
+    resumes_a_record,
+    whole_turn,
+)
 from otel_agent_eval.feedback.retrieval import expected_grades
 from otel_agent_eval.feedback.trajectories.feedbacks import Steps, check_choice
 from otel_agent_eval.feedback.trajectories.order import steps_taken
@@ -123,12 +128,14 @@ class Case:
         if node is not None:
             return cls(given.value, metadata=metadata)
         approvals = [pause for pause in pauses if not pause.get("after_error")]
+        own = graphs_span_ids(parts) if given.is_a_graphs else None
         path = [
             {"name": step.step_name, "args": dict(step.tool_args)}
             if args and step.tool_args is not None
             else step.step_name
             for step in steps_taken(joined(parts))
             if steps in ("all", "nodes" if step.is_node else "tools")
+            and (own is None or step.span_id in own)
         ]
         return cls(
             given.value,

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from otel_agent_eval.conventions import keys
@@ -27,6 +27,7 @@ _CUT = re.compile(r"\[cut(?:: \d+ (?:more characters|items))?\]")
 class RecordedInput:
     value: Any
     spans: Sequence[Span]  # where it was read
+    is_a_graphs: bool = False  # and not that of a function around the graph
     starts_at_pause: bool = False  # the run's first part is in another record
     state_gaps: Sequence[str] = ()
     overwritten: Sequence[str] = ()  # keys of the thread's state whose earlier value is unknown
@@ -58,7 +59,7 @@ def recorded_input(trace: Trace, *, as_state: bool = False) -> RecordedInput:
             or any(is_resume(trace, run) for run in runs)
             or _has_history(found.value)
         ):
-            return found
+            return replace(found, is_a_graphs=True)
     if entry is None:
         if (state := state_before(trace, None)).values:
             return RecordedInput(_simplest(state.values), state.spans)

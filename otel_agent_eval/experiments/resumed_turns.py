@@ -35,6 +35,12 @@ def resumes_a_record(trace: Trace) -> bool:
     return any(is_resume(trace, run) for run in graph_runs(trace)[:1])
 
 
+def graphs_span_ids(parts: Sequence[Trace]) -> set[str]:
+    """The spans inside the turn's own graph. Its requests may have called other graphs too."""
+    runs = ((part, run) for part in parts for run in graph_runs(part))
+    return {span.span_id for part, run in runs for span in part.descendants(run)}
+
+
 def joined(parts: Sequence[Trace]) -> Trace:
     """The turn as one run, in the shape that a replay gives it: a root above each call."""
     first, last = parts[0], parts[-1]

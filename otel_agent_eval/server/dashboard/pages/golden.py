@@ -34,10 +34,12 @@ class Origin:
 
     trace: Trace
     ran: Case | None
+    database: Path  # which has the earlier records of its turn
 
     @classmethod
-    def of(cls, trace: Trace, run: Row | None) -> Self:
-        return cls(trace, stored_case(run["case_json"]) if run and run["kind"] == "agent" else None)
+    def of(cls, trace: Trace, run: Row | None, database: Path) -> Self:
+        ran = stored_case(run["case_json"]) if run and run["kind"] == "agent" else None
+        return cls(trace, ran, database)
 
     @property
     def has_question(self) -> bool:
@@ -47,10 +49,14 @@ class Origin:
         if not self.has_question:
             raise InputError("this record has no question to make a case of")
         if (ran := self.ran) is None:
-            return Case.from_record(self.trace)
+            return Case.from_record(self.trace, database=self.database)
         expected = self.trace.output if ran.expected is None else ran.expected
         metadata = {**ran.metadata, "trace_id": self.trace.trace_id}
         return replace(ran, id="", expected=expected, metadata=metadata)
+
+    def path_taken(self) -> list[Any]:
+        path = None if self.ran else self.new_case().expected_trajectory
+        return list(path or (step.step_name for step in steps_taken(self.trace)))
 
     def own_case(self, cases: Sequence[Case]) -> Case | None:
         """The one that was saved from this record, or else the one that it ran."""
@@ -73,7 +79,7 @@ def panel(context: RequestContext, origin: Origin, *, is_sound: bool) -> dict[st
     saved, own = _first_saved(origin, paths)
     case = own or origin.new_case()
     has_path = case.expected_trajectory is not None
-    steps = case.expected_trajectory if has_path else _path_taken(origin.trace)
+    steps = case.expected_trajectory if has_path else origin.path_taken()
     expected = _as_text(case.expected)
     return {
         "names": [path.stem for path in paths],
@@ -94,7 +100,7 @@ def save(context: RequestContext) -> Response:
     form = context.form
     path = _path(context, form.get("dataset", "").strip())
     trace = context.store.trace(form.get("trace_id", ""))
-    origin = Origin.of(trace, context.queries.run_of_record(trace.trace_id))
+    origin = Origin.of(trace, context.queries.run_of_record(trace.trace_id), context.store.path)
     new = origin.new_case()
     with _saving:
         cases = list(_cases(path))
@@ -107,7 +113,7 @@ def save(context: RequestContext) -> Response:
                 f"{path.stem} already has a case with this question, which expects "
                 f"{_as_text(old.expected)!r:.200}. Choose to replace it or to keep both",
             )
-        case = _edited(own or new, form, trace)
+        case = _edited(own or new, form, origin)
         if old and (is_seen or form["conflict"] == "replace"):
             metadata = {**old.metadata, **case.metadata}
             cases[cases.index(old)] = replace(case, id=old.id, metadata=metadata)
@@ -129,7 +135,7 @@ def download(context: RequestContext) -> Response:
     return FileResponse(path, media_type="application/jsonl", filename=path.name)
 
 
-def _edited(case: Case, form: Mapping[str, str], trace: Trace) -> Case:
+def _edited(case: Case, form: Mapping[str, str], origin: Origin) -> Case:
     typed, shown = form.get("expected", "").strip(), _as_text(case.expected)
     expected: Any = typed or None
     if typed == shown or (not typed and len(shown) > LONGEST_TEXT):
@@ -139,7 +145,7 @@ def _edited(case: Case, form: Mapping[str, str], trace: Trace) -> Case:
             expected = json.loads(typed)
     lines = filter(None, map(str.strip, form.get("steps", "").split("\n")))
     # A program that sends no steps means those of the run.
-    steps = list(map(_step, lines)) if form.keys() & {"steps", "shown"} else _path_taken(trace)
+    steps = list(map(_step, lines)) if form.keys() & {"steps", "shown"} else origin.path_taken()
     case = replace(case, expected=expected, expected_trajectory=steps if "path" in form else None)
     case_from_mapping(case_fields(case))  # nothing is written that could not be loaded again
     return case
@@ -152,10 +158,6 @@ def _step(line: str) -> Any:
         raise InputError(
             f'a step is a name, or JSON such as {{"name": "find", "args": {{}}}}, not {line!r:.80}'
         ) from None
-
-
-def _path_taken(trace: Trace) -> list[Any]:
-    return [step.step_name for step in steps_taken(trace)]
 
 
 def _as_text(value: Any) -> str:

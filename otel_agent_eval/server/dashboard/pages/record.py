@@ -70,7 +70,9 @@ def show(context: RequestContext) -> Response:
         listing=records.listing(context),
         place=records.neighbours(context, trace.trace_id),
         rating=annotations.panel(context, trace_id=trace.trace_id),
-        golden=golden.panel(context, golden.Origin.of(trace, run), is_sound=is_sound),
+        golden=golden.panel(
+            context, golden.Origin.of(trace, run, context.store.path), is_sound=is_sound
+        ),
         **_detail(selected, relevances),
     )
 
