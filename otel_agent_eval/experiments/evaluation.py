@@ -17,6 +17,7 @@ from otel_agent_eval.experiments import persistence
 from otel_agent_eval.experiments.cases import Case
 from otel_agent_eval.experiments.datasets import Dataset
 from otel_agent_eval.experiments.report import Report
+from otel_agent_eval.experiments.running.approvals import Approvals, as_answerer
 from otel_agent_eval.experiments.running.attempts import Attempt, RunSettings
 from otel_agent_eval.experiments.running.pool import Pool
 from otel_agent_eval.experiments.running.run_writer import RunWriter
@@ -54,6 +55,7 @@ class Options(TypedDict, total=False):
     output: Picker | None
     config: Mapping[str, Any] | None
     context: Any
+    approvals: Approvals | None
 
 
 def evaluate(
@@ -74,6 +76,7 @@ def evaluate(
     output: Picker | None = None,
     config: Mapping[str, Any] | None = None,
     context: Any = None,
+    approvals: Approvals | None = None,
 ) -> Report:
     """Runs an agent on each case of a dataset, scores the runs, and stores the results.
 
@@ -98,6 +101,8 @@ def evaluate(
         output: Where the answer is: a key of the state, or a function of the state.
         config: The graph's config, without a `thread_id`. Each run gets its own.
         context: The graph's context.
+        approvals: What answers an `interrupt()`: `"approve"`, `"reject"`, or a function of what it
+            asks and, if it has that parameter, of the `case`. By default the run ends there.
 
     Returns:
         The report, with every run and its scores.
@@ -124,6 +129,7 @@ def evaluate(
         output=output,
         config=config,
         context=context,
+        approvals=approvals,
     )
     return _plan(target, dataset, None, options).run_all(threading.Event())
 
@@ -224,7 +230,7 @@ class _Plan:
             scoring = bar.add_task("Scoring", total=total - len(done))
             failed = 0
             with Scorer(self.store, judges, lambda *_: bar.advance(scoring)) as scorer:
-                if earlier:
+                if earlier and not self._scores_afterwards:
                     bar.update(scoring, total=total - len(done) + self._catch_up(earlier, scorer))
                 try:
                     for batch in pool.batches():
@@ -236,17 +242,28 @@ class _Plan:
                         bar.advance(running, len(batch))
                         if stop.is_set():
                             raise _Stopped
-                        if writer.is_due:
+                        if writer.is_due and self._scores_afterwards:
+                            writer.store_unscored()
+                        elif writer.is_due:
                             writer.store_and_score(scorer)
                         scorer.collect()
                 finally:
                     writer.add(pool.close())
                     writer.store()
-                writer.store_and_score(scorer)
+                if self._scores_afterwards:
+                    unscored = self._catch_up(Report(self.store, experiment), scorer)
+                    bar.update(scoring, total=failed + unscored)
+                else:
+                    writer.store_and_score(scorer)
+
+    @property
+    def _scores_afterwards(self) -> bool:
+        """The local judge takes every core, which would add to the latency of the runs."""
+        return any(each.judge == "local" for each in self.feedbacks)
 
     def _own_feedback_threads(self) -> int:
         """A function of the user's may wait on a model too. The local judge uses every core."""
-        return 1 if any(each.judge == "local" for each in self.feedbacks) else self.concurrency
+        return 1 if self._scores_afterwards else self.concurrency
 
     def _catch_up(self, earlier: Report, scorer: Scorer) -> int:
         """Scores the runs that were stored without a verdict. Returns how many there are."""
@@ -280,6 +297,10 @@ def _plan(
         resume=options.get("resume", False),
         progress=options.get("progress", True),
     )
+    if plan.run_settings.answerer and plan.target.kind == "simulation":
+        raise InputError("a simulated user answers interrupts itself: see simulate(resume=...)")
+    if plan.run_settings.answerer and plan.target.agent.graph is None:
+        raise InputError("approvals= needs the graph itself as the target, to resume it")
     for number, case in enumerate(plan.dataset, 1):
         try:
             plan.target.check(case, plan.run_settings)
@@ -315,6 +336,7 @@ def _run_settings(options: Options, loop: asyncio.AbstractEventLoop | None) -> R
         output=settings.output,
         config=config,
         context=options.get("context"),
+        answerer=as_answerer(options.get("approvals")),
         timeout=timeout,
         loop=loop,
     )

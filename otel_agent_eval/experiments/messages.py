@@ -44,8 +44,9 @@ def _without_call_ids(value: Any) -> Any:
         return [_without_call_ids(item) for item in value]
     if not isinstance(value, dict):
         return value
-    is_call = value.get("type") in ("tool_call", "tool_call_response")
-    return {k: _without_call_ids(v) for k, v in value.items() if not (is_call and k == "id")}
+    is_call = value.get("type") in ("tool_call", "tool_call_response", "tool_approval")
+    ids = ("id", "tool_call_id") if is_call else ()
+    return {k: _without_call_ids(v) for k, v in value.items() if k not in ids}
 
 
 def _mapped(value: Any, convert: Callable[[dict[str, Any]], Any]) -> Any:

@@ -85,7 +85,7 @@ class _SingleStep(Target):
 
     def run(self, attempt: Attempt) -> None:
         _outcome.set(outcome := _Outcome())
-        self.agent.call(self.begin(attempt), attempt)
+        self.result_of(attempt)
         if keys.PAUSED in attempt.root.attributes:
             return
         updates = outcome.updates

@@ -248,3 +248,14 @@ def test_a_misspelt_option_and_an_empty_dataset_are_refused():
         oae.evaluate(str.upper, shouted(1), max_concurrency=2)
     with pytest.raises(oae.InputError, match="no cases"):
         oae.evaluate(str.upper, [])
+
+
+def test_the_local_judge_waits_for_the_runs_so_that_it_adds_nothing_to_their_latency():
+    ran = []
+    runs_so_far = oae.Feedback(lambda output: len(ran) / 20, name="runs_so_far", judge="local")
+
+    report = oae.evaluate(
+        lambda text: ran.append(text) or text, list(map(str, range(20))), feedbacks=[runs_so_far]
+    )
+
+    assert (report.means, report.summaries["runs_so_far"].n_ok) == ({"runs_so_far": 1}, 20)

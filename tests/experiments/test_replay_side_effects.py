@@ -8,6 +8,7 @@ import threading
 from collections import deque
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing.pool import ThreadPool
+from unittest.mock import Mock
 
 import pytest
 from langchain.agents.middleware import (
@@ -23,6 +24,8 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.config import get_store
 from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolRuntime
+from langgraph.pregel.remote import RemoteGraph
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command, interrupt
 
@@ -347,3 +350,39 @@ def test_a_call_is_compared_with_few_of_the_recorded_ones(monkeypatch):
 
     assert all(f'recorded for "item {n}"' in note for n, note in enumerate(run.notes))
     assert (len(run.notes), len(compared) < 200 * 50) == (200, True)
+
+
+def test_a_retrievers_further_arguments_get_a_note():
+    class Paged(Policies):
+        def _get_relevant_documents(self, query, k=1):
+            return super()._get_relevant_documents(query) * k
+
+    (trace,) = recorded(graph_of(lambda: Paged().invoke("returns")), "Go")
+
+    run = replayed(graph_of(lambda: Paged().invoke("returns", k=3)), trace)
+
+    assert run.notes == ["a record does not hold the k of Paged"]
+
+
+def test_a_remote_graph_is_not_called(idle):
+    remote = RemoteGraph("shop", client=Mock(), sync_client=Mock())
+
+    run = replayed(graph_of(lambda: remote.invoke({})), idle)
+
+    assert ('live=["RemoteGraph"]' in run.error, remote.sync_client.mock_calls) == (True, [])
+
+
+def test_an_agent_that_is_built_during_the_replay_keeps_its_tools_injected_arguments():
+    def look_up(order: str, runtime: ToolRuntime) -> str:
+        """Finds an order."""
+        RAN.append("look_up")
+        return f"{order}: {len(runtime.state['messages'])}"
+
+    def handle(text):
+        graph = agent([look_up], ("look_up", {"order": "7"}))
+        return graph.invoke({"messages": [("user", text)]}, THREAD)["messages"][-1].text
+
+    (trace,) = recorded(oae.instrument(handle), "Where is 7?")
+
+    assert (replayed(handle, trace).output, RAN) == ("7: 2", [])
+    assert (replayed(handle, trace, live=["look_up"]).output, RAN) == ("7: 2", ["look_up"])

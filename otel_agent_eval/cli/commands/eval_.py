@@ -3,7 +3,7 @@
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -50,6 +50,12 @@ def command(
     version: Annotated[str | None, typer.Option(help="The version to store it under.")] = None,
     node: Annotated[str | None, typer.Option(help="Run only this node of the graph.")] = None,
     sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
+    approvals: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ANSWER", help="What answers interrupts: approve, reject or FILE.py:FUNCTION."
+        ),
+    ] = None,
     concurrency: ConcurrencyOption = 1,
     repetitions: RepetitionsOption = 1,
     timeout: TimeoutOption = None,
@@ -72,6 +78,7 @@ def command(
         agent = agent if node is None else single_step.node(agent, node)
         bounded = [name for name in bounds if name in BUILT_IN]
         names = feedback or [*(_implied(agent, cases) or DEFAULTS), *bounded]
+        answer: Any = load_object(approvals) if approvals and ":" in approvals else approvals
         detectors = detectors_named(detector)
         feedbacks = gate_feedbacks(names, judge, forbid or [], detectors)
         check_gate(bounds, feedbacks, report)
@@ -88,6 +95,7 @@ def command(
                 repetitions=repetitions,
                 timeout=timeout,
                 resume=resume,
+                approvals=answer,
             )
         except KeyboardInterrupt:
             note("Interrupted. The runs that ended are stored; add --resume for the rest.")

@@ -31,6 +31,9 @@ _EXITS = (
     ("dramatiq.actor", "Actor", "send_with_options", "dramatiq"),
     ("huey.api", "Huey", "enqueue", "huey"),
     ("arq.connections", "ArqRedis", "enqueue_job", "arq"),
+    ("mcp.client.session", "ClientSession", "call_tool", "mcp"),
+    ("langgraph.pregel.remote", "RemoteGraph", "stream", "RemoteGraph"),
+    ("langgraph.pregel.remote", "RemoteGraph", "astream", "RemoteGraph"),
     ("langchain.agents.middleware.shell_tool", "ShellSession", "execute", "ShellToolMiddleware"),
 )
 _INSTALLED = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
@@ -90,7 +93,7 @@ def _before(owner: type, method: str, check: Check) -> None:
 
 def _leaves(name: str, player: Player, receiver: Any) -> None:
     if not (isinstance(receiver, ThreadPool) and receiver in player.queues):
-        refuse(player, name, f"the agent hands work to a {type(receiver).__name__}")
+        refuse(player, name, f"the agent hands work to {name}")
 
 
 def _made(player: Player, made: Any) -> None:

@@ -241,6 +241,9 @@ def _retrieval(
         else run.step.attributes[keys.SPAN_TYPE] == "retrieval" and not run.is_labelled
     )
     step = run.step if run and is_own else None
+    extras = ", ".join(sorted(kwargs.keys() - {"query", "run_manager"}))
+    if extras and player is not None and not player.allows(retriever.get_name()):
+        player.note(f"a record does not hold the {extras} of {retriever.get_name()}")
     names = (step.name if step else retriever.get_name(), retriever.get_name())
     request = CallRequest(names=names, arguments={"query": query}, is_tool=False, step=step)
     return request, results.documents_from

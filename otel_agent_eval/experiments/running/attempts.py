@@ -20,6 +20,7 @@ from otel_agent_eval.conventions import keys
 from otel_agent_eval.conventions.record_text import Picker
 from otel_agent_eval.experiments.cases import Case
 from otel_agent_eval.experiments.running import loops
+from otel_agent_eval.experiments.running.approvals import Answerer
 from otel_agent_eval.instrumentation.open_span import OpenSpan
 from otel_agent_eval.instrumentation.pipeline import pipeline
 from otel_agent_eval.instrumentation.recording import record
@@ -37,6 +38,7 @@ class RunSettings:
     output: Picker | None
     config: Mapping[str, Any] | None
     context: Any
+    answerer: Answerer | None  # of interrupts
     timeout: float | None
     loop: asyncio.AbstractEventLoop | None  # the caller's, under aevaluate
 

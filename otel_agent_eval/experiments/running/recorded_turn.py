@@ -1,4 +1,4 @@
-"""Runs a graph on a case from a record: with its thread's state, and through its approvals."""
+"""Runs a graph through its approvals: those that a case recorded, then those of `approvals=`."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -7,10 +7,11 @@ from langgraph.types import Command, Interrupt
 
 from otel_agent_eval.conventions import keys
 from otel_agent_eval.conventions.payloads import fields_of, to_text
-from otel_agent_eval.experiments.cases import RESUMES
+from otel_agent_eval.experiments.cases import RESUMES, TRACE_ID
 from otel_agent_eval.experiments.messages import comparable, destinations, with_objects
 from otel_agent_eval.experiments.pauses import Pause
 from otel_agent_eval.experiments.running import graphs
+from otel_agent_eval.experiments.running.approvals import MOST_PAUSES, in_its_form
 from otel_agent_eval.experiments.running.attempts import Attempt
 from otel_agent_eval.tabular.terminal import one_line
 
@@ -32,27 +33,56 @@ class RecordedTurn:
             for each in attempt.case.metadata.get(RESUMES, [])
         ]
         self.was_stopped = False
+        self._answered = 0  # by `approvals=`
 
     def run(self, value: Any) -> Any:
-        self._agent = self._agent.calling(graphs.taking(self._graph, value))
-        if self.pauses and not hasattr(self._graph.checkpointer, "put"):
+        answerer = self._attempt.run_settings.answerer
+        if TRACE_ID in self._attempt.case.metadata:
+            self._agent = self._agent.calling(graphs.taking(self._graph, value))
+        if (self.pauses or answerer) and not hasattr(self._graph.checkpointer, "put"):
             self._agent = self._agent.in_memory()
         result = self._call(value)
-        while self.pauses:
+        while self.pauses or answerer:
             interrupts = list((fields_of(result) or {}).get("__interrupt__", ()))
             if not (interrupts or self._next_nodes()):
                 break
             try:
-                command = self._continuation(self.pauses[0], interrupts)
+                command = self._next_command(interrupts)
             except _StaysPaused as why:
                 self._attempt.notes.append(str(why))
                 self.was_stopped = True
                 break
-            del self.pauses[0]
             for key in (keys.PAUSED, keys.RECORD_OUTPUT):
                 self._attempt.root.attributes.pop(key, None)
             result = self._call(command)
         return result
+
+    def _next_command(self, interrupts: list[Interrupt]) -> Command[Any] | None:
+        answerer, case = self._attempt.run_settings.answerer, self._attempt.case
+        if self.pauses:
+            try:
+                command = self._continuation(self.pauses[0], interrupts)
+            except _StaysPaused as why:
+                if answerer is None or str(why) != NO_ANSWER:
+                    raise
+            else:
+                del self.pauses[0]
+                return command
+        assert answerer is not None
+        self._answered += 1
+        if self._answered > MOST_PAUSES:
+            raise RuntimeError(f"it still asks for an approval after {MOST_PAUSES} answers")
+        if not interrupts:  # a static one, which asks nothing
+            nodes = self._next_nodes()
+            if self._attempt.settle(answerer({"next": nodes}, case)):
+                return None
+            raise _StaysPaused(f"it was not approved to go on to {', '.join(nodes)}")
+        return Command(
+            resume={
+                each.id: in_its_form(self._attempt.settle(answerer(each.value, case)), each.value)
+                for each in interrupts
+            }
+        )
 
     @property
     def _graph(self) -> Any:

@@ -63,6 +63,11 @@ class RunWriter:
         for trace, case in unscored:
             scorer.add(trace, self._feedbacks, case)
 
+    def store_unscored(self) -> None:
+        """For runs that are read back and scored later."""
+        self.store()
+        self._unscored = []
+
     def _row(self, attempt: Attempt, trace: Trace) -> dict[str, Any]:
         (root,) = (span for span in trace.spans if span.parent_span_id is None)
         is_ok, timed_out = attempt.status == "ok", attempt.status == "timeout"

@@ -92,12 +92,14 @@ class Target:
         self.agent.input_for(case.input, run_settings)
 
     def run(self, attempt: Attempt) -> None:
+        note_output(attempt.root, self.result_of(attempt))
+
+    def result_of(self, attempt: Attempt) -> Any:
         value = self.begin(attempt)
-        if TRACE_ID in attempt.case.metadata and self.agent.graph is not None:
-            result = RecordedTurn(self.agent, attempt).run(value)
-        else:
-            result = self.agent.call(value, attempt)
-        note_output(attempt.root, result)
+        is_recorded = TRACE_ID in attempt.case.metadata
+        if self.agent.graph is not None and (is_recorded or attempt.run_settings.answerer):
+            return RecordedTurn(self.agent, attempt).run(value)
+        return self.agent.call(value, attempt)
 
     def begin(self, attempt: Attempt) -> Any:
         value = attempt.case.input
