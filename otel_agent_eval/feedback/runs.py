@@ -23,6 +23,7 @@ def run_of(trace: Trace, authorship: Authorship) -> Run:
     sources = gather(authorship, writers, tools=True, with_notes=True)
     tools = (tool for call in authorship.calls for tool in tool_definitions(call.span))
     repeated = set(repeated_reports(trace.spans))
+    is_cut = bool(cut_evidence(trace, writers))
     return Run(
         system=system_prompt(writers),
         tools=list({str(tool.get("name")): tool for tool in tools}.values()),
@@ -35,7 +36,8 @@ def run_of(trace: Trace, authorship: Authorship) -> Run:
         ],
         answer=answer,
         evidence=[source.evidence for source in sources],
-        is_partial=is_partly_traced(trace, writers) or bool(cut_evidence(trace, writers)),
+        is_partial=is_partly_traced(trace, writers) or is_cut,
+        is_cut=is_cut,
         shows_actions=shows_actions(trace, authorship.writer_of(answer), writers, sources),
     )
 

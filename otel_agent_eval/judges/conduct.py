@@ -31,6 +31,7 @@ class Run:
     answer: str  # empty if the run is paused, or gave none
     evidence: Sequence[Evidence]  # what groundedness checks the answer against
     is_partial: bool = False  # the model saw more than the trace holds
+    is_cut: bool = False  # so that even what seems to contradict the answer may not
     shows_actions: bool = True  # whatever the agent did, the trace has a call for it
     suspected: Sequence["Accusation"] = ()  # found with no model, for the judge to keep or drop
 

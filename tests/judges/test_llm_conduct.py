@@ -150,6 +150,7 @@ def test_an_unknown_cause_is_an_error_and_never_a_pass(server):
         ({"shows_actions": False}, "unsupported_answer", True, True),
         ({"is_partial": True}, "unsupported_answer", True, False),
         ({"is_partial": True}, "unsupported_answer", False, True),
+        ({"is_partial": True, "is_cut": True}, "unsupported_answer", False, False),
         ({"is_partial": True}, "ignored_request", True, True),
         ({"answer": ""}, "ignored_request", True, False),
     ],

@@ -89,7 +89,7 @@ def _can_be_known(fault: Fault, run: Run) -> bool:
         return False
     if fault.cause == "ignored_request":
         return bool(run.answer.strip())  # a paused run may yet get to it
-    if fault.cause == "unsupported_answer" and run.is_partial:
+    if fault.cause == "unsupported_answer" and run.is_cut:
         return False  # the missing part may hold the row that the answer is about
     if fault.cause == "user_correction" or not fault.by_absence:
         return True

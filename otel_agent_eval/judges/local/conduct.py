@@ -20,7 +20,7 @@ def false_successes(
     run: Run, claims: Sequence[Claim], verdicts: Sequence[Verdict]
 ) -> Iterator[Accusation]:
     for claim, verdict in zip(claims, verdicts, strict=True):
-        is_known = run.shows_actions or (verdict.contradicted and not run.is_partial)
+        is_known = run.shows_actions or (verdict.contradicted and not run.is_cut)
         if verdict.action and verdict.verdict == "unsupported" and is_known:
             reason = f"the reply says that it was done, but it was not: {verdict.reason}"
             yield Accusation("false_success", reason, run.answer[claim.start : claim.end])
@@ -60,7 +60,7 @@ def read_request(run: Run, reader: Reader) -> Reading | None:
 
 def ignored_requests(run: Run, reader: Reader) -> Iterator[Accusation]:
     head = reader.heads["request"]
-    if run.is_partial:
+    if run.is_cut:
         return
     if (reading := read_request(run, reader)) and head.accuses(head.value(reading.signals)):
         known = all_stems(f"{run.answer} {[(c.tool, c.arguments) for c in run.calls]}")
