@@ -32,7 +32,9 @@ def read(span: RawSpan) -> dict[str, Any]:
             is_thread=bool(fields["session_id"]),
         )
         if span.parent_span_id is None or runs.is_graph(metadata):
-            fields |= {"span_type": "agent", **_usage(span, metadata)}
+            fields["span_type"] = "agent"
+            if keys.INPUT_TOKENS in attributes or "usage_metadata" in metadata:
+                fields |= _usage(span, metadata)
     elif kind == "llm":
         fields |= _usage(span, metadata)
     elif kind == "retriever":

@@ -50,7 +50,9 @@ def read(span: RawSpan) -> dict[str, Any]:
     fields |= runs.graph_place(metadata, name, envelope.get("tags"))
     if kind in ("workflow", "agent") and fields["node"] is None:
         fields |= runs.entry(given, result, is_thread=bool(fields["session_id"]))
-        fields |= {"span_type": "agent", **genai.usage(attributes)}
+        fields["span_type"] = "agent"
+        if keys.INPUT_TOKENS in attributes or "gen_ai.usage.prompt_tokens" in attributes:
+            fields |= genai.usage(attributes)
     return fields
 
 
