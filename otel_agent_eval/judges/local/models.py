@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cachetools import LRUCache
 
+from otel_agent_eval.conventions.environment import cpu_count
 from otel_agent_eval.conventions.problems import logger
 from otel_agent_eval.judges.errors import JudgeUnavailable
 
@@ -23,7 +24,7 @@ _NO_TELEMETRY = "HF_HUB_DISABLE_TELEMETRY"
 
 _loading = threading.Lock()
 _remembering = threading.Lock()
-_cores = threading.BoundedSemaphore(os.cpu_count() or 1)
+_cores = threading.BoundedSemaphore(cpu_count())
 
 
 class Tokens(NamedTuple):

@@ -12,14 +12,33 @@ WITH entries AS (
     FROM _texts
     WHERE is_entry
 ),
-rivals AS (SELECT * FROM entries WHERE has_rivals),
+-- Time is cut into slots as long as the mean entry, so that only neighbours are compared.
+rivals AS (
+    SELECT *, CAST(avg(abs(end_ns - start_ns)) OVER (PARTITION BY trace_id) AS BIGINT) + 1 AS slot_ns
+    FROM entries
+    WHERE has_rivals
+),
+-- An entry is found by each slot that it lasts into, and by its id.
+findable AS (
+    SELECT
+        trace_id, span_id, parent_span_id, span_type, start_ns, end_ns,
+        is_blank AND has_agent_text AND NOT is_ours AS is_hollow,
+        unnest(list_concat(
+            [span_id], CAST(generate_series(start_ns // slot_ns, end_ns // slot_ns) AS VARCHAR[])
+        )) AS handle
+    FROM rivals
+),
 -- What the other spans of the trace say of each entry. Most traces have one, and need none of this.
 nested AS (
     SELECT DISTINCT e.trace_id, e.span_id
-    FROM rivals AS e
-    JOIN rivals AS s ON s.trace_id = e.trace_id
-    WHERE (s.span_type = 'agent' OR e.span_type <> 'agent')
-        AND NOT (s.is_blank AND s.has_agent_text AND NOT s.is_ours)
+    FROM (
+        SELECT
+            trace_id, span_id, parent_span_id, span_type, start_ns, end_ns,
+            unnest([parent_span_id, CAST(start_ns // slot_ns AS VARCHAR)]) AS handle
+        FROM rivals
+    ) AS e
+    JOIN findable AS s ON s.trace_id = e.trace_id AND s.handle = e.handle
+    WHERE (s.span_type = 'agent' OR e.span_type <> 'agent') AND NOT s.is_hollow
         AND (e.parent_span_id = s.span_id OR (
             e.parent_span_id IS DISTINCT FROM s.parent_span_id
             AND s.start_ns <= e.start_ns AND e.end_ns <= s.end_ns
@@ -28,9 +47,16 @@ nested AS (
 ),
 lookups AS (
     SELECT e.trace_id, e.span_id, count(DISTINCT s.span_id) AS n_lookups
-    FROM rivals AS e
-    JOIN _spans_written AS s ON s.trace_id = e.trace_id
-    WHERE s.span_type IN ('retrieval', 'tool') AND e.start_ns <= s.start_ns AND s.end_ns <= e.end_ns
+    FROM (
+        SELECT DISTINCT
+            s.trace_id, s.span_id, s.start_ns, s.end_ns,
+            CAST(s.start_ns // r.slot_ns AS VARCHAR) AS handle
+        FROM _spans_written AS s
+        JOIN (SELECT DISTINCT trace_id, slot_ns FROM rivals) AS r ON r.trace_id = s.trace_id
+        WHERE s.span_type IN ('retrieval', 'tool')
+    ) AS s
+    JOIN findable AS e ON e.trace_id = s.trace_id AND e.handle = s.handle
+    WHERE e.start_ns <= s.start_ns AND s.end_ns <= e.end_ns
     GROUP BY e.trace_id, e.span_id
 ),
 continued AS (
