@@ -30,20 +30,23 @@ _POOL_METHODS = (
 
 
 class _Inherited(Context):
-    """What a thread has from the step that started it.
+    """What a thread or a pool's task has from the step that started it.
 
-    Such a thread may be a worker that goes on to serve other runs. So this lapses when the run
-    ends, or when the thread reads a queue that is not the run's own.
+    Either may be a worker that goes on to serve other runs. The signs are that it outlasts the run,
+    and that it reads a queue which is not the run's own. For a thread, one sign ends this. A task
+    is rarely a worker, so it takes both.
     """
 
-    def __init__(self, values: dict[str, object], step: OpenSpan) -> None:
+    def __init__(self, values: dict[str, object], step: OpenSpan, *, is_task: bool) -> None:
         super().__init__(values)
-        self.entry = step.entry.span
-        self.is_revoked = False
+        self.entry, self._is_task = step.entry.span, is_task
+        self.reads_others = False
 
     @property
     def _holds(self) -> bool:
-        return not self.is_revoked and self.entry.is_recording()
+        if self._is_task:
+            return not self.reads_others or self.entry.is_recording()
+        return not self.reads_others and self.entry.is_recording()
 
     def get(self, key: str, default: Any = None) -> Any:
         return dict.get(self, key, default) if self._holds else default
@@ -65,7 +68,7 @@ def handing_run() -> OpenRun | None:
 def follow_threads() -> None:
     _wrap(threading.Thread, "start", _start)
     _wrap(ThreadPoolExecutor, "submit", _submit)
-    _wrap(ThreadPool, "__init__", _without_heirs)
+    _wrap(ThreadPool, "__init__", _for_pool)
     for name in _POOL_METHODS:
         _wrap(ThreadPool, name, _apply)
     _wrap(queue.Queue, "put", _put)
@@ -82,29 +85,26 @@ def _wrap(owner: type, name: str, around: Callable[..., Any]) -> None:
     setattr(owner, name, wrapper)
 
 
-def _handed_over() -> dict[str, object] | None:
+def _handed_over(*, is_task: bool) -> _Inherited | None:
     """The context as it is now, which lasts even if the step ends first. None outside a run."""
     current = current_context()
-    if step_in(current) is None:
+    if (step := step_in(current)) is None:
         return None
     values = current.copy()
     if run := current_run(current):
         values[_RUN_KEY] = run.id
     if active := captures.get():
         values[CAPTURES_KEY] = active
-    return values
+    return _Inherited(values, step, is_task=is_task)
 
 
 def _start(start: Callable[..., None], thread: threading.Thread) -> None:
-    values = None if _is_submitting.get() else _handed_over()
-    if values and (step := step_in(Context(values))):
-        run, inherited = thread.run, _Inherited(values, step)
+    if not _is_submitting.get() and (inherited := _handed_over(is_task=False)):
+        run = thread.run
 
         def run_in_context() -> None:
             vars(thread).pop("run", None)  # a cycle, which would keep the thread and the run alive
-            _inherited.set(inherited)
-            context.attach(inherited)
-            run()
+            _call_in(inherited, run)
 
         thread.run = run_in_context  # type: ignore[method-assign]
     start(thread)
@@ -113,18 +113,19 @@ def _start(start: Callable[..., None], thread: threading.Thread) -> None:
 def _submit(
     submit: Callable[..., Any], pool: Any, function: Any, /, *args: Any, **kwargs: Any
 ) -> Any:
-    if values := _handed_over():
-        function = functools.partial(_call_in, Context(values), function)
-    return _without_heirs(submit, pool, function, *args, **kwargs)
+    return _for_pool(submit, pool, _as_task(function), *args, **kwargs)
 
 
 def _apply(apply: Callable[..., Any], pool: Any, /, func: Any, *args: Any, **kwargs: Any) -> Any:
-    if values := _handed_over():
-        func = functools.partial(_call_in, Context(values), func)
-    return apply(pool, func, *args, **kwargs)
+    return apply(pool, _as_task(func), *args, **kwargs)
 
 
-def _without_heirs(method: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def _as_task(function: Any) -> Any:
+    inherited = _handed_over(is_task=True)
+    return functools.partial(_call_in, inherited, function) if inherited else function
+
+
+def _for_pool(method: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """A pool's workers belong to no run. Each of their tasks brings its own."""
     token = _is_submitting.set(True)
     try:
@@ -133,12 +134,13 @@ def _without_heirs(method: Callable[..., Any], /, *args: Any, **kwargs: Any) -> 
         _is_submitting.reset(token)
 
 
-def _call_in(handed: Context, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    token = context.attach(handed)
+def _call_in(inherited: _Inherited, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    outer, token = _inherited.set(inherited), context.attach(inherited)
     try:
         return function(*args, **kwargs)
     finally:
         context.detach(token)
+        _inherited.reset(outer)
 
 
 def _put(put: Callable[..., None], jobs: Any, /, *args: Any, **kwargs: Any) -> None:
@@ -154,7 +156,7 @@ def _get(get: Callable[..., Any], jobs: Any, /, *args: Any, **kwargs: Any) -> An
     inherited = _inherited.get()
     # A LifoQueue is a pool of resources, such as urllib3's connections.
     if inherited is not None and not isinstance(jobs, queue.LifoQueue):
-        inherited.is_revoked |= (
+        inherited.reads_others |= (
             vars(jobs).get(_FED_BY) != inherited.entry.get_span_context().trace_id
         )
     return job

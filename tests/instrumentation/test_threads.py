@@ -173,6 +173,24 @@ def test_a_worker_that_a_run_started_does_not_give_it_other_work(kind, is_open):
     assert {t.input: outline(t) for t in sent.traces} == {"mine": "first", "another's": "search"}
 
 
+def test_a_task_that_outlasts_its_run_stays_in_it_unless_it_is_a_worker():
+    jobs, has_ended = queue.Queue(), threading.Event()
+
+    @oae.instrument
+    def first(question):
+        pool.submit(lambda: has_ended.wait(60) and search("late"))
+        pool.submit(lambda: search(jobs.get()))
+
+    sent = Sent()
+    with ThreadPoolExecutor(2) as pool:
+        first("mine")
+        has_ended.set()
+        jobs.put("another's")
+
+    outlines = {trace.input: outline(trace) for trace in sent.traces}
+    assert outlines == {"mine": "first(search)", "another's": "search"}
+
+
 def test_a_pool_outside_any_run_is_left_alone():
     sent = Sent()
     with probe("batch"), ThreadPoolExecutor(2) as pool:
