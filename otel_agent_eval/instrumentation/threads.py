@@ -61,7 +61,8 @@ _is_submitting = ContextVar("otel_agent_eval.is_submitting", default=False)
 
 def handing_run() -> OpenRun | None:
     """The LangChain run that handed this thread its work."""
-    return open_runs.get(context.get_value(_RUN_KEY))  # type: ignore[arg-type]
+    run_id: Any = context.get_value(_RUN_KEY)
+    return open_runs.get(run_id)
 
 
 @functools.cache
