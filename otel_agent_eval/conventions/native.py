@@ -51,7 +51,7 @@ def read(span: RawSpan) -> dict[str, Any]:
 def _call(model: str, attributes: Mapping[str, Any]) -> prices.Call:
     address = prices.address(attributes.get("server.address"), attributes.get("server.port"))
     fields = {name: attributes.get(key) for name, key in prices.KEYS.items()}
-    return prices.Call(model, address=address, **fields)  # type: ignore[arg-type]
+    return prices.Call(model, address=address, **fields)
 
 
 def _arguments(text: str | None) -> dict[str, Any] | None:

@@ -13,6 +13,8 @@ from otel_agent_eval.conventions.payloads import to_json
 from otel_agent_eval.model.messages import message_fields, role_of
 
 _TYPES = {"user": "human", "assistant": "ai", "system": "system", "tool": "tool"}
+# The fields of a file in the GenAI conventions, and in LangChain's standard blocks.
+_SOURCES = {"uri": "url", "content": "base64", "file_id": "file_id", "mime_type": "mime_type"}
 
 
 def with_plain_messages(value: Any) -> Any:
@@ -110,6 +112,12 @@ def _from_parts(parts: list[Mapping[str, Any]]) -> dict[str, Any]:
                 calls.append({"name": part.get("name") or "", "args": {}, "id": part.get("id")})
             case {"type": "text", "content": text}:
                 blocks.append({"type": "text", "text": text})
+            case {"type": "uri" | "blob" | "file", "modality": modality}:
+                block = {name: part[key] for key, name in _SOURCES.items() if part.get(key)}
+                kind = modality if modality in ("image", "audio", "video") else "file"
+                blocks.append({"type": kind, **block})
+            case {"type": "reasoning", "content": str(thought), "signature": signature}:
+                blocks.append({"type": "thinking", "thinking": thought, "signature": signature})
             case _:
                 blocks.append(part)
     is_text = len(blocks) == 1 and blocks[0].keys() == {"type", "text"}

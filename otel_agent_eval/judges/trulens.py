@@ -119,7 +119,8 @@ class TruLensJudge:
                 return verdict
         if usage.is_dry_run():
             size = len(str(arguments)) + (0 if "system_prompt" in arguments else _PROMPT_CHARACTERS)
-            usage.estimate_call(self.name.removeprefix("trulens:"), size)
+            address = openai_client.server_url() if is_ours else None
+            usage.estimate_call(self.name.removeprefix("trulens:"), size, address=address)
             return NOT_RUN
         provider = _provider(self._source, openai_client.client()) if is_ours else self._source
         for remaining in reversed(range(_ATTEMPTS)):

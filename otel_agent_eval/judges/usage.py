@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from typing import Any
 
 from otel_agent_eval.conventions.prices import cost_usd
 
@@ -70,7 +71,7 @@ def count_call(input_tokens: int | None, output_tokens: int | None, cost: float 
             usage.cost_usd = None if cost is None else usage.cost_usd + cost
 
 
-def estimate_call(model: str, characters: int, *, verdicts: int = 1, **seller: str | None) -> None:
+def estimate_call(model: str, characters: int, *, verdicts: int = 1, **seller: Any) -> None:
     tokens = characters // _CHARACTERS_A_TOKEN, verdicts * _TOKENS_A_VERDICT
     count_call(*tokens, cost_usd(model, *tokens, **seller))
 

@@ -10,6 +10,7 @@ from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, Tool
 from langchain_core.retrievers import BaseRetriever
 
 import otel_agent_eval as oae
+from otel_agent_eval.experiments.messages import with_objects
 from tests.support.genai_schemas import check_span
 from tests.support.otlp_requests import raw
 
@@ -113,7 +114,16 @@ def test_a_prompt_that_was_cut():
     span = traced([HumanMessage("When is the ferry? " * 50)] * 500)
 
     assert json.loads(span.input)[1]["role"].startswith("[cut: ")
-    assert len(span.input) <= 100_000
+    assert "input" in span.truncated
+
+
+def test_a_recorded_prompt_can_be_sent_again():
+    files = [{"type": "image", "url": URL}, {"type": "file", "base64": "QUJD", "mime_type": PDF}]
+    thought = [{"type": "thinking", "thinking": "Hm.", "signature": "x"}]
+
+    span = traced([HumanMessage(files), AIMessage(thought)])
+
+    assert [each.content for each in with_objects(json.loads(span.input))] == [files, thought]
 
 
 def test_retrieved_documents():
