@@ -13,7 +13,7 @@ from otel_agent_eval.conventions import keys
 from otel_agent_eval.conventions.record_text import OUTPUT_KEYS
 from otel_agent_eval.diagnosis.finding import as_detectors
 from otel_agent_eval.experiments import persistence
-from otel_agent_eval.experiments.cases import RESUMES, TRACE_ID, Case, is_simulation
+from otel_agent_eval.experiments.cases import RESUMES, TRACE_ID, Case, is_simulation, origin_of
 from otel_agent_eval.experiments.datasets import Dataset
 from otel_agent_eval.experiments.evaluation import Options, aevaluate, evaluate
 from otel_agent_eval.experiments.inputs import RecordedInput, recorded_input
@@ -284,7 +284,8 @@ def _case(trace_id: str, record: _Record, known: Case | None) -> Case:
     """It has the record's id, and expects only what a case of that record did."""
     given = record.given or RecordedInput(record.parts[-1].input or "", ())
     metadata = {k: v for k, v in (known.metadata if known else {}).items() if k != RESUMES}
-    metadata |= {TRACE_ID: trace_id} | ({RESUMES: record.pauses} if record.pauses else {})
+    metadata |= origin_of(record.parts[0]) | {TRACE_ID: trace_id}
+    metadata |= {RESUMES: record.pauses} if record.pauses else {}
     return replace(known or Case(""), input=given.value, metadata=metadata, id=trace_id)
 
 

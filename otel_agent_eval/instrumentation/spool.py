@@ -20,6 +20,7 @@ from opentelemetry.sdk.trace import ReadableSpan
 from otel_agent_eval.conventions.problems import logger
 from otel_agent_eval.conventions.redaction import Redactor
 from otel_agent_eval.conventions.sdk import from_sdk
+from otel_agent_eval.conventions.syncing import sync
 from otel_agent_eval.model import RawSpan
 
 SPOOL_VARIABLE = "OTEL_AGENT_EVAL_SPOOL"
@@ -146,7 +147,7 @@ def _write(path: Path, body: bytes) -> None:
         with draft.open("wb") as file:
             file.write(body)
             file.flush()
-            os.fsync(file.fileno())
+            sync(file.fileno())
         draft.rename(path)
     finally:
         draft.unlink(missing_ok=True)

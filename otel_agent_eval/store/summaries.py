@@ -43,7 +43,10 @@ def add_empty(layout: Layout) -> None:
     import duckdb
 
     target = layout.folder(catalog.summaries_folder()) / segments.EMPTY
-    with published(target, layout.drafts) as draft, duckdb.connect() as connection:
+    with (
+        published(target, layout.drafts) as draft,
+        duckdb.connect(config={"threads": 1}) as connection,
+    ):
         try:
             connection.sql(catalog.no_rows(catalog.SUMMARY_COLUMNS)).to_parquet(str(draft))
         except duckdb.IOException as error:

@@ -9,8 +9,9 @@ import sys
 import pytest
 
 from otel_agent_eval import Store
+from otel_agent_eval.conventions.syncing import sync
 from otel_agent_eval.store import storage_of
-from otel_agent_eval.store.files import durability, garbage_collection, quarantine, segments
+from otel_agent_eval.store.files import garbage_collection, quarantine, segments
 from otel_agent_eval.store.files.layout import Layout
 from tests.support.command_line import run
 from tests.support.interruption import copied_at_each_step
@@ -147,7 +148,7 @@ def test_macos_flushes_the_drives_cache(monkeypatch, error, calls):
         patch.setattr(os, "fsync", lambda descriptor: made.append("plain"))
         patch.setattr(sys, "platform", "darwin")
         try:
-            durability.sync(0)
+            sync(0)
         except OSError:
             made.append("raised")
 

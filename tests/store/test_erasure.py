@@ -70,6 +70,7 @@ def test_copies_of_copies_go_and_other_cases_stay(store, graph, traces):
 def test_a_copy_outlives_its_records_age_but_not_its_user(store, graph, traces):
     expiry = datetime.now(UTC)
     oae.evaluate(graph, oae.Dataset.from_records(traces), database=store.path)
+    oae.replay(graph, traces, database=store.path)
     assert store.prune(before=expiry) == 2
     assert_only_ann_is_forgotten(store)
 

@@ -34,7 +34,7 @@ def _is_sql(text: str) -> bool:
 
     try:
         # The text is a model's, so parsing it must reach no file, URL or extension.
-        with duckdb.connect(config={"enable_external_access": False}) as connection:
+        with duckdb.connect(config={"enable_external_access": False, "threads": 1}) as connection:
             return len(text.split()) > 3 and bool(connection.extract_statements(text))
     except (duckdb.Error, TypeError):  # the latter for a lone surrogate
         return False

@@ -1,6 +1,5 @@
 """Puts a file in place so that it is whole, or absent, even after a power cut."""
 
-import errno
 import os
 import sys
 import uuid
@@ -8,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
+
+from otel_agent_eval.conventions.syncing import sync
 
 
 @contextmanager
@@ -35,19 +36,6 @@ def published(target: Path, drafts: Path) -> Iterator[Path]:
     with drafted(drafts) as draft:
         yield draft
         publish(draft, target)
-
-
-def sync(descriptor: int) -> None:
-    if sys.platform == "darwin":  # there, fsync leaves the bytes in the drive's cache
-        import fcntl
-
-        try:
-            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
-            return
-        except OSError as error:  # a network drive may not have it
-            if error.errno not in (errno.ENOTSUP, errno.EINVAL, errno.ENOTTY):
-                raise
-    os.fsync(descriptor)
 
 
 def sync_folder(folder: Path) -> None:

@@ -22,6 +22,7 @@ from otel_agent_eval.model import InputError, Trace
 from otel_agent_eval.server.dashboard.formats import LONGEST_TEXT
 from otel_agent_eval.server.dashboard.rendering import url
 from otel_agent_eval.server.dashboard.request_context import RequestContext
+from otel_agent_eval.store import storage_of
 from otel_agent_eval.store.queries import Row
 
 _NAME = re.compile(r"\w[\w-]{0,59}")
@@ -190,7 +191,7 @@ def _load(path: Path, version: tuple[int, ...]) -> Sequence[Case]:
 
 
 def _folder(context: RequestContext) -> Path:
-    return context.store.path.with_name("golden")
+    return storage_of(context.store).layout.golden
 
 
 def _path(context: RequestContext, name: str | None) -> Path:
