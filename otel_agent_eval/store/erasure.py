@@ -67,10 +67,10 @@ def with_offshoots(reader: "Reader", trace_ids: Collection[str]) -> set[str]:
 
 @dataclass(frozen=True)
 class _Outline:
+    users: set[str]
     root_type: str
     question: str
     text: str
-    users: set[str]
 
     @cached_property
     def words(self) -> set[str]:
@@ -88,7 +88,7 @@ def _split_parts(reader: "Reader", runs: set[str]) -> Iterator[str]:
         ids = {each for part, during in batch for each in (part, *during)}
         users = _users_of(reader, ids)
         found = rows(reader, catalog.statement("outlines", ids=AMONG_IDS), ids=ids)
-        known = {name: _Outline(*outline, users[name]) for name, *outline in found}
+        known = {name: _Outline(users[name], *outline) for name, *outline in found}
         for part, during in batch:
             going = [each for each in during if each in known]
             others = [known[each] for each in going if each not in runs]

@@ -114,7 +114,7 @@ def prune(layout: Layout, reader: "Reader", conditions: PruneFilter, *, dry_run:
         if not dry_run:
             _carry_out(layout, conditions)
         elif user_id is not None:
-            for path in damaged_rows.may_hold(layout, chosen):
+            for path in damaged_rows.may_hold(layout, chosen.__contains__):
                 logger.warning("%s would be deleted, as it may hold the user's words", path)
     return sum(is_record for _, is_record in found)
 
@@ -301,7 +301,7 @@ def _delete_rows(layout: Layout, conditions: PruneFilter) -> None:
     summaries.discard(layout, (f for f in layout.derived_folders() if f.name not in current))
     garbage_collection.purge(layout)
     if conditions.user_id is not None:
-        for path in damaged_rows.may_hold(layout, tombstones):
+        for path in damaged_rows.may_hold(layout, tombstones.__contains__):
             path.unlink(missing_ok=True)
             logger.warning("%s was deleted, as it may have held the user's words", path)
 

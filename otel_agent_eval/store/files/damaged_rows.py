@@ -1,7 +1,7 @@
 """Reads whose rows a damaged segment holds, as far as it can still be read."""
 
 import glob
-from collections.abc import Container
+from collections.abc import Callable
 from pathlib import Path
 
 from otel_agent_eval.store.files.layout import Layout
@@ -12,7 +12,7 @@ def traces_of(layout: Layout, user_id: str) -> set[str]:
     return {trace_id for trace_id, users in found if trace_id and user_id in users}
 
 
-def may_hold(layout: Layout, pruned: Container[str]) -> list[Path]:
+def may_hold(layout: Layout, is_pruned: Callable[[str], bool]) -> list[Path]:
     """The damaged files, but for those that are seen to hold only rows of other users' traces."""
 
     def is_clear(path: Path) -> bool:
@@ -20,7 +20,7 @@ def may_hold(layout: Layout, pruned: Container[str]) -> list[Path]:
             return False
         is_spans = path.name.startswith("spans-")
         return all(
-            trace_id is not None and trace_id not in pruned and (users or not is_spans)
+            trace_id is not None and not is_pruned(trace_id) and (users or not is_spans)
             for trace_id, users in _owners(path)
         )
 
