@@ -165,14 +165,17 @@ def to_sdk(span: RawSpan) -> sdk.ReadableSpan:
     """The span in the form that an OpenTelemetry exporter takes."""
     state = TraceState.from_header([span.trace_state]) if span.trace_state else None
 
-    def context(span_id: str, trace_id: str = span.trace_id) -> SpanContext:
+    def context(
+        span_id: str, trace_id: str = span.trace_id, is_remote: bool = False
+    ) -> SpanContext:
         sampled = TraceFlags(TraceFlags.SAMPLED)
-        return SpanContext(int(trace_id, 16), int(span_id, 16), False, sampled, state)
+        return SpanContext(int(trace_id, 16), int(span_id, 16), is_remote, sampled, state)
 
+    parent_id = span.parent_span_id
     return sdk.ReadableSpan(
         name=span.name,
         context=context(span.span_id),
-        parent=context(span.parent_span_id) if span.parent_span_id else None,
+        parent=context(parent_id, is_remote=span.has_remote_parent) if parent_id else None,
         resource=Resource(span.resource),
         attributes=span.attributes,
         events=[sdk.Event(event.name, event.attributes, event.time_ns) for event in span.events],
