@@ -14,6 +14,7 @@ from opentelemetry.sdk.trace.export import SpanExporter
 
 from otel_agent_eval.conventions import keys
 from otel_agent_eval.conventions.environment import default_database, local_path
+from otel_agent_eval.conventions.open_steps import HUNG_AFTER_SECONDS
 from otel_agent_eval.conventions.prices import (
     checked_prices,
     prices_in_environment,
@@ -34,6 +35,7 @@ from otel_agent_eval.instrumentation.pipeline import pipeline
 from otel_agent_eval.instrumentation.sampling import default_sampler
 from otel_agent_eval.instrumentation.settings import (
     DEFAULT_MAX_PAYLOAD,
+    DEFAULT_SHOW_OPEN_AFTER,
     Settings,
     checked_attribution,
 )
@@ -65,6 +67,8 @@ def configure(
     mask: Callable[[str], str] | None = None,
     capture_content: bool = True,
     max_payload: int = DEFAULT_MAX_PAYLOAD,
+    show_open_after: float | None = DEFAULT_SHOW_OPEN_AFTER,
+    hung_after: float = HUNG_AFTER_SECONDS,
     feedbacks: Iterable[Callable[..., Any]] | None = None,
     feedback_sampling: float = 1.0,
     detectors: Iterable[Callable[..., Any]] | None = None,
@@ -91,6 +95,9 @@ def configure(
         mask: A function that rewrites each captured text, after secrets have been masked.
         capture_content: With False, no text is kept: only names, timings and tokens.
         max_payload: The most characters kept of each field.
+        show_open_after: The seconds after which a step that has not ended shows in its record.
+            With None, a step shows only once it has ended.
+        hung_after: The seconds with no progress after which a run gets the cause `hung`.
         feedbacks: Feedbacks that score the app's stored records in the background.
         feedback_sampling: The share of the records that they score.
         detectors: Your own detectors, which examine the app's stored records in the background.
@@ -116,6 +123,8 @@ def configure(
         run_name=run_name,
         capture_content=capture_content,
         max_payload=max_payload,
+        show_open_after=show_open_after,
+        hung_after=hung_after,
     )
     own_prices = prices_in_environment() | checked_prices({} if prices is None else prices)
     if not (mask is None or callable(mask)):
@@ -194,6 +203,7 @@ def _store_destination(path: Path, redactor: Redactor) -> Destination:
         send=lambda spans: add(redactor.span(from_sdk(span)) for span in spans),
         spool=Spool(str(path), redactor, add),
         is_local=True,
+        takes_open_steps=True,
         batch_spans=4096,
         batch_characters=16_000_000,
     )

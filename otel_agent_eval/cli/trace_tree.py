@@ -95,7 +95,9 @@ def _contents(span: Span, full: bool) -> Iterator[Text]:
     def line(label: str, text: str, style: str = "cyan") -> Text:
         return Text.assemble((f"{label} ", style), printable(text) if full else one_line(text, 110))
 
-    if span.cancelled:
+    if span.is_open:
+        yield Text("still open", style="yellow")
+    elif span.cancelled:
         yield Text("cancelled", style="dim")
     elif span.status == "error":
         yield line("error:", span.status_message or "failed", "red")

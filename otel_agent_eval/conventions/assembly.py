@@ -9,6 +9,7 @@ from otel_agent_eval.conventions.dialects import adk, chat
 from otel_agent_eval.conventions.dialects.openinference import with_argument_names
 from otel_agent_eval.conventions.dialects.values import parsed, text
 from otel_agent_eval.conventions.logs import with_logs
+from otel_agent_eval.conventions.open_steps import so_far
 from otel_agent_eval.model import Span, Trace
 from otel_agent_eval.model.span import SCOPE
 from otel_agent_eval.model.steps import repeated_reports
@@ -18,9 +19,9 @@ Part = dict[str, Any]
 _CALL_TEXTS = ("input", "output", "tool_args")
 
 
-def assembled(rows: Collection[Span]) -> Trace | None:
-    """None if only log records have come."""
-    if not (spans := with_logs(rows)):
+def assembled(rows: Collection[Span], heard_ns: int | None = None) -> Trace | None:
+    """None if no span has come. `heard_ns` is when the last row was stored."""
+    if not (spans := with_logs(so_far(rows, heard_ns))):
         return None
     return Trace(_with_tool_texts(_with_remote_texts(with_argument_names(spans))))
 

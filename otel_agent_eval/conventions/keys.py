@@ -33,6 +33,8 @@ CHECK_FEEDBACK = "otel_agent_eval.check.feedback"  # on the span of a feedback t
 CHECK_STATUS = "otel_agent_eval.check.status"
 CHECK_VALUE = "otel_agent_eval.check.value"
 CAPTURE_ERRORS = "otel_agent_eval.capture_errors"
+OPEN_STATE = "otel_agent_eval.open_state"  # on the report of an open step: see open_steps.py
+PROCESS = "otel_agent_eval.process"  # that sent such a report
 
 OPERATION = "gen_ai.operation.name"
 SESSION_ID = "gen_ai.conversation.id"

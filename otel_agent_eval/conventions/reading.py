@@ -13,6 +13,7 @@ from otel_agent_eval.conventions import (
     evaluations,
     keys,
     native,
+    open_steps,
     provider_tools,
 )
 from otel_agent_eval.conventions.annotations import Annotation
@@ -73,6 +74,8 @@ def read_span(raw: RawSpan) -> Span:
         values["version"] = text(raw.resource.get(keys.SERVICE_VERSION))
     if not values.get("session_id"):
         values["session_id"] = text(first(raw.attributes, keys.SESSION_ID, "session.id"))
+    if (state := raw.attributes.get(keys.OPEN_STATE)) and state in open_steps.STATES:
+        values["open_state"] = state
     is_native, is_entry = native.recognises(raw), values.get("is_entry", False)
     return Span(**values, **attribution.read(raw, is_native=is_native, is_entry=is_entry))
 
@@ -90,7 +93,7 @@ def read_batch(raws: Iterable[RawSpan]) -> tuple[list[Span], list[Evaluation], l
     spans: list[Span] = []
     found: list[Evaluation] = []
     ratings: list[Annotation] = []
-    for raw in raws:
+    for raw in map(open_steps.from_logfire, raws):
         if rating := annotations.in_span(raw):
             ratings.append(rating)
         elif trulens.is_evaluation_work(raw):
@@ -100,6 +103,9 @@ def read_batch(raws: Iterable[RawSpan]) -> tuple[list[Span], list[Evaluation], l
         else:
             spans += read_spans(raw)
             found += evaluations.in_span(raw) if raw.events else ()
+    if any(span.open_state for span in spans):  # Logfire reports every span, however quick
+        ended = {(span.trace_id, span.span_id) for span in spans if span.open_state is None}
+        spans = [s for s in spans if not (s.is_open and (s.trace_id, s.span_id) in ended)]
     return spans, found, ratings
 
 

@@ -39,6 +39,7 @@ _CONTENT_KEY = re.compile(
 # Labels that views group and join by. A user's mask, written for prose, must not rewrite them.
 _LABEL_KEY = re.compile(
     r"otel_agent_eval\.(span_type|app|version|node|truncated|masked|sub_agent_replies)$"
+    r"|otel_agent_eval\.(open_state|process)$"
     r"|gen_ai\.(operation|provider|tool|agent)\.name$|gen_ai\.(request|response)\.model$"
     r"|gen_ai\.response\.finish_reasons$"
     r"|gen_ai\.(conversation|tool\.call)\.id$|service\.(name|version)$"

@@ -21,6 +21,7 @@ _ANSWER = ("groundedness", "answer_relevance", "correctness")
 CAUSES = {
     "step_failed": Cause("A step failed"),
     "loop": Cause("Loop of repeated calls"),
+    "hung": Cause("Hung or killed"),
     "cut_off": Cause("Cut off at the token limit"),
     "wrong_route": Cause("Wrong route", ("trajectory_match",)),
     "false_success": Cause("Claimed an action that did not happen", ("conduct", "groundedness")),

@@ -7,14 +7,23 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from otel_agent_eval.diagnosis import answers, errors, loops, reported, retrieval, routes, stops
+from otel_agent_eval.diagnosis import (
+    answers,
+    errors,
+    hangs,
+    loops,
+    reported,
+    retrieval,
+    routes,
+    stops,
+)
 from otel_agent_eval.diagnosis.causes import CAUSES, DETECTOR_FAILED
 from otel_agent_eval.diagnosis.finding import Detect, Detector, Finding, as_detectors
 from otel_agent_eval.diagnosis.scores import latest
 from otel_agent_eval.model import InputError, Score, Trace
 from otel_agent_eval.model.excerpts import excerpt
 
-_OF_SPANS = (errors.errors, errors.cancellation, loops.loops, stops.cut_off)
+_OF_SPANS = (errors.errors, errors.cancellation, loops.loops, hangs.hung, stops.cut_off)
 _OF_SCORES = (routes.routes, retrieval.retrieval, answers.answers, reported.reported)
 # Stored findings are redone when this changes. Raise the first for a change in this file.
 _VERSIONS = ["1", *(f"{each.name} {each.version}" for each in (*_OF_SPANS, *_OF_SCORES))]

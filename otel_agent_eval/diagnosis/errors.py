@@ -91,7 +91,7 @@ class _Aftermath:
         self._last_start: dict[object, int] = defaultdict(int)  # of the steps that succeeded
         for span in trace.spans:
             if span.span_id not in failed and not span.cancelled and is_agent_work(span):
-                for key in ("any", _attempt(span), span.tool_name):
+                for key in ("any",) if span.is_open else ("any", _attempt(span), span.tool_name):
                     self._last_start[key] = span.start_ns
 
     @cached_property

@@ -71,6 +71,7 @@ def _at_limit(laps: list[Span], calls: list[Span] | None) -> Finding:
 def _repeats(trace: Trace) -> list[list[Span]]:
     """Each call that kept giving one result to the end, while nothing new was done in between."""
     calls = [s for s in trace.spans if _request(s) is not None and not (s.paused or s.cancelled)]
+    calls = [call for call in calls if not call.is_open]
     counts = Counter(span.name for span in calls)
     if max(counts.values(), default=0) < _REPEATS:
         return []

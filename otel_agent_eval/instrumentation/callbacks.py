@@ -173,6 +173,7 @@ class SpanTracer(BaseTracer):
     def on_llm_new_token(self, token: Any, *, run_id: UUID, chunk: Any = None, **_: Any) -> Any:
         if (run := open_runs.get(run_id)) is None:
             return
+        run.step.log.progress += 1
         if usage := getattr(getattr(chunk, "message", None), "usage_metadata", None):
             run.streamed.append((usage, bool(token)))
         if keys.FIRST_CHUNK_SECONDS not in run.step.attributes:

@@ -15,6 +15,7 @@ class Destination:
     close: Callable[[], None] = lambda: None
     spool: Spool | None = None  # without one, what cannot be sent is dropped
     is_local: bool = False
+    takes_open_steps: bool = False  # a user's exporter would show each of them twice
     batch_spans: int = 512
     batch_characters: int = 1_000_000  # as UTF-8, within gRPC's usual limit of 4 MB
 

@@ -9,9 +9,12 @@ from urllib.parse import urlsplit
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 
+from otel_agent_eval.conventions import keys
 from otel_agent_eval.conventions.evaluations import to_sdk
 from otel_agent_eval.conventions.redaction import Redactor
+from otel_agent_eval.conventions.sdk import from_sdk
 from otel_agent_eval.instrumentation.destination import Destination
+from otel_agent_eval.instrumentation.open_step_logs import OpenStepLogs
 from otel_agent_eval.instrumentation.spool import Spool
 
 _ENDPOINT_VARIABLES = ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT")
@@ -45,13 +48,22 @@ def endpoint_destination(endpoint: str | None, redactor: Redactor) -> Destinatio
         address.scheme in ("http", "https") and address.hostname and address.port != 0
     ):
         raise ValueError(f'endpoint= is a URL such as "http://localhost:4318", not {endpoint!r}')
-    make = _exporter_for(endpoint)
+    make, logs = _exporters_for(endpoint)
     exporters = {os.getpid(): make()}
 
     def export(spans: Iterable[ReadableSpan]) -> None:
         if os.getpid() not in exporters:  # a forked child cannot use its parent's connection
             exporters[os.getpid()] = make()
-        _export(exporters[os.getpid()], spans)
+        ended, reports = [], []
+        for span in spans:
+            if keys.OPEN_STATE in (span.attributes or ()):
+                reports.append(from_sdk(span))
+            else:
+                ended.append(span)
+        if ended:
+            _export(exporters[os.getpid()], ended)
+        if reports:
+            logs.send(reports)
 
     def close() -> None:
         if exporter := exporters.get(os.getpid()):
@@ -64,24 +76,27 @@ def endpoint_destination(endpoint: str | None, redactor: Redactor) -> Destinatio
         name=address.netloc.rpartition("@")[2] or "OTEL_EXPORTER_OTLP_ENDPOINT",
         send=lambda spans: export(map(redactor.sdk_span, spans)),
         close=close,
+        takes_open_steps=True,
         spool=Spool(identity, redactor, lambda masked: export(map(to_sdk, masked))),
     )
 
 
-def _exporter_for(endpoint: str | None) -> Callable[[], SpanExporter]:
-    is_grpc_port = _GRPC_PORT.match(endpoint or endpoint_in_environment() or "")
+def _exporters_for(endpoint: str | None) -> tuple[Callable[[], SpanExporter], OpenStepLogs]:
+    url = endpoint or endpoint_in_environment() or ""
+    is_grpc_port = _GRPC_PORT.match(url)
     protocol = _first_set(_PROTOCOL_VARIABLES) or ("grpc" if is_grpc_port else "http/protobuf")
     if protocol.strip() == "grpc":
         from opentelemetry.exporter.otlp.proto.grpc import trace_exporter as over_grpc
 
-        return partial(over_grpc.OTLPSpanExporter, endpoint)
+        return partial(over_grpc.OTLPSpanExporter, endpoint), OpenStepLogs(url, is_grpc=True)
     if protocol.strip() in ("http/protobuf", "http/json"):  # a receiver of JSON takes protobuf too
         from opentelemetry.exporter.otlp.proto.http import trace_exporter as over_http
 
         address = urlsplit(endpoint or "")
         if endpoint is not None and not address.path.rstrip("/").endswith("/traces"):
             endpoint = address._replace(path=f"{address.path.rstrip('/')}/v1/traces").geturl()
-        return partial(over_http.OTLPSpanExporter, endpoint)
+        url = endpoint or os.environ.get(_ENDPOINT_VARIABLES[0]) or f"{url.rstrip('/')}/v1/traces"
+        return partial(over_http.OTLPSpanExporter, endpoint), OpenStepLogs(url, is_grpc=False)
     raise ValueError(f"OTEL_EXPORTER_OTLP_PROTOCOL is grpc or http/protobuf, not {protocol!r}")
 
 

@@ -104,6 +104,7 @@ class OpenSpan:
             self.entry = self
             self._tracer, self.span = pipeline.start_entry(name, skip_duplicates(within))
             self.log, self._owns_log = pipeline.start_log(self.span), True
+            self.log.labels = lambda: self.attribution_attributes
             # At a lower limit of its own, the SDK would cut a field and leave no mark.
             limits = getattr(self.span, "_limits", None)
             of_sdk = getattr(limits, "max_span_attribute_length", None)

@@ -21,6 +21,7 @@ from otel_agent_eval.conventions.redaction import Redactor, sdk_attributes, set_
 from otel_agent_eval.instrumentation.destination import Destination
 from otel_agent_eval.instrumentation.duplicate_spans import is_duplicate, note_duplicate, reparent
 from otel_agent_eval.instrumentation.export_queue import ExportQueue
+from otel_agent_eval.instrumentation.progress import Reporter
 from otel_agent_eval.instrumentation.sampling import Tracers
 from otel_agent_eval.instrumentation.settings import Settings
 from otel_agent_eval.instrumentation.sigterm import before_sigterm
@@ -75,12 +76,16 @@ class Pipeline(SpanProcessor):
     def start_log(self, entry: trace.Span) -> SpanLog:
         """It gets the spans beneath this one, whoever opens them."""
         log = SpanLog()
+        if self._deliveries is None:  # in a forked child, whose first run may hang
+            self._started()
         if isinstance(entry, Span):
             log.open[entry.context.span_id] = entry
             self._logs[entry.context.span_id] = (*self._logs.get(entry.context.span_id, ()), log)
         return log
 
     def end_log(self, log: SpanLog) -> None:
+        if log.reported and (reporter := self._reporter):
+            reporter.report_end(log)
         for span_id in log.open.copy():  # some spans are never ended
             if rest := tuple(each for each in self._logs.pop(span_id, ()) if each is not log):
                 self._logs[span_id] = rest
@@ -92,6 +97,9 @@ class Pipeline(SpanProcessor):
         with self._lock:
             old, self._deliveries = self._deliveries or [], None
             self.configured, self._destinations = settings, destinations
+            if self._reporter:
+                self._reporter.close()
+                self._reporter = None
             set_configured_redactor(redactor)
         _log(_losses(old, 30, final=True))
         for delivery in old:
@@ -174,6 +182,8 @@ class Pipeline(SpanProcessor):
         deliveries = self._deliveries or []
         seconds = _SAVING_SECONDS if is_fatal else _SAVING_BEFORE_HANDLER_SECONDS
         deadline = time.monotonic() + seconds
+        if is_fatal and self._reporter:
+            self._reporter.report_death()
         for delivery in deliveries:
             delivery.hurry()
         for delivery in deliveries:
@@ -195,12 +205,24 @@ class Pipeline(SpanProcessor):
         with self._lock:
             if self._deliveries is None:
                 self._deliveries = [ExportQueue(destination) for destination in self._destinations]
+                self._reporter = self._new_reporter(self._deliveries)
                 if self._destinations:
                     before_sigterm(self._on_sigterm)
                 # A process pool's workers leave by os._exit, past atexit but not past this.
                 if multiprocessing.parent_process() is not None:
                     multiprocessing.util.Finalize(None, self.finish, exitpriority=100)
             return self._deliveries
+
+    def _new_reporter(self, deliveries: list[ExportQueue]) -> Reporter | None:
+        takers = [each for each in deliveries if each.destination.takes_open_steps]
+        if not (takers and (settings := self.configured) and settings.show_open_after):
+            return None
+
+        def send(report: ReadableSpan) -> None:
+            for delivery in takers:
+                delivery.put(report, _characters(report))
+
+        return Reporter(self._logs, send, settings.show_open_after, settings.hung_after)
 
     def join(self) -> bool:
         if self._tracers.provider is None:
@@ -215,6 +237,7 @@ class Pipeline(SpanProcessor):
         """Also in a forked child, which has no threads and leaves the queue to its parent."""
         self._lock = threading.RLock()
         self._deliveries = None
+        self._reporter: Reporter | None = None
         self._captured: dict[int, tuple[Capture, ...]] = {}
         self._logs: dict[int, tuple[SpanLog, ...]] = {}  # of the open spans
         self._open_in_worker: set[int] = set()

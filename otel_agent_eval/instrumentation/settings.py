@@ -5,10 +5,12 @@ from dataclasses import dataclass, field, replace
 from uuid import UUID
 
 from otel_agent_eval.conventions.attribution import Attribution, from_config
+from otel_agent_eval.conventions.open_steps import HUNG_AFTER_SECONDS
 from otel_agent_eval.conventions.record_text import Picker
 
 # About 100,000 tokens. Three such fields, in any script, still fit in gRPC's usual 4 MB.
 DEFAULT_MAX_PAYLOAD = 400_000
+DEFAULT_SHOW_OPEN_AFTER = 3.0
 _SMALLEST_PAYLOAD = 100
 
 
@@ -23,6 +25,8 @@ class Settings:
     output: Picker | None = None
     capture_content: bool = True
     max_payload: int = DEFAULT_MAX_PAYLOAD
+    show_open_after: float | None = DEFAULT_SHOW_OPEN_AFTER
+    hung_after: float = HUNG_AFTER_SECONDS
 
     def __post_init__(self) -> None:
         for name in ("app", "version", "session_id", "run_name"):
@@ -37,6 +41,9 @@ class Settings:
                 f"max_payload= is a number of characters, at least {_SMALLEST_PAYLOAD}, "
                 f"not {self.max_payload!r}"
             )
+        _check_seconds("hung_after", self.hung_after)
+        if self.show_open_after is not None:
+            _check_seconds("show_open_after", self.show_open_after)
 
 
 def checked_attribution(
@@ -54,6 +61,11 @@ def checked_attribution(
         raise TypeError(f'metadata= is a dict, such as {{"plan": "gold"}}, not {metadata!r:.60}')
     named = from_config((), {"user_id": user_id, "environment": environment})
     return from_config((), metadata or {}) | replace(named, tags=tuple(tags))
+
+
+def _check_seconds(option: str, seconds: object) -> None:
+    if isinstance(seconds, bool) or not isinstance(seconds, int | float) or not seconds > 0:
+        raise ValueError(f"{option}= is a number of seconds above 0, not {seconds!r:.60}")
 
 
 def check_picker(option: str, picker: object) -> None:

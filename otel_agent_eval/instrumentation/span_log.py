@@ -2,6 +2,8 @@
 
 import threading
 from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 from opentelemetry.sdk.trace import ReadableSpan
@@ -11,12 +13,28 @@ MAX_SPANS = 2000
 MAX_CHARACTERS = 16_000_000
 
 
+@dataclass
+class Reported:
+    """What has been said of a slow run, and when. See progress.py."""
+
+    entry: ReadableSpan | None = None
+    span_ids: set[int] = field(default_factory=set)
+    state: str | None = None
+    at: float = 0.0
+    progress: object = None
+    progress_at: float = 0.0
+
+
 class SpanLog:
+    reported: Reported | None = None
+    labels: Callable[[], dict[str, Any]] = dict  # the run's user and the like, as known so far
+
     def __init__(self) -> None:
         self.open: dict[int, ReadableSpan] = {}  # by span id
         self.pending: dict[int, dict[str, Any]] = {}  # what a step will put on its span as it ends
         self._ended: deque[tuple[ReadableSpan, int]] = deque()
         self._characters = 0
+        self.progress = 0  # counts the spans that have ended, and the tokens that were streamed
         self._lock = threading.RLock()  # the garbage collector may end a span at any time
 
     def end(self, span: ReadableSpan, characters: int) -> None:
@@ -25,6 +43,7 @@ class SpanLog:
             self.pending.pop(span.context.span_id, None)
             self._ended.append((span, characters))
             self._characters += characters
+            self.progress += 1
             while len(self._ended) > MAX_SPANS or self._characters > MAX_CHARACTERS:
                 self._characters -= self._ended.popleft()[1]
 
@@ -39,4 +58,5 @@ class SpanLog:
             self.open.clear()
             self.pending.clear()
             self._ended.clear()
+            self.labels, self.reported = dict, None
             self._characters = 0

@@ -55,8 +55,12 @@ class RawSpan:
     dropped_links: int = 0
 
     @property
-    def status(self) -> Literal["ok", "error"]:
-        return "error" if self.status_code == STATUS_ERROR else "ok"
+    def status(self) -> Literal["ok", "error", "open"]:
+        return "error" if self.status_code == STATUS_ERROR else "open" if self.is_open else "ok"
+
+    @property
+    def is_open(self) -> bool:
+        return False
 
     @property
     def cancelled(self) -> bool:
@@ -91,6 +95,7 @@ class Span(RawSpan):
     is_entry: bool = False
     record_input: str | None = None
     record_output: str | None = None
+    open_state: str | None = None  # of the run, while this step is open: "running", "killed"...
     is_log: bool = False  # no span, but a stored log record with messages of its parent span
 
     input: str | None = None  # text, or JSON of anything else
@@ -110,6 +115,11 @@ class Span(RawSpan):
     cached_input_tokens: int | None = None
     first_token_ms: float | None = None  # of a streamed model call
     cost_usd: float | None = None
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it has not ended. Its `end_ns` is then the last time that it was seen."""
+        return self.open_state is not None and self.open_state != "ended"
 
     @property
     def step_name(self) -> str | None:

@@ -59,8 +59,9 @@ def _distance(call: Span) -> int:
 
 def _earlier_attempts(spans: Sequence[Span], named: list[Span]) -> Iterator[str]:
     """The ids of the steps that failed and were tried again, and of those repeated with them."""
-    if all(step.status == "ok" for step in named):
+    if all(step.status != "error" for step in named):
         return
+    spans, named = [s for s in spans if not s.is_open], [s for s in named if not s.is_open]
     attempts: dict[tuple[object, ...], list[Span]] = defaultdict(list)
     replies: Counter[str | None] = Counter()  # after a new reply, it is the model that asks again
     for _, group in groupby(spans, key=lambda span: span.start_ns):

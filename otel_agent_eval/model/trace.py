@@ -83,8 +83,12 @@ class Trace:
         """The question. None if it is not known."""
         if not self._is_incomplete:
             return self._exchange[0]
-        early = [span for span in self.spans if span.record_input is not None and not span.is_entry]
-        latest = max(early, key=lambda span: (span.end_ns, span.span_id), default=None)
+        asked = [span for span in self.spans if span.record_input is not None]
+        going = (span for span in asked if span.is_open)
+        early = (span for span in asked if not span.is_entry)
+        latest = max(going, key=lambda s: (s.is_entry, s.start_ns, s.span_id), default=None) or max(
+            early, key=lambda s: (s.end_ns, s.span_id), default=None
+        )
         return latest.record_input if latest else None
 
     @property
@@ -161,6 +165,11 @@ class Trace:
         return [str(span.step_name) for span in self._steps]
 
     @property
+    def open_steps(self) -> list[str]:
+        """The names of the spans that have not ended, in the order in which they started."""
+        return [span.name for span in self.spans if span.is_open]
+
+    @property
     def app(self) -> str | None:
         return cast(str | None, self._label("app"))
 
@@ -202,7 +211,7 @@ class Trace:
             return "incomplete"
         if any(span.status == "error" and span.has_remote_parent for span in self._last_orphans):
             return "error"
-        return self.entry.status if self.entry else "ok"
+        return "error" if self.entry and self.entry.status == "error" else "ok"
 
     @property
     def duration_ms(self) -> float | None:
@@ -293,7 +302,8 @@ class Trace:
         # A span is sent when it ends. So a step whose parent is missing belongs to a run that has
         # not, unless an entry outlasts it: then the spans between were lost, or are on their way.
         # A parent in another process may never be sent here.
-        return any(is_agent_work(s) and not s.has_remote_parent for s in self._last_orphans)
+        orphans = (s for s in self._last_orphans if is_agent_work(s) and not s.has_remote_parent)
+        return bool(self.open_steps) or any(orphans)
 
     @cached_property
     def _last_orphans(self) -> list[Span]:
@@ -303,7 +313,10 @@ class Trace:
 
     @cached_property
     def _billed(self) -> list[Span]:
-        return billed_spans(self)
+        if not self.open_steps:
+            return billed_spans(self)
+        ended = [span for span in self.spans if not span.is_open]  # the rest have no usage yet
+        return billed_spans(Trace(ended)) if ended else []
 
     def _tokens(self, counts: Iterable[int | None]) -> int | None:
         known = [count for count in counts if count is not None]

@@ -4,11 +4,11 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from otel_agent_eval.conventions import evaluations
+from otel_agent_eval.conventions import evaluations, keys, open_steps
 from otel_agent_eval.conventions.dialects import events
-from otel_agent_eval.conventions.dialects.values import parsed_object
+from otel_agent_eval.conventions.dialects.values import parsed_object, text
 from otel_agent_eval.model import Event, InputError, Link, RawSpan
-from otel_agent_eval.otlp.requests import REMOTE_PARENT, Rejections
+from otel_agent_eval.otlp.requests import OPEN_STEP, REMOTE_PARENT, Rejections
 
 MAX_NESTING = 24  # of lists and maps in an attribute; protobuf's own limit is a little above
 _END_OF_TIME = 2**63
@@ -29,6 +29,7 @@ def spans(request: Any, rejections: Rejections) -> Iterator[RawSpan]:
 def log_records(request: Any, rejections: Rejections) -> Iterator[RawSpan]:
     """Each GenAI event, as the one event of a span with no id, under the span that it is of.
 
+    The report of an open step comes out as the span that it stands for.
     Other records are passed over, and only counted: a sender would log a rejection, and send that.
     """
     last: dict[bytes, tuple[int, int]] = {}
@@ -38,6 +39,12 @@ def log_records(request: Any, rejections: Rejections) -> Iterator[RawSpan]:
             for record in by_scope.log_records:
                 named = (p.value.string_value for p in record.attributes if p.key == "event.name")
                 name = record.event_name or next(named, "")
+                if name == OPEN_STEP:
+                    try:
+                        yield _open_step(record, resource)
+                    except InputError as error:
+                        rejections.add(f"{OPEN_STEP}: {error}")
+                    continue
                 if name != evaluations.EVENT and name not in events.NAMES:
                     rejections.passed_over += 1
                     continue
@@ -69,6 +76,31 @@ def _log(record: Any, name: str, at: int, resource: dict[str, Any], scope: str |
         events=(Event(name, at, fields | _attributes(record.attributes)),),
         resource=resource,
     )
+
+
+def _open_step(record: Any, resource: dict[str, Any]) -> RawSpan:
+    """As `encoding.open_steps_request` writes it."""
+    attributes = _attributes(record.attributes)
+    attributes.pop("event.name", None)
+    match _value(record.body, 0):
+        case {"name": str(name), "start_ns": int(start), "kind": int(kind)} as body if (
+            0 <= start <= record.time_unix_nano < _END_OF_TIME
+            and attributes.get(keys.OPEN_STATE) in open_steps.STATES
+        ):
+            return RawSpan(
+                trace_id=_id(record.trace_id, 16, "trace id"),
+                span_id=_id(record.span_id, 8, "span id"),
+                parent_span_id=open_steps.span_id_in(body.get("parent")),
+                has_remote_parent=body.get("is_remote") is True,
+                name=name,
+                start_ns=start,
+                end_ns=record.time_unix_nano,
+                kind=kind if 0 <= kind <= 5 else 0,
+                scope=text(body.get("scope")),
+                attributes=attributes,
+                resource=resource,
+            )
+    raise InputError(f"it needs {keys.OPEN_STATE}, and a body with its name, kind and start_ns")
 
 
 def _span(span: Any, resource: dict[str, Any], scope: str | None, version: str | None) -> RawSpan:

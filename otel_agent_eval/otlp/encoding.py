@@ -9,7 +9,8 @@ import orjson
 from google.protobuf import json_format
 
 from otel_agent_eval.model import RawSpan
-from otel_agent_eval.otlp.requests import ID_FIELDS, REMOTE_PARENT, TRACES
+from otel_agent_eval.model.span import SCOPE
+from otel_agent_eval.otlp.requests import ID_FIELDS, LOGS, OPEN_STEP, REMOTE_PARENT, TRACES
 
 
 def request(spans: Iterable[RawSpan]) -> Any:
@@ -21,6 +22,28 @@ def request(spans: Iterable[RawSpan]) -> Any:
             by_scope = by_resource.scope_spans.add(scope={"name": name, "version": version})
             for span in of_scope:
                 _add_span(by_scope.spans, span)
+    return message
+
+
+def open_steps_request(reports: Iterable[RawSpan]) -> Any:
+    """They go as log records, so that no backend for traces shows a step twice."""
+    message = LOGS.request()
+    for resource, of_resource in groupby(reports, key=lambda span: span.resource):
+        by_resource = message.resource_logs.add()
+        _set_attributes(by_resource.resource.attributes, resource)
+        records = by_resource.scope_logs.add(scope={"name": SCOPE}).log_records
+        for span in of_resource:
+            record = records.add(
+                event_name=OPEN_STEP,
+                time_unix_nano=span.end_ns,
+                trace_id=bytes.fromhex(span.trace_id),
+                span_id=bytes.fromhex(span.span_id),
+            )
+            body = {name: getattr(span, name) for name in ("name", "start_ns", "kind", "scope")}
+            place = {"parent": span.parent_span_id, "is_remote": span.has_remote_parent}
+            _set_value(record.body, body | place)
+            # An older Collector drops the field `event_name`.
+            _set_attributes(record.attributes, {**span.attributes, "event.name": OPEN_STEP})
     return message
 
 

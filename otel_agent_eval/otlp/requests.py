@@ -18,6 +18,7 @@ from opentelemetry.proto.collector.trace.v1 import trace_service_pb2
 from otel_agent_eval.conventions.json_text import encodable
 from otel_agent_eval.model import InputError
 
+OPEN_STEP = "otel_agent_eval.open_step"  # the name of the log record that reports one
 REMOTE_PARENT = 0x300  # of a span's flags: it is known whether its parent is remote, and it is
 ID_FIELDS = ("traceId", "spanId", "parentSpanId", "trace_id", "span_id", "parent_span_id")
 

@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from otel_agent_eval.conventions.environment import cpu_count
 from otel_agent_eval.conventions.evaluations import evaluation_spans
+from otel_agent_eval.conventions.open_steps import HUNG_AFTER_SECONDS
 from otel_agent_eval.feedback import Feedback
 from otel_agent_eval.instrumentation.pipeline import pipeline
 from otel_agent_eval.judges.usage import is_dry_run
@@ -73,6 +74,7 @@ def unscored_query(
         "retry_errors": retry_errors,
         "everything": rescore,
         "quiet_ns": time.time_ns() - _QUIET_NS,
+        "hung_ns": time.time_ns() - int(HUNG_AFTER_SECONDS * 1e9),  # if it has open steps
     }
     return sql_files.load(__package__, "unscored"), parameters
 

@@ -22,7 +22,10 @@ WITH done AS (
 SELECT t.trace_id, coalesce(done.feedbacks, CAST([] AS VARCHAR[]))
 FROM _arrivals AS t
 LEFT JOIN done ON done.trace_id = t.trace_id
-WHERE (NOT t.is_incomplete OR t.last_written_ns < $quiet_ns)
+WHERE CASE
+        WHEN len(t.open_steps) > 0 THEN t.rewritten_ns < $hung_ns
+        ELSE NOT t.is_incomplete OR t.last_written_ns < $quiet_ns
+    END
     AND (CAST($app AS VARCHAR) IS NULL OR t.app = $app)
     AND (CAST($version AS VARCHAR) IS NULL OR t.version = $version)
     AND ($everything OR coalesce(len(array_distinct(done.feedbacks)), 0) < len($feedbacks))

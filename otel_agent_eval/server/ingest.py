@@ -65,7 +65,10 @@ class IngestBuffer:
     def _add_logs(self, request: Any, size: int, rejections: Rejections) -> None:
         count = sum(len(s.log_records) for r in request.resource_logs for s in r.scope_logs)
         for record in map(self._redactor.span, decoding.log_records(request, rejections)):
-            if record.name == evaluations.EVENT:
+            if record.span_id:  # the report of an open step
+                self._spans.append(record)
+                self._grow(size // count)
+            elif record.name == evaluations.EVENT:
                 self._add_evaluation(record, rejections)
             elif (log := read_log(record)) is None:
                 rejections.passed_over += 1

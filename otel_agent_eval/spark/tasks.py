@@ -149,7 +149,7 @@ class _Writer:
 def _work(rows: Iterable[Sequence[Any]], feedbacks: list[Feedback]) -> Iterator[Work]:
     for _, of_trace in groupby(rows, itemgetter(COLUMNS.index("trace_id"))):
         named = (dict(zip(COLUMNS, row, strict=True)) for row in of_trace)
-        latest = list({row["span_id"]: row for row in named}.values())
+        latest = list({(row["span_id"], row["open_state"]): row for row in named}.values())
         trace = assembled(list(map(span_rows.from_row, latest)))
         assert trace is not None  # a record has spans
         missing = [each for each in feedbacks if each.name not in latest[0]["done"]]

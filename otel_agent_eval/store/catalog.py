@@ -44,6 +44,7 @@ RECORD_COLUMNS = {
     "environment": "VARCHAR",
     "tags": "VARCHAR[]",
     "metadata": "VARCHAR",
+    "open_steps": "VARCHAR[]",
 }
 _DIAGNOSIS = dict.fromkeys(("cause", "span_id", "span_name", "reason", "judge"), "VARCHAR")
 _ARRIVAL = {
@@ -55,6 +56,7 @@ _EXAMINED = {
     **dict.fromkeys(("first_scored_at", "last_scored_at"), "TIMESTAMPTZ"),
     "revision": "BIGINT",
     "is_pending": "BOOLEAN",
+    "may_hang": "BOOLEAN",
     "examinations": "STRUCT(detector VARCHAR, detector_version VARCHAR, status VARCHAR)[]",
     "findings": f"STRUCT({', '.join(f'{field.name} VARCHAR' for field in fields(Finding))})[]",
 }
@@ -74,8 +76,8 @@ FROM_SUMMARIES = {
     "records": f"SELECT {', '.join(RECORD_COLUMNS)} FROM _summaries WHERE status IS NOT NULL",
     "diagnoses": f"SELECT {', '.join(_LABELS | _DIAGNOSIS)} FROM _summaries "
     "WHERE cause IS NOT NULL",
-    "_arrivals": f"SELECT {', '.join([*_LABELS, 'start_time', *_ARRIVAL])} FROM _summaries "
-    "WHERE status IS NOT NULL",
+    "_arrivals": f"SELECT {', '.join([*_LABELS, 'start_time', 'open_steps', *_ARRIVAL])} "
+    "FROM _summaries WHERE status IS NOT NULL",
     "_examined": "SELECT trace_id, app, version, start_time, n_spans, first_written_ns, "
     f"rewritten_ns, {', '.join(_EXAMINED)} FROM _summaries WHERE status IS NOT NULL",
     "_score_values": "SELECT trace_id, app, version, start_time, unnest(scores, max_depth := 2) "

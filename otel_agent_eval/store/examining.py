@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from arro3.io import write_parquet
 from filelock import Timeout
 
+from otel_agent_eval.conventions import open_steps
 from otel_agent_eval.conventions.problems import warn_once
 from otel_agent_eval.conventions.redaction import configured_redactor
 from otel_agent_eval.diagnosis import Detector, Finding, detecting
@@ -164,15 +165,16 @@ def read(storage: Storage, fetch: "Callable[[DuckDBPyConnection], T]", query: st
 
 def findings_of(storage: Storage, trace_ids: Collection[str]) -> dict[str, list[Finding]]:
     """By trace id. A pending record's are made here, so no later write can leave it with none."""
-    stored = _columns(storage, trace_ids, "trace_id, revision, is_pending, findings")
+    stored = _columns(storage, trace_ids, "trace_id, revision, is_pending, findings, may_hang")
     found = {row[0]: [Finding(**each) for each in row[3] or ()] for row in stored}
-    due = [(trace_id, revision, True, ()) for trace_id, revision, is_due, _ in stored if is_due]
+    due = [(*row[:3], ()) for row in stored if row[2] or row[4]]
     rows: list[Row] = []
     for start in range(0, len(due), _RECORDS_PER_BATCH):
         rows += examined(storage, Batch(json.dumps(due[start : start + _RECORDS_PER_BATCH])), ())
     for row in rows:
-        ours = (Finding(**each["finding"]) for each in row["findings"])
-        found[row["trace_id"]] = sorted([*ours, *found[row["trace_id"]]], key=detecting.rank)
+        ours = [Finding(**each["finding"]) for each in row["findings"]]
+        others = (each for each in found[row["trace_id"]] if each not in ours)
+        found[row["trace_id"]] = sorted([*ours, *others], key=detecting.rank)
     with suppress(OSError):  # a read-only store
         storage.append(TABLE.name, rows)
     return found
@@ -244,7 +246,7 @@ def examined(storage: Storage, batch: Batch, detectors: Sequence[Detector]) -> I
     for trace in span_rows.traces(spans, records):
         revision, is_pending, due = records[trace.trace_id]
         own = scores[trace.trace_id]
-        if is_pending:
+        if is_pending or open_steps.has_hung(trace):
             found = detecting.built_in(trace, own)
             yield _row(trace, revision, BUILT_IN, detecting.VERSION, found)
         for detector in (detectors[place] for place in due):
@@ -297,6 +299,7 @@ def _row(trace: Trace, revision: int, detector: str, version: str, found: list[F
         "detector_version": version,
         "revision": revision,
         "failed": any(each.cause == DETECTOR_FAILED for each in found),
+        "may_hang": detector == BUILT_IN and open_steps.may_hang(trace),
         "findings": [
             {"rank": detecting.rank(each), "number": number, "finding": vars(each)}
             for number, each in enumerate(found)

@@ -46,6 +46,8 @@ class TableSchema:
     name: str
     key: tuple[str, ...]
     columns: Mapping[str, ColumnType]
+    # Values of the key's last column. A row with null there makes such a row needless.
+    interim: tuple[str, ...] = ()
 
     @cached_property
     def schema(self) -> Schema:

@@ -14,7 +14,7 @@ from otel_agent_eval.otlp.requests import TRACES, Rejections
 
 class Endpoint:
     def __init__(self):
-        self.url, self.spans = "", []
+        self.url, self.spans, self.paths = "", [], []
         self.accepts = lambda spans: True
 
     def go_down(self):
@@ -42,7 +42,11 @@ def over_http():
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body = self.rfile.read(int(self.headers["Content-Length"]))
-            self.send_response(200 if endpoint.take(TRACES.request.FromString(body)) else 500)
+            endpoint.paths.append(self.path)
+            if self.path.endswith("/logs"):  # like Jaeger, it takes none
+                self.send_response(404)
+            else:
+                self.send_response(200 if endpoint.take(TRACES.request.FromString(body)) else 500)
             self.end_headers()
 
         def log_message(self, *arguments):

@@ -7,4 +7,6 @@ SELECT
     CAST(NULL AS VARCHAR) AS _case_json
 FROM records
 WHERE version = $version AND app IS NOT DISTINCT FROM CAST($app AS VARCHAR) AND input IS NOT NULL
+    -- One that is still running has neither passed nor failed.
+    AND (len(open_steps) = 0 OR trace_id IN (SELECT trace_id FROM findings WHERE cause = 'hung'))
 ORDER BY start_time, trace_id

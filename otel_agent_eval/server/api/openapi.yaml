@@ -151,6 +151,7 @@ components:
         input: *text
         output: *text
         trajectory: *strings
+        open_steps: *strings
         input_tokens: &count {type: [integer, "null"]}
         output_tokens: *count
         cost_usd: *amount
@@ -212,7 +213,7 @@ components:
         is_node: *flag
         start_time: *time
         duration_ms: *amount
-        status: {enum: [ok, error]}
+        status: {enum: [ok, error, open]}
         status_message: *text
         input: *text
         output: *text

@@ -81,7 +81,7 @@ def _merge(layout: Layout, table: TableSchema, sources: list[Path]) -> None:
 
 
 def _latest_rows(table: TableSchema, batches: Iterable[RecordBatch]) -> list[bool]:
-    """For each row in turn, whether it is the last written with its key."""
+    """For each row in turn, whether it is the last written with its key, and still needed."""
     latest: dict[tuple[Any, ...], tuple[int, int]] = {}
     keep: list[bool] = []
     for row in segments.values(batches, [WRITTEN, *table.key]):
@@ -93,4 +93,7 @@ def _latest_rows(table: TableSchema, batches: Iterable[RecordBatch]) -> list[boo
             if rival:
                 keep[rival[1]] = False
         keep.append(wins)
+    for key, (_, place) in latest.items():
+        if key[-1] in table.interim and (*key[:-1], None) in latest:
+            keep[place] = False
     return keep

@@ -10,8 +10,10 @@ WITH thumbs AS (
 runs AS (
     SELECT
         *, status = 'incomplete' AS is_unfinished,
-        if(is_unfinished, end_time + $hung_after, end_time) AS over_at,
-        epoch_ms(least(over_at, $now)) - epoch_ms(start_time) AS waited_ms
+        coalesce(list_contains([f.cause FOR f IN findings], 'hung'), false) AS has_hung,
+        if(is_unfinished AND NOT has_hung, end_time + $hung_after, end_time) AS over_at,
+        epoch_ms(least(if(is_unfinished, end_time + $hung_after, end_time), $now))
+            - epoch_ms(start_time) AS waited_ms
     FROM _listed_records ANTI JOIN _experiment_runs_written USING (trace_id)
 )
 SELECT
@@ -27,6 +29,9 @@ FROM (
                 -- Its last span may only be on its way.
                 WHEN $measure = 'latency_ms' AND end_time <= $now - INTERVAL 1 MINUTE
                     AND waited_ms > $bound THEN waited_ms
+                -- It was last seen running past the bound.
+                WHEN $measure = 'latency_ms' AND len(open_steps) > 0
+                    AND epoch_ms(end_time) - epoch_ms(start_time) > $bound THEN waited_ms
             END
             WHEN $measure = 'error_rate' THEN CAST(status = 'error' AS DOUBLE)
             WHEN $measure = 'latency_ms' THEN duration_ms

@@ -17,7 +17,7 @@ SELECT
 FROM (
     SELECT
         app, version, start_time, status, duration_ms, cause, is_pending,
-        kind IS NULL AS is_run,
+        kind IS NULL AND len(open_steps) = 0 AS is_run,  -- one that is open has spent only a part
         CASE WHEN is_run THEN n_model_calls END AS n_calls,
         CASE WHEN n_calls = 0 THEN 0 WHEN is_run THEN tokens END AS used,
         CASE WHEN n_calls = 0 THEN 0 WHEN is_run THEN cost_usd END AS cost

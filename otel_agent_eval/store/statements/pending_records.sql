@@ -13,7 +13,7 @@ WITH chosen AS (
         ] AS due,
         is_pending
     FROM @examined
-    WHERE (is_pending OR len(due) > 0) AND @condition
+    WHERE (is_pending OR may_hang OR len(due) > 0) AND @condition
     ORDER BY start_time DESC
     LIMIT $most
 ),

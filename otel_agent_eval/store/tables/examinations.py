@@ -11,6 +11,7 @@ TABLE = TableSchema(
         "detector_version": "text",
         "revision": "integer",  # of the record's spans and scores, as `_examined` had it
         "failed": "boolean",
+        "may_hang": "boolean",  # it was running, so it may count as hung with no new revision
         "findings": "json",  # the fields of each `Finding`, and its rank
     },
 )

@@ -9,7 +9,7 @@ from typing import Any
 
 from arro3.core import RecordBatch
 
-from otel_agent_eval.conventions import json_text
+from otel_agent_eval.conventions import json_text, open_steps
 from otel_agent_eval.conventions.assembly import assembled
 from otel_agent_eval.conventions.reading import external_id
 from otel_agent_eval.model import Event, Link, Span, Trace
@@ -17,7 +17,8 @@ from otel_agent_eval.store.schema import WRITTEN, TableSchema
 
 TABLE = TableSchema(
     "spans",
-    key=("trace_id", "span_id"),
+    key=("trace_id", "span_id", "open_state"),  # so that no report replaces a real span
+    interim=tuple(state for state in open_steps.STATES if state != open_steps.ENDED),
     columns={
         "trace_id": "text",
         "span_id": "text",
@@ -72,6 +73,7 @@ TABLE = TableSchema(
         "dropped_events": "integer",
         "dropped_links": "integer",
         "is_log": "boolean",
+        "open_state": "text",
         "has_remote_parent": "boolean",
     },
 )
@@ -116,11 +118,14 @@ def from_row(row: Mapping[str, Any]) -> Span:
 
 def traces(rows: Iterable[Mapping[str, Any]], trace_ids: Iterable[str]) -> Iterator[Trace]:
     """In the order of the ids. Of a span that was written twice, the later row counts."""
-    found: dict[str, dict[str, Mapping[str, Any]]] = defaultdict(dict)
+    found: dict[str, dict[object, Mapping[str, Any]]] = defaultdict(dict)
+    heard: dict[str, int] = {}
     for row in sorted(rows, key=itemgetter(WRITTEN)):
-        found[row["trace_id"]][row["span_id"]] = row
-    of_each = (list(map(from_row, found[trace_id].values())) for trace_id in trace_ids)
-    return filter(None, map(assembled, of_each))
+        found[row["trace_id"]][row["span_id"], row["open_state"]] = row
+        heard[row["trace_id"]] = row[WRITTEN]
+    for trace_id in trace_ids:
+        if trace := assembled(list(map(from_row, found[trace_id].values())), heard.get(trace_id)):
+            yield trace
 
 
 def _heads(ordered: list[Span]) -> list[bool]:

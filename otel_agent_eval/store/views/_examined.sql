@@ -21,7 +21,7 @@ revisions AS (
 ),
 checked AS (
     SELECT
-        e.trace_id, e.detector, e.detector_version, e.failed, e.findings,
+        e.trace_id, e.detector, e.detector_version, e.failed, e.may_hang, e.findings,
         e.detector = '@built_in' AS is_built_in,
         e.revision = r.revision AS is_current
     FROM _examinations AS e
@@ -31,7 +31,7 @@ checked AS (
 ),
 done AS (
     SELECT
-        trace_id, bool_or(is_built_in) AS is_examined,
+        trace_id, bool_or(is_built_in) AS is_examined, bool_or(may_hang) AS may_hang,
         list_sort(list({
             'detector': detector, 'detector_version': detector_version,
             'status': CASE WHEN failed THEN 'failed' WHEN is_current THEN 'done' ELSE 'outdated' END
@@ -58,7 +58,9 @@ found AS (
     FROM each_finding
     GROUP BY trace_id
 )
-SELECT r.*, done.is_examined IS NOT true AS is_pending, done.examinations, found.findings
+SELECT
+    r.*, done.is_examined IS NOT true AS is_pending, done.may_hang IS true AS may_hang,
+    done.examinations, found.findings
 FROM revisions AS r
 LEFT JOIN done ON done.trace_id = r.trace_id
 LEFT JOIN found ON found.trace_id = r.trace_id

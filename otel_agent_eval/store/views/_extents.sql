@@ -6,7 +6,7 @@ WITH marked AS (
         is_entry OR span_type <> 'other' OR node IS NOT NULL OR tool_name IS NOT NULL
             OR coalesce(scope = 'otel_agent_eval', false) AS is_agent_work
     FROM _spans_written
-    WHERE NOT coalesce(is_log, false)
+    WHERE NOT coalesce(is_log, false) AND open_state IS NULL
 ),
 totals AS (
     SELECT
@@ -36,14 +36,32 @@ orphans AS (
     ) AS parent ON parent.trace_id = s.trace_id AND parent.span_id = s.parent_span_id
     WHERE s.end_ns > o.entries_end_ns AND s.parent_span_id IS NOT NULL AND parent.span_id IS NULL
     GROUP BY s.trace_id
+),
+going AS (
+    SELECT
+        trace_id, max(end_time) AS end_time,
+        list_transform(
+            list_sort(array_agg({'start_ns': start_ns, 'span_id': span_id, 'name': name})),
+            lambda s: s.name
+        ) AS open_steps,
+        max_by(record_input, CASE WHEN record_input IS NOT NULL AND is_entry
+            THEN {'start_ns': start_ns, 'span_id': span_id} END) AS entry_input,
+        max_by(record_input, CASE WHEN record_input IS NOT NULL
+            THEN {'start_ns': start_ns, 'span_id': span_id} END) AS step_input
+    FROM _open_spans
+    GROUP BY trace_id
 )
 SELECT
-    t.trace_id, t.start_ns, t.end_ns, t.end_time,
-    t.failed OR coalesce(u.failed AND NOT u.is_incomplete, false) AS failed,
-    coalesce(u.is_incomplete, false) AS is_incomplete
+    coalesce(t.trace_id, g.trace_id) AS trace_id, t.start_ns, t.end_ns,
+    greatest(t.end_time, g.end_time) AS end_time,
+    coalesce(t.failed OR (u.failed AND NOT u.is_incomplete AND g.trace_id IS NULL), false) AS failed,
+    coalesce(u.is_incomplete, false) OR g.trace_id IS NOT NULL AS is_incomplete,
+    coalesce(g.open_steps, CAST([] AS VARCHAR[])) AS open_steps,
+    coalesce(g.entry_input, g.step_input) AS open_input
 FROM totals AS t
+FULL JOIN going AS g ON g.trace_id = t.trace_id
 LEFT JOIN orphans AS u ON u.trace_id = t.trace_id
 -- A trace that another tool has scored is a run, whatever its spans look like.
 LEFT JOIN (SELECT DISTINCT trace_id FROM _evaluations_written) AS scored
     ON scored.trace_id = t.trace_id
-WHERE t.work_end_ns IS NOT NULL OR scored.trace_id IS NOT NULL
+WHERE t.work_end_ns IS NOT NULL OR scored.trace_id IS NOT NULL OR g.trace_id IS NOT NULL

@@ -10,7 +10,18 @@ WITH named AS (
             ELSE 0
         END AS distance,
         CASE WHEN is_node THEN node ELSE tool_name END AS step_name
-    FROM _spans_written
+    FROM (
+        SELECT
+            trace_id, span_id, parent_span_id, name, start_ns, end_ns, paused, is_node, node, step,
+            status_code, tool_name, tool_call_id, scope, kind, has_remote_parent
+        FROM _spans_written
+        WHERE open_state IS NULL
+        UNION ALL
+        SELECT
+            trace_id, span_id, parent_span_id, name, start_ns, end_ns, paused, is_node, node, step,
+            status_code, tool_name, tool_call_id, scope, kind, has_remote_parent
+        FROM _open_spans
+    ) AS so_far
     WHERE CASE WHEN is_node THEN node ELSE tool_name END IS NOT NULL
 ),
 -- Each rule looks only at the few traces that it can bear on.
@@ -48,7 +59,8 @@ troubled AS (
         status_code = 2 AS failed, span_type = 'generation' AS is_reply, tool_call_id, tool_args,
         CASE WHEN is_node THEN node ELSE tool_name END AS step_name
     FROM _spans_written
-    WHERE trace_id IN (SELECT trace_id FROM named WHERE failed) AND NOT coalesce(is_log, false)
+    WHERE trace_id IN (SELECT trace_id FROM named WHERE failed)
+        AND NOT coalesce(is_log, false) AND open_state IS NULL
 ),
 attempts AS (
     SELECT

@@ -19,5 +19,5 @@ SELECT
     coalesce(s.record_output, l.answer) AS record_output
 FROM _spans_written AS s
 LEFT JOIN logged AS l ON l.trace_id = s.trace_id AND l.span_id = s.span_id
-WHERE NOT coalesce(s.is_log, false)
+WHERE NOT coalesce(s.is_log, false) AND s.open_state IS NULL
     AND (s.is_entry OR coalesce(s.record_input, s.record_output, l.question, l.answer) IS NOT NULL)

@@ -1,5 +1,5 @@
 -- One row per run of an agent, by the rules of model/trace.py.
--- Until its entry ends, a run's question is known from the first of its steps that did.
+-- Until its entry ends, a run's question is known from an open step, or the first that ended.
 WITH early_inputs AS (
     SELECT
         trace_id,
@@ -23,20 +23,21 @@ reported AS (
         start_ns, CASE WHEN span_type = 'agent' THEN end_ns END AS agent_end_ns,
         input_tokens IS NOT NULL OR output_tokens IS NOT NULL AS is_metered
     FROM _spans_written
-    WHERE span_type = 'generation' OR input_tokens IS NOT NULL OR output_tokens IS NOT NULL
+    WHERE (span_type = 'generation' OR input_tokens IS NOT NULL OR output_tokens IS NOT NULL)
+        AND open_state IS NULL
 ),
 holders AS (
     SELECT DISTINCT r.trace_id, r.span_id, r.is_metered, r.model, r.start_ns, r.agent_end_ns
     FROM reported AS r
     JOIN _spans_written AS s ON s.trace_id = r.trace_id AND s.parent_span_id = r.span_id
-    WHERE NOT coalesce(s.is_log, false)
+    WHERE NOT coalesce(s.is_log, false) AND s.open_state IS NULL
 ),
 -- Plain spans, such as HTTP requests, may lie between a model call and one that repeats its usage.
 plain AS (
     SELECT DISTINCT trace_id, span_id, coalesce(parent_span_id, '') AS above
     FROM _spans_written
     WHERE span_type = 'other' AND input_tokens IS NULL AND output_tokens IS NULL
-        AND NOT is_node AND NOT coalesce(is_log, false)
+        AND NOT is_node AND NOT coalesce(is_log, false) AND open_state IS NULL
         AND trace_id IN (SELECT trace_id FROM holders)
 ),
 -- Spark cannot walk a tree, so this goes up through six of them.
@@ -127,7 +128,7 @@ SELECT
         WHEN e.failed THEN 'error'
         ELSE 'ok'
     END AS status,
-    CASE WHEN x.is_incomplete THEN early_inputs.input ELSE e.input END AS input,
+    CASE WHEN x.is_incomplete THEN coalesce(x.open_input, early_inputs.input) ELSE e.input END AS input,
     CASE WHEN NOT x.is_incomplete THEN e.output END AS output,
     coalesce(trajectories.trajectory, CAST([] AS VARCHAR[])) AS trajectory,
     bills.input_tokens, bills.output_tokens, bills.cost_usd,
@@ -135,7 +136,8 @@ SELECT
     coalesce(CASE WHEN NOT x.is_incomplete THEN e.user_id END, t.user_id) AS user_id,
     coalesce(CASE WHEN NOT x.is_incomplete THEN e.environment END, t.environment) AS environment,
     coalesce(CASE WHEN NOT x.is_incomplete THEN e.tags END, t.tags, CAST([] AS VARCHAR[])) AS tags,
-    coalesce(CASE WHEN NOT x.is_incomplete THEN e.metadata END, t.metadata, '{}') AS metadata
+    coalesce(CASE WHEN NOT x.is_incomplete THEN e.metadata END, t.metadata, '{}') AS metadata,
+    x.open_steps
 FROM _traces AS t
 JOIN _extents AS x ON x.trace_id = t.trace_id
 LEFT JOIN _exchanges AS e ON e.trace_id = t.trace_id

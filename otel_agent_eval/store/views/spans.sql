@@ -15,9 +15,9 @@ WITH logged AS (
 )
 SELECT
     s.trace_id, s.span_id, parent_span_id, name, span_type, node, is_node, step, paused,
-    start_time, end_time,
-    CAST(end_ns - start_ns AS DOUBLE) / 1000000 AS duration_ms,
-    CASE WHEN status_code = 2 THEN 'error' ELSE 'ok' END AS status,
+    start_time, CASE WHEN s.open_state IS NULL THEN end_time END AS end_time,
+    CASE WHEN s.open_state IS NULL THEN CAST(end_ns - start_ns AS DOUBLE) / 1000000 END AS duration_ms,
+    CASE WHEN status_code = 2 THEN 'error' WHEN s.open_state IS NULL THEN 'ok' ELSE 'open' END AS status,
     status_message, app, version, session_id,
     coalesce(s.input, l.input) AS input, coalesce(s.output, l.output) AS output,
     truncated, query_text, retrieved_context,
@@ -29,4 +29,6 @@ SELECT
     coalesce(dropped_links, 0) AS dropped_links
 FROM _spans AS s
 LEFT JOIN logged AS l ON l.trace_id = s.trace_id AND l.span_id = s.span_id
-WHERE NOT coalesce(is_log, false)
+LEFT JOIN (SELECT trace_id, span_id, open_state FROM _open_spans) AS o
+    ON o.trace_id = s.trace_id AND o.span_id = s.span_id AND o.open_state = s.open_state
+WHERE NOT coalesce(is_log, false) AND (s.open_state IS NULL OR o.span_id IS NOT NULL)

@@ -38,6 +38,18 @@ async function watch() {
   setTimeout(watch, POLL_MS);
 }
 
+// A running record follows its run, and also notices when that has hung, which changes no row.
+async function follow() {
+  const progress = (page) => page.querySelector("#running")?.dataset.progress;
+  const isBusy = () => isTyping(document.activeElement) || !getSelection().isCollapsed;
+  if (!document.hidden && !isBusy()) {
+    const response = await fetch(location.origin + location.pathname).catch(() => null);
+    const page = response?.ok && new DOMParser().parseFromString(await response.text(), "text/html");
+    if (page && progress(page) !== progress(document) && !isBusy()) location.reload();
+  }
+  setTimeout(follow, POLL_MS);
+}
+
 // A table may end neatly at the edge, and many browsers draw no scroll bar.
 for (const table of document.querySelectorAll(".standings, .differences")) {
   const box = table.parentElement;
@@ -50,4 +62,5 @@ for (const table of document.querySelectorAll(".standings, .differences")) {
 // Back may bring the page as it was left, with controls that were changed in order to leave it.
 addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 document.querySelector("#fresh").addEventListener("click", () => location.reload());
-if (document.body.dataset.stamp) setTimeout(watch, POLL_MS);
+if (document.querySelector("#running")) setTimeout(follow, POLL_MS);
+else if (document.body.dataset.stamp) setTimeout(watch, POLL_MS);
