@@ -31,6 +31,7 @@ from otel_agent_eval.conventions.secrets import MASK, is_secret_name
 from otel_agent_eval.conventions.truncation import cut_json, cut_text, cut_texts
 from otel_agent_eval.instrumentation.clock import now_ns
 from otel_agent_eval.instrumentation.duplicate_spans import skip_duplicates
+from otel_agent_eval.instrumentation.other_processors import safe_attributes, safe_text
 from otel_agent_eval.instrumentation.pipeline import pipeline
 from otel_agent_eval.instrumentation.settings import Settings
 from otel_agent_eval.instrumentation.span_log import SpanLog
@@ -243,7 +244,9 @@ class OpenSpan:
 
     def fail(self, kind: str, message: str) -> None:
         self.attributes[keys.ERROR_TYPE] = kind
-        description = cut_text(f"{kind}: {message}", 2000) if message else kind
+        description = (
+            safe_text(self.span, cut_text(f"{kind}: {message}", 2000)) if message else kind
+        )
         self.span.set_status(Status(StatusCode.ERROR, description if self.captures else kind))
 
     def end(self, error: BaseException | None = None) -> None:
@@ -256,7 +259,7 @@ class OpenSpan:
                 attributes[keys.OPERATION] = operation
                 if operation == "invoke_agent":
                     attributes[keys.AGENT_NAME] = self.name
-            self.span.set_attributes(attributes)
+            self.span.set_attributes(safe_attributes(self.span, attributes))
         finally:
             self._given = self._left_over = self._last_update = None
             self.span.end(now_ns())
@@ -289,7 +292,7 @@ class OpenSpan:
                 event["exception.message"] = cut_text(_message(error), self.limit)
                 stack = "".join(traceback.format_exception(error))
                 event["exception.stacktrace"] = cut_text(stack, self.limit)
-            self.span.add_event("exception", event)
+            self.span.add_event("exception", safe_attributes(self.span, event))
 
     def _pause(self, interrupts: Any) -> None:
         asked = [getattr(interrupt, "value", interrupt) for interrupt in interrupts]
