@@ -9,6 +9,7 @@ import time
 from collections.abc import Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 from opentelemetry import trace
@@ -204,6 +205,8 @@ class Pipeline(SpanProcessor):
     def _started(self) -> list[ExportQueue]:
         with self._lock:
             if self._deliveries is None:
+                if any(destination.spool for destination in self._destinations):
+                    _pause_for_forks()
                 self._deliveries = [ExportQueue(destination) for destination in self._destinations]
                 self._reporter = self._new_reporter(self._deliveries)
                 if self._destinations:
@@ -286,11 +289,16 @@ def _log(losses: list[str]) -> list[str]:
 pipeline = Pipeline()
 atexit.register(pipeline.finish)
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=pipeline._before_fork,
-        after_in_parent=pipeline._after_fork,
-        after_in_child=pipeline._start_afresh,
-    )
+    os.register_at_fork(after_in_child=pipeline._start_afresh)
+
+
+@cache
+def _pause_for_forks() -> None:
+    # Its hook stops giving out locks, which a write may need. Ours runs first by being added later.
+    import filelock  # noqa: F401
+
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(before=pipeline._before_fork, after_in_parent=pipeline._after_fork)
 
 
 def flush(*, timeout: float = 60) -> None:

@@ -12,9 +12,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-# Imported before the pipeline registers its hooks, so that in a fork filelock stops giving out
-# locks only after we have waited for the writes that need them.
-from filelock import FileLock, Timeout
 from opentelemetry.sdk.trace import ReadableSpan
 
 from otel_agent_eval.conventions.problems import logger
@@ -60,6 +57,8 @@ class Spool:
 
     def send(self, path: Path) -> bool:
         """Sends a batch and deletes it. False if another process has it, or has sent it."""
+        from filelock import Timeout
+
         from otel_agent_eval.otlp import decoding, requests
 
         with suppress(Timeout), _locked(path):
@@ -130,6 +129,8 @@ def _root() -> Path:
 @contextmanager
 def _locked(batch: Path) -> Iterator[None]:
     """The system frees the lock if its process dies."""
+    from filelock import FileLock
+
     lock = batch.with_suffix(".lock")
     with FileLock(lock, timeout=0, mode=0o600, thread_local=False):
         try:
