@@ -202,10 +202,7 @@ class Redactor:
         if isinstance(value, list | tuple):
             return type(value)(map(self._value, value))
         if isinstance(value, Mapping):
-            name = value.get("name") or value.get("key") or value.get("Name") or value.get("Key")
-            is_setting = isinstance(name, str) and " " not in name  # as in a container's `env`
-            named = {"value": name, "Value": name} if is_setting else {}
-            return {self._label(k): self.value(named.get(k, k), item) for k, item in value.items()}
+            return {self._label(k): self.value(_name_of(k, value), v) for k, v in value.items()}
         if isinstance(value, bytes):  # LangSmith sends JSON as bytes
             text = value.decode(errors="replace")
             return value if (masked := self.text(text)) == text else masked.encode()
@@ -243,6 +240,14 @@ def set_configured_redactor(redactor: Redactor) -> None:
 def sdk_attributes(span: sdk.ReadableSpan) -> dict[str, Any]:
     """Many times faster than dict(span.attributes), which calls into Python for each key."""
     return span.attributes.copy()  # type: ignore[union-attr,attr-defined,no-any-return,unused-ignore]
+
+
+def _name_of(key: str, fields: Mapping[str, Any]) -> str:
+    """A setting may have its name beside its value, as in a container's `env`."""
+    if key not in ("value", "Value") or not isinstance(fields[key], str):
+        return key
+    names = (fields.get(each) for each in ("name", "Name", "key", "Key"))
+    return next((name for name in names if isinstance(name, str) and " " not in name), key)
 
 
 def _is_clean(value: Any) -> bool:
