@@ -1,31 +1,40 @@
-"""Who may use the server: anyone on this machine, or whoever has the token."""
+"""Finds out who sent a request. What they may do is for `service` to say."""
 
+import asyncio
 import base64
-import hmac
 import ipaddress
+from collections.abc import Callable
+from typing import TypeVar
 from urllib.parse import urlsplit
 
-from starlette.datastructures import Headers
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from otel_agent_eval.server.limits import Refusal
-from otel_agent_eval.server.otlp_http import refuse
+from otel_agent_eval.service import Caller, Context, Refusal
+from otel_agent_eval.service.keys import Keyring
+
+T = TypeVar("T")
 
 HEALTH_PATH = "/healthz"
 
 
 class Access:
-    """Middleware in front of every route. A browser gives the token as the password it asks for."""
+    """Middleware in front of every route. A browser gives the key as the password it asks for."""
 
-    def __init__(self, app: ASGIApp, token: str | None) -> None:
-        self._app = app
-        self._token = token
+    def __init__(
+        self, app: ASGIApp, keyring: Keyring, refuse: Callable[[Request, Refusal], Response]
+    ) -> None:
+        self._app, self._keyring, self._refuse = app, keyring, refuse
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http" and scope["path"] != HEALTH_PATH:
-            headers = Headers(scope=scope)
-            if refusal := self._refusal(headers, is_otlp=scope["path"].startswith("/v1/")):
-                response = refuse(headers, refusal)
+            request = Request(scope)
+            try:
+                scope["user"] = self._caller(request)
+            except Refusal as refusal:
+                response = self._refuse(request, refusal)
                 if refusal.status == 401:
                     response.headers.append("WWW-Authenticate", "Bearer")
                     response.headers.append("WWW-Authenticate", 'Basic realm="otel-agent-eval"')
@@ -33,33 +42,45 @@ class Access:
                 return
         await self._app(scope, receive, send)
 
-    def _refusal(self, headers: Headers, *, is_otlp: bool) -> Refusal | None:
-        if self._token:
-            return None if presents(headers.get("authorization"), self._token) else unauthorized()
+    def _caller(self, request: Request) -> Caller:
+        headers = request.headers
         # A web page can reach loopback under its own domain's name. An exporter sends no Origin,
         # and may well call this machine host.docker.internal.
-        if (is_otlp and "origin" not in headers) or _names_loopback(headers.get("host", "")):
-            return None
-        return Refusal(403, "without a token this server answers only to localhost")
+        is_exporter = request.scope["path"].startswith("/v1/") and "origin" not in headers
+        if not (is_exporter or _names_loopback(headers.get("host", ""))) and self._keyring.is_open:
+            raise Refusal(403, "without a key this server answers only to localhost")
+        return self._keyring.identify(key_in(headers.get("authorization")))
 
 
-def unauthorized() -> Refusal:
-    return Refusal(
-        401,
-        "send the server's token, as the header `Authorization: Bearer TOKEN`. "
-        "In a browser, the token is the password, under any user name",
-    )
+def context_of(request: Request) -> Context:
+    """What this request's operations are called with."""
+    return Context(request.app.state.store, request.user)
 
 
-def presents(authorization: str | None, token: str) -> bool:
+async def in_thread(request: Request, answer: Callable[[Context], T]) -> T:
+    """Off the event loop, which the receiver needs. Read any body first."""
+    context = context_of(request)
+
+    async def watch() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+        context.abandoned.set()
+
+    watching = asyncio.create_task(watch())
+    try:
+        return await run_in_threadpool(answer, context)
+    finally:
+        watching.cancel()
+
+
+def key_in(authorization: str | None) -> str | None:
     scheme, _, credentials = (authorization or "").partition(" ")
-    given = credentials.strip().encode(errors="replace")
     if scheme.lower() == "basic":
         try:
-            given = base64.b64decode(given).partition(b":")[2]
+            return base64.b64decode(credentials.strip()).partition(b":")[2].decode()
         except ValueError:
-            return False
-    return scheme.lower() in ("bearer", "basic") and hmac.compare_digest(given, token.encode())
+            return None
+    return credentials.strip() if scheme.lower() == "bearer" else None
 
 
 def is_loopback(host: str) -> bool:

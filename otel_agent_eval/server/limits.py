@@ -5,6 +5,7 @@ import io
 import zlib
 
 from otel_agent_eval.otlp import zstd
+from otel_agent_eval.service import Refusal
 
 MAX_BODY_BYTES = 32 * 2**20  # as sent
 MAX_INFLATED_BYTES = 64 * 2**20
@@ -12,14 +13,6 @@ MAX_WAITING_BYTES = 64 * 2**20  # decompressed, of all the requests that are not
 BODY_SECONDS = 60.0
 RETRY_SECONDS = 2
 _USUAL_RATIO = 20  # of the others, which unlike gzip need not state the size
-
-
-class Refusal(Exception):
-    """An answer other than success. `status` is HTTP's; 503 asks the sender to try again."""
-
-    def __init__(self, status: int, message: str) -> None:
-        super().__init__(message)
-        self.status = status
 
 
 def too_large(limit: int, when: str) -> Refusal:

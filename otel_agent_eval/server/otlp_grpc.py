@@ -11,10 +11,11 @@ from google.rpc.error_details_pb2 import RetryInfo
 
 from otel_agent_eval.otlp.requests import LOGS, TRACES, Signal
 from otel_agent_eval.server import limits
-from otel_agent_eval.server.access import presents, unauthorized
-from otel_agent_eval.server.limits import Refusal
+from otel_agent_eval.server.access import key_in
 from otel_agent_eval.server.otlp_http import status_of
 from otel_agent_eval.server.receiver import PendingRequest, Receiver
+from otel_agent_eval.service import Refusal
+from otel_agent_eval.service.keys import Keyring
 
 _SERVICES = {
     "opentelemetry.proto.collector.trace.v1.TraceService": TRACES,
@@ -26,7 +27,7 @@ _TURN_SECONDS = 1.0
 
 
 @asynccontextmanager
-async def serving(receiver: Receiver, address: str, token: str | None) -> AsyncIterator[int]:
+async def serving(receiver: Receiver, address: str, keyring: Keyring) -> AsyncIterator[int]:
     """Gives the port that it listens on."""
     options = {
         "grpc.max_receive_message_length": limits.MAX_BODY_BYTES,  # it counts after decompression
@@ -36,8 +37,8 @@ async def serving(receiver: Receiver, address: str, token: str | None) -> AsyncI
     server = grpc.aio.server(options=list(options.items()))
     turn = asyncio.Lock()
     for name, signal in _SERVICES.items():
-        # Served as a stream, so that the token is checked before the message is taken in.
-        handler = partial(_export, receiver, signal, token, turn)
+        # Served as a stream, so that the key is checked before the message is taken in.
+        handler = partial(_export, receiver, signal, keyring, turn)
         export = grpc.stream_unary_rpc_method_handler(handler)
         server.add_generic_rpc_handlers(
             [grpc.method_handlers_generic_handler(name, {"Export": export})]
@@ -53,14 +54,14 @@ async def serving(receiver: Receiver, address: str, token: str | None) -> AsyncI
 async def _export(
     receiver: Receiver,
     signal: Signal,
-    token: str | None,
+    keyring: Keyring,
     turn: asyncio.Lock,
     _messages: Any,
     context: Any,
 ) -> bytes:
     try:
-        if token and not presents(dict(context.invocation_metadata()).get("authorization"), token):
-            raise unauthorized()
+        caller = keyring.identify(key_in(dict(context.invocation_metadata()).get("authorization")))
+        caller.require("ingest")
         with receiver.room() as claim:
             pending = PendingRequest(signal, await _message(context, turn, claim))
             response = await asyncio.wrap_future(receiver.submit(pending))

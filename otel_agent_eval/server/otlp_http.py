@@ -13,8 +13,8 @@ from starlette.routing import Route
 
 from otel_agent_eval.otlp.requests import LOGS, TRACES, Signal
 from otel_agent_eval.server import limits
-from otel_agent_eval.server.limits import Refusal
 from otel_agent_eval.server.receiver import PendingRequest, Receiver
+from otel_agent_eval.service import Refusal
 
 _PROTOBUF, _JSON = "application/x-protobuf", "application/json"
 _CODES = {
@@ -53,17 +53,13 @@ async def _export(receiver: Receiver, signal: Signal, request: Request) -> Respo
     """Stores an OTLP request, in protobuf or JSON, and answers once it is on disk."""
     media_type = _media_type(request.headers)
     encoding = request.headers.get("content-encoding", "").strip().lower()
-    try:
-        if media_type not in (_PROTOBUF, _JSON):
-            raise Refusal(415, f"Content-Type must be {_PROTOBUF} or {_JSON}")
-        with receiver.room() as claim:
-            pending = PendingRequest(
-                signal, await _body(request, claim), media_type == _JSON, encoding
-            )
-            claim(pending.weight - len(pending.body))
-            return _reply(await asyncio.wrap_future(receiver.submit(pending)), media_type, 200)
-    except Refusal as refusal:
-        return refuse(request.headers, refusal)
+    request.user.require("ingest")  # before the body is taken in
+    if media_type not in (_PROTOBUF, _JSON):
+        raise Refusal(415, f"Content-Type must be {_PROTOBUF} or {_JSON}")
+    with receiver.room() as claim:
+        pending = PendingRequest(signal, await _body(request, claim), media_type == _JSON, encoding)
+        claim(pending.weight - len(pending.body))
+        return _reply(await asyncio.wrap_future(receiver.submit(pending)), media_type, 200)
 
 
 async def _body(request: Request, claim: Callable[[int], None]) -> bytes:

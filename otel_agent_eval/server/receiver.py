@@ -18,7 +18,7 @@ from otel_agent_eval.otlp import requests
 from otel_agent_eval.otlp.requests import TRACES, Rejections, Signal
 from otel_agent_eval.server import limits
 from otel_agent_eval.server.ingest import IngestBuffer
-from otel_agent_eval.server.limits import Refusal
+from otel_agent_eval.service import Refusal
 from otel_agent_eval.store import Store, examining, storage_of
 
 logger = logging.getLogger("otel_agent_eval.server")

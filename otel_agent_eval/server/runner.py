@@ -18,6 +18,7 @@ from otel_agent_eval.server import TOKEN_VARIABLE, otlp_grpc
 from otel_agent_eval.server.access import is_loopback
 from otel_agent_eval.server.app import create_app
 from otel_agent_eval.server.receiver import Receiver
+from otel_agent_eval.service.keys import Keyring
 from otel_agent_eval.store import Store
 
 _GRACE_SECONDS = 10
@@ -44,10 +45,11 @@ def serve(
 
     The dashboard shows the state of `scorer` and `watcher`.
     """
-    if not where.token and not is_loopback(where.host):
+    keyring = Keyring(store, where.token, is_loopback=is_loopback(where.host))
+    if not (keyring.has_keys or keyring.is_open):
         raise InputError(
-            f"--host {where.host} is open to other machines, so it needs a token: "
-            f"set {TOKEN_VARIABLE} or pass --token"
+            f"--host {where.host} is open to other machines, so it needs a key: "
+            f"run `otel-agent-eval keys create`, set {TOKEN_VARIABLE} or pass --token"
         )
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(where.host, where.port, "--port"))
@@ -55,7 +57,7 @@ def serve(
         _listen(where.host, where.grpc_port, "--grpc-port").close()
         receiver = stack.enter_context(Receiver(store.path))
         stack.enter_context(beside())
-        app = create_app(store, receiver, where.token, scorer)
+        app = create_app(store, receiver, keyring, scorer)
         app.state.watcher = watcher
         config = uvicorn.Config(
             app,
@@ -72,7 +74,7 @@ def serve(
 
         async def run() -> None:
             address = f"{host}:{where.grpc_port}"
-            async with otlp_grpc.serving(receiver, address, where.token) as grpc_port:
+            async with otlp_grpc.serving(receiver, address, keyring) as grpc_port:
                 announce(f"http://{host}:{port}", f"{host}:{grpc_port}")
                 await server.serve([listener])
 

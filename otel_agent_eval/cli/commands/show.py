@@ -27,12 +27,10 @@ def command(
 ) -> None:
     """Show a trace's span tree, with timings, retrievals, scores and findings."""
     from otel_agent_eval.diagnosis.detecting import first_fault
-    from otel_agent_eval.store import Store
+    from otel_agent_eval.service import local, traces
 
-    store = Store(database)
-    trace = store.trace(trace_id)
-    scores = store.scores(trace.trace_id)
-    found = store.findings(trace.trace_id)
+    scored = traces.get(local(database), trace_id)
+    trace, scores, found = scored.trace, scored.scores, scored.findings
     diagnosis = first_fault(found)
     if format is Format.TABLE:
         console().print(trace_view(trace, scores, found, full=full))

@@ -15,8 +15,8 @@ def command(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Query the views: spans, records, scores, leaderboard, experiments and more."""
-    from otel_agent_eval.store import Store
+    from otel_agent_eval.service import local, sql
 
     text = sys.stdin.buffer.read().decode("utf-8-sig", "replace") if query == "-" else query
-    result = Store(database).query(text)
+    result = sql.run(local(database), text)
     print_rows(result.dicts(), format, columns=result.columns)

@@ -6,8 +6,6 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
 
-from starlette.exceptions import HTTPException
-
 from otel_agent_eval.conventions import json_text
 from otel_agent_eval.conventions.annotations import checked_trace_id
 from otel_agent_eval.model import InputError, Span
@@ -15,6 +13,7 @@ from otel_agent_eval.server.api import paging
 from otel_agent_eval.server.dashboard.pages import records as list_page
 from otel_agent_eval.server.dashboard.pages.record import findings_of
 from otel_agent_eval.server.dashboard.request_context import RequestContext
+from otel_agent_eval.service import Refusal
 from otel_agent_eval.store.catalog import RECORD_COLUMNS
 from otel_agent_eval.store.queries import Row
 
@@ -46,7 +45,7 @@ def one(context: RequestContext) -> dict[str, Any]:
     row = context.queries.whole_record(trace_id)
     trace = next(context.store.traces([trace_id]), None)
     if trace is None or row is None:
-        raise HTTPException(404, f"no record has the trace_id {trace_id}")
+        raise Refusal(404, f"no record has the trace_id {trace_id}")
     scores = [asdict(score) for score in context.store.scores(trace_id)]
     found = findings_of(context, row, trace)
     row |= {"findings": list(map(asdict, found)), "is_pending": False}

@@ -6,38 +6,33 @@ from typing import Any
 
 import orjson
 from starlette.concurrency import run_in_threadpool
-from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
 from otel_agent_eval.conventions import json_text
 from otel_agent_eval.model import InputError
+from otel_agent_eval.server import security
+from otel_agent_eval.server.access import context_of, in_thread
 from otel_agent_eval.server.api import annotations, leaderboard, openapi, records
-from otel_agent_eval.server.dashboard import labels, security
+from otel_agent_eval.server.dashboard import labels
 from otel_agent_eval.server.dashboard.request_context import RequestContext
-from otel_agent_eval.store import Store
-from otel_agent_eval.store.queries import Queries
+from otel_agent_eval.service import Context, Refusal, wire
+from otel_agent_eval.service.operations import every_operation
 
 
-def routes(store: Store) -> list[BaseRoute]:
+def routes() -> list[BaseRoute]:
     def route(
         path: str, answer: Callable[..., Any], known: Collection[str] = (), method: str = "GET"
     ) -> Route:
         async def endpoint(request: Request) -> Response:
-            try:
-                _check_names(request, known)
-                body = [await _read_json(request)] if method == "POST" else []
-                context = RequestContext(request, store, Queries(store), "", {})
-                # Off the event loop, which the receiver needs.
-                text = await run_in_threadpool(lambda: json_text.dumps(answer(context, *body)))
-                return _json(text, 201 if body else 200)
-            except HTTPException as error:
-                return problem(error.status_code, error.detail)
-            except InputError as error:
-                return problem(400, str(error))
-            except OSError as error:
-                return problem(503, f"the store cannot be used: {error.strerror or error}")
+            request.user.require("admin")
+            _check_names(request, known)
+            body = [await _read_json(request)] if method == "POST" else []
+            context = RequestContext(request, context_of(request), "", {})
+            # Off the event loop, which the receiver needs.
+            text = await run_in_threadpool(lambda: json_text.dumps(answer(context, *body)))
+            return _json(text, 201 if body else 200)
 
         endpoint.__doc__ = answer.__doc__  # for the reference
         return Route(f"/api{path}", endpoint, methods=[method])
@@ -48,11 +43,26 @@ def routes(store: Store) -> list[BaseRoute]:
         route("/leaderboard", leaderboard.page, leaderboard.PARAMETERS),
         route("/annotations", annotations.add, method="POST"),
         route("/openapi.json", _describe),
+        Route("/api/call/{operation}", _call, methods=["POST"]),
     ]
 
 
-def problem(status: int, message: str) -> Response:
-    return _json(json_text.dumps({"error": message}), status)
+def problem(refusal: Refusal) -> Response:
+    return _json(json_text.dumps({"error": str(refusal)}), refusal.status)
+
+
+async def _call(request: Request) -> Response:
+    """Runs an operation for a command that was given `--server`. Its JSON may change."""
+    name, body = request.path_params["operation"], await security.read_body(request)
+
+    def answer(context: Context) -> bytes:
+        operation = every_operation().get(name)
+        if operation is None or not operation.is_remote:
+            raise Refusal(404, f"this server has no operation {name!r:.60}: compare the versions")
+        context.caller.require(*operation.roles)  # before its arguments are looked at
+        return wire.dumps(operation(context, **wire.read_arguments(operation, body)))
+
+    return _json(await in_thread(request, answer), 200)
 
 
 def _describe(context: RequestContext) -> Any:
@@ -60,7 +70,7 @@ def _describe(context: RequestContext) -> Any:
     return openapi.description()
 
 
-def _json(text: str, status: int) -> Response:
+def _json(text: str | bytes, status: int) -> Response:
     return Response(text, status, security.HEADERS, "application/json")
 
 

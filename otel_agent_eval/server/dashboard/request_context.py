@@ -1,9 +1,8 @@
 """The context of one request: its parameters, its form and the store's queries."""
 
 import shlex
-import threading
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from starlette.requests import Request
@@ -13,6 +12,7 @@ from otel_agent_eval.monitoring.alerts.alert import Alert
 from otel_agent_eval.scoring.online import ScoringState
 from otel_agent_eval.server.dashboard import parameters
 from otel_agent_eval.server.dashboard.rendering import render
+from otel_agent_eval.service import Context
 from otel_agent_eval.store import Store
 from otel_agent_eval.store.queries import Queries, Row
 
@@ -24,11 +24,17 @@ PAGE_SIZE = 50
 @dataclass(frozen=True)
 class RequestContext:
     request: Request
-    store: Store
-    queries: Queries
+    service: Context  # what operations are called with
     stamp: str
     form: Mapping[str, str]
-    abandoned: threading.Event = field(default_factory=threading.Event)  # set if the client leaves
+
+    @property
+    def store(self) -> Store:
+        return self.service.store
+
+    @property
+    def queries(self) -> Queries:
+        return self.service.queries
 
     @property
     def scoring(self) -> ScoringState | None:

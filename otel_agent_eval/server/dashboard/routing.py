@@ -1,19 +1,15 @@
 """The dashboard's addresses, and what is done around every page."""
 
-import asyncio
-import threading
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Callable
 
-from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from otel_agent_eval.model import InputError
-from otel_agent_eval.server.dashboard import security
+from otel_agent_eval.server import security
+from otel_agent_eval.server.access import context_of, in_thread
 from otel_agent_eval.server.dashboard.pages import (
     alerts,
     annotations,
@@ -30,29 +26,27 @@ from otel_agent_eval.server.dashboard.pages import (
 )
 from otel_agent_eval.server.dashboard.rendering import STATIC
 from otel_agent_eval.server.dashboard.request_context import RequestContext
-from otel_agent_eval.store import Store
-from otel_agent_eval.store.queries import Queries
+from otel_agent_eval.service import Context, Refusal
 
 Page = Callable[[RequestContext], Response]
 
 
-def routes(store: Store) -> list[BaseRoute]:
+def routes() -> list[BaseRoute]:
     queue = review.Queue()
 
     def route(path: str, page: Page, method: str = "GET", *, stamped: bool = True) -> Route:
-        def answer(request: Request, form: dict[str, str], abandoned: threading.Event) -> Response:
-            queries = Queries(store)
-            stamp = queries.stamp if stamped else ""
-            return page(RequestContext(request, store, queries, stamp, form, abandoned))
-
         async def endpoint(request: Request) -> Response:
-            try:
-                form = await security.read_form(request) if method == "POST" else {}
-                async with _watching_for_disconnect(request) as abandoned:
-                    # Off the event loop, which the receiver needs.
-                    response = await run_in_threadpool(answer, request, form, abandoned)
-            except (HTTPException, InputError, OSError) as error:
-                response = _problem(request, error)
+            request.user.require("admin")
+            form = await security.read_form(request) if method == "POST" else {}
+
+            def answer(service: Context) -> Response:
+                stamp = service.queries.stamp if stamped else ""
+                try:
+                    return page(RequestContext(request, service, stamp, form))
+                except HTTPException as error:
+                    raise Refusal(error.status_code, error.detail) from None
+
+            response = await in_thread(request, answer)
             response.headers.update(security.HEADERS)
             return response
 
@@ -84,9 +78,9 @@ def routes(store: Store) -> list[BaseRoute]:
     ]
 
 
-def not_found(request: Request) -> Response:
-    path = request.url.path
-    response = _problem(request, HTTPException(404, f"there is no page at {path!r:.80}"))
+def problem(request: Request, refusal: Refusal) -> Response:
+    context = RequestContext(request, context_of(request), "", {})
+    response = context.page("problem", refusal.status, message=str(refusal))
     response.headers.update(security.HEADERS)
     return response
 
@@ -94,31 +88,3 @@ def not_found(request: Request) -> Response:
 def _latest_stamp(context: RequestContext) -> Response:
     """Gives a text that changes whenever the store does, so that a page can offer to refresh."""
     return PlainTextResponse(context.with_scoring(context.queries.latest_stamp()))
-
-
-@asynccontextmanager
-async def _watching_for_disconnect(request: Request) -> AsyncIterator[threading.Event]:
-    abandoned = threading.Event()
-
-    async def watch() -> None:
-        while (await request.receive())["type"] != "http.disconnect":
-            pass
-        abandoned.set()
-
-    watching = asyncio.create_task(watch())
-    try:
-        yield abandoned
-    finally:
-        watching.cancel()
-
-
-def _problem(request: Request, error: HTTPException | InputError | OSError) -> Response:
-    store = request.app.state.store
-    context = RequestContext(request, store, Queries(store), "", {})
-    if isinstance(error, HTTPException):
-        return context.page("problem", error.status_code, message=error.detail)
-    if isinstance(error, OSError):  # such as a full disk
-        return context.page(
-            "problem", 503, message=f"cannot use the store: {error.strerror or error}"
-        )
-    return context.page("problem", 400, message=str(error))

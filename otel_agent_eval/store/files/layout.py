@@ -58,6 +58,11 @@ class Layout:
         return self.root / "tombstones"
 
     @property
+    def keys(self) -> Path:
+        """The hashes of a server's keys."""
+        return self.root / "keys.json"
+
+    @property
     def unfinished_prune(self) -> Path:
         return self.root / "pruning.json"
 

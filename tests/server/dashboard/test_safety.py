@@ -11,6 +11,7 @@ import pytest
 import otel_agent_eval as oae
 from otel_agent_eval.model import Event
 from otel_agent_eval.server.dashboard.pages import sql
+from otel_agent_eval.service.sql import WHOLE
 from tests.server.dashboard.visiting import get, links, submit, text
 from tests.support.built_traces import build_trace, node, retrieval, span, tool
 from tests.support.serving import serving
@@ -167,7 +168,7 @@ def test_sql_only_reads_the_store_and_says_when_it_stops_short(server, tmp_path)
 
     outside = get(server, "/sql", q=f"FROM read_text('{tmp_path}/outside.txt')")
     writing = get(server, "/sql", q="DROP VIEW records")
-    too_many = get(server, "/sql.csv", q=f"FROM range({sql.CSV_ROWS + 1})")
+    too_many = get(server, "/sql.csv", q=f"FROM range({WHOLE.rows + 1})")
 
     assert (outside.status, "Permission Error" in text(outside)) == (400, True)
     assert "only one SELECT" in text(writing)

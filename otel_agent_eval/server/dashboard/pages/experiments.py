@@ -1,6 +1,5 @@
 """Experiments: the list of them, and one with its runs, the worst first."""
 
-from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from otel_agent_eval.experiments import persistence
@@ -8,6 +7,7 @@ from otel_agent_eval.experiments.report import Report
 from otel_agent_eval.experiments.runs import Run
 from otel_agent_eval.server.dashboard.formats import goodness
 from otel_agent_eval.server.dashboard.request_context import RequestContext
+from otel_agent_eval.service import Refusal
 from otel_agent_eval.store.queries import Row
 
 _ALIKE = ("app", "kind", "dataset_hash", "dataset", "target")
@@ -33,7 +33,7 @@ def show(context: RequestContext) -> Response:
     """Shows the runs of one experiment, the worst first."""
     asked = context.request.path_params["experiment_id"]
     if not context.queries.has_experiment(asked):
-        raise HTTPException(404, f"there is no experiment {asked!r:.80}")
+        raise Refusal(404, f"there is no experiment {asked!r:.80}")
     report = Report(context.store, persistence.named(context.store, asked)[0])
     feedback = context.choice("feedback", report.summaries)
 

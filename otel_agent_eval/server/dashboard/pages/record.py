@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from otel_agent_eval.conventions import search_results
@@ -13,6 +12,7 @@ from otel_agent_eval.server.dashboard.formats import goodness
 from otel_agent_eval.server.dashboard.pages import annotations, golden, records
 from otel_agent_eval.server.dashboard.request_context import RequestContext
 from otel_agent_eval.server.dashboard.view_models import evidence, graph, paths, payloads, tree
+from otel_agent_eval.service import Refusal
 from otel_agent_eval.store.queries import Row
 
 _RETRIEVALS_SHOWN = 20
@@ -31,7 +31,7 @@ def show(context: RequestContext) -> Response:
     found = context.queries.records_by_prefix(asked)
     if len(found) != 1:
         problem = "several records start with" if found else "there is no record"
-        raise HTTPException(404, f"{problem} {asked!r:.80}")
+        raise Refusal(404, f"{problem} {asked!r:.80}")
     record = found[0]
     trace, scores = _read(context, record["trace_id"])
     spans = _with_chunks(trace)
@@ -84,7 +84,7 @@ def show_span(context: RequestContext) -> Response:
     try:
         span = _with_chunks(trace)[asked["span_id"]]
     except KeyError:
-        raise HTTPException(404, f"this record has no span {asked['span_id']!r:.40}") from None
+        raise Refusal(404, f"this record has no span {asked['span_id']!r:.40}") from None
     return context.page("span", **_detail(span, evidence.relevances(scores)))
 
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
 
-from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from otel_agent_eval.model import InputError, Trace
@@ -17,6 +16,7 @@ from otel_agent_eval.server.dashboard.pages import annotations
 from otel_agent_eval.server.dashboard.rendering import url
 from otel_agent_eval.server.dashboard.request_context import RequestContext
 from otel_agent_eval.server.dashboard.view_models import graph, payloads
+from otel_agent_eval.service import Refusal
 from otel_agent_eval.store.queries import Row
 
 _RATINGS = {"good": 1.0, "bad": 0.0, "skip": None}
@@ -50,7 +50,7 @@ class Sample:
         if not state["n_records"]:
             scored = f"scored for {self.feedback!r:.60}" if self.feedback else "scored"
             scored += f" by {formats.moment(self.until)}" if self.until else ""
-            raise HTTPException(
+            raise Refusal(
                 404, f"version {self.version!r:.60} of {self.app!r:.60} has no record {scored}"
             )
         return state

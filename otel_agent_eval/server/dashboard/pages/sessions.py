@@ -1,11 +1,11 @@
 """Conversations: the list of them, and one as a transcript."""
 
-from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from otel_agent_eval.server.dashboard.pages import annotations, records
 from otel_agent_eval.server.dashboard.request_context import RequestContext
 from otel_agent_eval.server.dashboard.view_models.transcripts import Transcript
+from otel_agent_eval.service import Refusal
 from otel_agent_eval.store.queries import SessionFilter
 
 CHOICES = {
@@ -50,7 +50,7 @@ def show(context: RequestContext) -> Response:
     app = context.text("app") or next(iter(apps), None)
     turns = context.rows("turns", session_id=session_id, app=app, **paging)
     if not turns:
-        raise HTTPException(404, f"there is no session {session_id!r:.80}")
+        raise Refusal(404, f"there is no session {session_id!r:.80}")
     # A simulation is one record, whose turns are spans.
     simulated = [turn["trace_id"] for turn in turns if turn["kind"] == "simulation"]
     played = {

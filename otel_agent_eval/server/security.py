@@ -2,8 +2,9 @@
 
 from urllib.parse import parse_qsl, urlsplit
 
-from starlette.exceptions import HTTPException
 from starlette.requests import Request
+
+from otel_agent_eval.service import Refusal
 
 _MAX_FORM_BYTES = 2**20
 
@@ -33,12 +34,12 @@ def is_cross_site(request: Request) -> bool:
 
 async def read_body(request: Request) -> bytes:
     if is_cross_site(request):
-        raise HTTPException(403, "another site may not write to this store")
+        raise Refusal(403, "another site may not write to this store")
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
         if len(body) > _MAX_FORM_BYTES:
-            raise HTTPException(413, f"the request is over {_MAX_FORM_BYTES // 2**20} MiB")
+            raise Refusal(413, f"the request is over {_MAX_FORM_BYTES // 2**20} MiB")
     return bytes(body)
 
 
