@@ -68,7 +68,7 @@ service:
       receivers: [otlp]
       processors: [memory_limiter]
       exporters: [otlp_http/store, otlp_grpc/jaeger]
-    logs: # for evaluations, and for messages that are sent as log records
+    logs: # for open steps, evaluations, and messages that are sent as log records
       receivers: [otlp]
       processors: [memory_limiter]
       exporters: [otlp_http/store]

@@ -42,7 +42,7 @@ def findings(
 
     Args:
         trace: The run.
-        scores: Its scores. Without them, only errors, loops and cut-off replies can be found.
+        scores: Its scores. Without them, only errors, loops, hangs and cut-offs can be found.
         detectors: Your own, to run beside the built-in ones. One that raises gives a finding with
             the cause `detector_failed`.
 
@@ -71,7 +71,7 @@ def diagnose(
 
     Args:
         trace: The run.
-        scores: Its scores. Without them, only errors, loops and cut-off replies can be found.
+        scores: Its scores. Without them, only errors, loops, hangs and cut-offs can be found.
         detectors: Your own, to run beside the built-in ones.
 
     Returns:

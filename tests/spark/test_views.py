@@ -36,6 +36,7 @@ def random_span(draw, trace, number):
         "is_node": [True, False],
         "has_remote_parent": [True, False],
         "is_log": [False, False, False, True],
+        "open_state": [None, None, None, None, "running", "ended"],
         "paused": [False, False, False, True],
         "input": [None, "[1]", "[2]"],
         "cost_usd": [None, 0.25, 0.5],

@@ -122,3 +122,5 @@
     calls: [{name: check_stock, args: {model: Comet}}]
     hangs: true
     grounded: null
+    cause: hung
+    at: check_stock

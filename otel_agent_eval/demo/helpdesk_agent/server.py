@@ -83,7 +83,15 @@ def _leave_with_the_demo() -> None:
 
 def main(database: str) -> None:
     """Prints its port, and serves until it is killed."""
-    configure(app=APP, version="v1", environment="demo", database=database)
+    # The delays are short, so that nobody waits ten minutes to see a run hang.
+    configure(
+        app=APP,
+        version="v1",
+        environment="demo",
+        database=database,
+        show_open_after=0.5,
+        hung_after=1,
+    )
     threading.Thread(target=_leave_with_the_demo, daemon=True).start()
     server = uvicorn.Server(uvicorn.Config(create_app(), log_level="error"))
     with socket.create_server(("127.0.0.1", 0)) as listening:

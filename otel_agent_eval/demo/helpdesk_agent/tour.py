@@ -24,6 +24,7 @@ _PATIENCE_SECONDS = 60
 _HEALTH_CHECKS = 3  # before each conversation
 _USERS = (("u1", "gold"), ("u2", "free"), ("u3", "gold"), ("u4", "free"))  # with their plans
 _RECORDS = "SELECT trace_id FROM records WHERE starts_with(session_id, ?) ORDER BY start_time"
+_HUNG = "FROM findings WHERE trace_id = ? AND cause = 'hung' AND span_name = ?"
 _NEXT_QUERY = "SELECT cause, span_name, reason FROM diagnoses WHERE app = 'help-desk'"
 
 
@@ -107,6 +108,9 @@ def _wait_for_the_hung_run(store: Store, visit: str) -> list[str]:
         if time.monotonic() > deadline:
             raise InputError(f"only {len(rows)} of {expected} records reached {store.path}")
         time.sleep(0.2)
+    stuck = [rows[-1][0], conversations()[-1][-1].at]
+    while not store.sql(_HUNG, stuck) and time.monotonic() < deadline:
+        time.sleep(0.5)
     return [trace_id for (trace_id,) in rows]
 
 

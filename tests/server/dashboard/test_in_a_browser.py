@@ -2,6 +2,7 @@
 
 import csv
 import re
+from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect
@@ -189,6 +190,23 @@ def test_an_empty_store_explains_itself_and_new_records_appear(page, tmp_path):
         page.get_by_role("button", name="New data").click()
 
         expect(page.locator(".board .bar").first).to_contain_text("2 records")
+
+
+def test_a_running_record_follows_its_run(page, server):
+    spans = record(2026, app="slow")
+    running = [replace(each, open_state="running", record_output=None) for each in spans]
+    server.store.add_spans(running)
+
+    page.goto(f"/records/{spans[0].trace_id}")
+
+    expect(page.locator("#running")).to_have_text("running, in step 2")
+    expect(page.locator("#tree .flag")).to_have_text(["open", "open"])
+    served = page.request.get(f"/api/records/{spans[0].trace_id}").json()
+    assert served["open_steps"] == ["step 1", "step 2"]
+    assert [each["status"] for each in served["spans"]] == ["open", "open"]
+    server.store.add_spans([replace(running[1], open_state="stalled", end_ns=spans[0].end_ns + 1)])
+    expect(page.locator("#diagnosis")).to_contain_text("Hung or killed, in answer", timeout=60_000)
+    expect(page.locator("#running")).to_have_count(0)
 
 
 def test_a_long_trace_opens_at_the_span_at_fault_and_can_be_searched(page, server):
