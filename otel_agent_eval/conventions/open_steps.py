@@ -35,6 +35,8 @@ SILENCE_SECONDS = {RUNNING: 4 * HEARTBEAT_SECONDS, STARTED: HUNG_AFTER_SECONDS}
 
 _LOGFIRE_TYPE, _LOGFIRE_PARENT = "logfire.span_type", "logfire.pending_parent_id"
 
+_listening_since_ns = 0
+
 
 def from_logfire(raw: RawSpan) -> RawSpan:
     """Logfire's pending span has an id of its own, and the step as its parent."""
@@ -91,6 +93,12 @@ def may_hang(trace: Trace) -> bool:
     return state_of(trace) in SILENCE_SECONDS
 
 
+def start_listening() -> None:
+    """A receiver that was down could hear no heartbeat, so for it silence counts from now."""
+    global _listening_since_ns
+    _listening_since_ns = time.time_ns()
+
+
 def this_process() -> str | None:
     """A name by which a reader on the same machine can tell that this process has ended."""
     return _machine() and f"{_machine()}:{os.getpid()}"
@@ -108,7 +116,8 @@ def _concluded(report: Span, heard_ns: int) -> str | None:
         return state
     if _has_ended(report.attributes.get(keys.PROCESS)):
         return KILLED
-    return SILENT if time.time_ns() - heard_ns > SILENCE_SECONDS[state] * 1e9 else state
+    silence_ns = time.time_ns() - max(heard_ns, _listening_since_ns)
+    return SILENT if silence_ns > SILENCE_SECONDS[state] * 1e9 else state
 
 
 def _has_ended(process: object) -> bool:

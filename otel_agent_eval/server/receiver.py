@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from otel_agent_eval.background import Repeating
+from otel_agent_eval.conventions import open_steps
 from otel_agent_eval.conventions.prices import prices_in_environment
 from otel_agent_eval.model import InputError
 from otel_agent_eval.otlp import requests
@@ -77,6 +78,7 @@ class Receiver:
         )
 
     def __enter__(self) -> Self:
+        open_steps.start_listening()
         self._receiving.start()
         for job in (self._merging, self._summarising):
             job.start(after=job.rest)

@@ -122,6 +122,26 @@ def test_one_environment_neither_hides_nor_fires_anothers(store, inbox, rule):
     assert {each["trace_id"] for each in sent["alert"]["worst"]} < set(ids)
 
 
+def test_killed_runs_count_at_once_and_running_ones_only_as_slow(store, inbox):
+    now = time.time_ns()
+    for first, state in ((100, "killed"), (200, "running")):
+        add_live(store, [None] * 12, version=state)
+        step = {"name": "shop", "app": "shop", "version": state, "is_entry": True}
+        times = {"start_ns": now - 30 * 10**9, "end_ns": now, "open_state": state}
+        ids = (f"{first + n:032x}" for n in range(12))
+        store.add_spans(oae.Span(trace_id=each, span_id="1" * 16, **step, **times) for each in ids)
+    examining.examine(storage_of(store))
+
+    watcher(store, inbox, "error_rate>10%", "hung>10%", "latency_p95_ms>8000").check()
+
+    assert sorted((row[0][:4], row[1]) for row in fired(inbox, "rule", "version")) == [
+        ("erro", "killed"),
+        ("hung", "killed"),
+        ("late", "killed"),
+        ("late", "running"),
+    ]
+
+
 def test_runs_that_hang_or_take_longer_than_the_window_count(store, inbox):
     def add_unfinished(version, ago):
         add_live(store, [None] * 12, version=version)

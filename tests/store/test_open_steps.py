@@ -1,6 +1,7 @@
 """Reports of open steps, as the store reads them."""
 
 import random
+import time
 from dataclasses import replace
 
 import pytest
@@ -85,6 +86,16 @@ def test_silence_alone_makes_a_run_hung_and_its_end_clears_it(store, fall_silent
     store.add_spans(record(1))
     store.add_spans(map(report, record(1)))
     assert (causes(store), store.trace(trace_id(1)).status) == ([], "ok")
+
+
+def test_the_time_that_a_receiver_was_down_is_no_silence(monkeypatch):
+    monkeypatch.setattr(open_steps, "_listening_since_ns", 0)
+    rows, an_hour_ago = list(map(report, record(1))), time.time_ns() - 3600 * 10**9
+    assert open_steps.so_far(rows, an_hour_ago)[0].open_state == "silent"
+
+    open_steps.start_listening()
+
+    assert open_steps.so_far(rows, an_hour_ago)[0].open_state == "running"
 
 
 def test_each_branch_that_is_stuck_is_named(store):
