@@ -221,7 +221,8 @@ def test_a_pause_that_only_its_node_tells_of_is_a_pause(traced):
         talk, line(("ask", lambda s: interrupt("?")), checkpointer=InMemorySaver()), "Hi"
     )
 
-    assert oae.Trace(replace(s, paused=s.paused and s.is_node) for s in trace.spans).paused
+    theirs = (replace(s, scope="another", paused=s.paused and s.is_node) for s in trace.spans)
+    assert oae.Trace(theirs).paused
 
 
 def test_a_clarification_does_not_replace_the_question(traced):

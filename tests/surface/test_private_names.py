@@ -28,7 +28,8 @@ TESTED = {
     *("_get_ls_params", "_get_llm_string", "_identifying_params", "_cells"),
     *("_SPAN_KEY", "_get_running_loop"),  # any traced or evaluated run fails without these
 }
-DOCUMENTED = {"_getframe", "_replace", "_asdict", "_fields", "_exit"}  # by Python itself
+# By Python itself.
+DOCUMENTED = {"_getframe", "_current_frames", "_replace", "_asdict", "_fields", "_exit"}
 
 
 def test_no_other_private_name_of_a_dependency_is_used():

@@ -30,6 +30,7 @@ from otel_agent_eval.model.conversation import parsed_json
 
 _LANGCHAINS = ("langchain.agents.middleware.", "langchain_openai.middleware.")
 _PASS_ON = object()
+_CHAIN = "_otel_agent_eval_chain"
 
 
 @dataclass
@@ -51,7 +52,7 @@ class _Wrapper:
         self._name = name
 
     def __set__(self, node: ToolNode, chain: Any) -> None:
-        node.__dict__[self._name] = getattr(chain, "_replayed_chain", chain)
+        node.__dict__[self._name] = getattr(chain, _CHAIN, chain)
 
     def __get__(self, node: ToolNode | None, kind: type | None = None) -> Any:
         if node is None:
@@ -72,7 +73,7 @@ class _Wrapper:
             result = _answer(request, player)
             return await execute(request) if result is _PASS_ON else result
 
-        called._replayed_chain = chain  # type: ignore[attr-defined]  # ToolNode assigns it back
+        setattr(called, _CHAIN, chain)  # ToolNode assigns it back
         return awaited if self._name.startswith("_a") else called
 
 

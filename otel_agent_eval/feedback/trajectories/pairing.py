@@ -34,7 +34,7 @@ def in_any_order(fits: Sequence[int]) -> Pairs:
     for start in range(len(fits)):
         unseen, rows = hopeful, deque([start])
         wanted_by: Pairs = {}
-        row: int | None = start
+        row = start
         while rows and not fits[row := rows.popleft()] & free:
             for column in members(fits[row] & unseen):
                 wanted_by[column] = row
@@ -43,15 +43,15 @@ def in_any_order(fits: Sequence[int]) -> Pairs:
                     break
                 rows.append(owners[column])
             unseen &= ~fits[row]
-        if row is None or not fits[row] & free:
+        if not fits[row] & free:
             hopeful = unseen
             continue
         column = lowest(fits[row] & free)
         free ^= 1 << column
-        while row is not None:
+        while row >= 0:
             given_up = pairs.get(row, -1)
             pairs[row], owners[column] = column, row
-            row, column = wanted_by.get(given_up), given_up
+            row, column = wanted_by.get(given_up, -1), given_up
     return pairs
 
 

@@ -92,7 +92,7 @@ class _Search:
     def of_all(self) -> Pairs | None:
         """A pairing of every expected step, by depth-first search."""
         stack: list[tuple[int, int, _Path]] = [(0, self._everything, ())]
-        seen = set()
+        seen: set[tuple[int, int]] = set()
         while stack and len(seen) < _MAX_STATES + len(self._fits):
             row, still_open, path = stack.pop()
             if row == len(self._fits):
