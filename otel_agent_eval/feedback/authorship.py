@@ -6,11 +6,12 @@ from functools import cached_property
 from typing import Any
 from weakref import WeakValueDictionary
 
-from otel_agent_eval.conventions import keys, provider_tools
+from otel_agent_eval.conventions import provider_tools
+from otel_agent_eval.conventions.model_requests import prompt_of
 from otel_agent_eval.feedback.trajectories.tool_requests import requests_in
 from otel_agent_eval.model import Span, Trace
 from otel_agent_eval.model.conversation import Message, messages_in, parsed_json
-from otel_agent_eval.model.messages import text_of, without_reasoning
+from otel_agent_eval.model.messages import without_reasoning
 
 _SHORTEST_TEXT = 3  # words; "yes" or "billing" could have come from anywhere
 _SHARED_WORDS = 0.6  # of a sentence that was reworded after the model wrote it
@@ -24,13 +25,7 @@ class ModelCall:
 
     @cached_property
     def prompt(self) -> list[Message]:
-        given = self.span.input or ""
-        messages = messages_in(given)
-        if not messages and given and parsed_json(given) is None:  # a decorated function of text
-            messages = [Message("user", given)]
-        if system := self.span.attributes.get(keys.SYSTEM_INSTRUCTIONS):
-            messages.insert(0, Message("system", text_of(("system", _parts(str(system))))))
-        return messages
+        return prompt_of(self.span)
 
     @cached_property
     def provider_calls(self) -> list[provider_tools.ProviderCall]:
@@ -133,10 +128,6 @@ def _gave(node: Span, words: str) -> bool:
 def plain_words(text: str) -> str:
     """Without case, punctuation or Markdown, which may be tidied on the way out."""
     return " {} ".format(" ".join(re.findall(r"[^\W_]+", text.casefold())))
-
-
-def _parts(instructions: str) -> Any:
-    return parsed_json(instructions) or instructions
 
 
 def strings_in(value: Any) -> Iterator[str]:

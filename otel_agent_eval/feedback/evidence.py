@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import Any
 
 from otel_agent_eval.conventions import keys, provider_tools
+from otel_agent_eval.conventions.model_requests import tool_definitions
 from otel_agent_eval.conventions.record_text import documents_in, texts_of
 from otel_agent_eval.conventions.tool_errors import reported_error
 from otel_agent_eval.feedback.authorship import Authorship, ModelCall, plain_words
@@ -22,7 +23,7 @@ from otel_agent_eval.feedback.provenance import (
     without_echo,
     without_pasted_answers,
 )
-from otel_agent_eval.feedback.searches import query_in, query_of, retrievals, tool_definitions
+from otel_agent_eval.feedback.searches import query_in, query_of, retrievals
 from otel_agent_eval.feedback.trajectories.tool_requests import (
     ToolRequest,
     requests_in,

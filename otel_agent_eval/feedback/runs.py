@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from otel_agent_eval.conventions.model_requests import tool_definitions
 from otel_agent_eval.conventions.tool_errors import reported_error
 from otel_agent_eval.feedback.authorship import Authorship, ModelCall
 from otel_agent_eval.feedback.cuts import cut_evidence
 from otel_agent_eval.feedback.evidence import gather, is_partly_traced, shows_actions
 from otel_agent_eval.feedback.exchange import conversation_before, state_fields
-from otel_agent_eval.feedback.searches import tool_definitions
 from otel_agent_eval.feedback.trajectories.tool_requests import requests_in, take_request
 from otel_agent_eval.judges.conduct import Run, Step
 from otel_agent_eval.model import Span, Trace

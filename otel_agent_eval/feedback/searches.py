@@ -1,14 +1,13 @@
 """Finds the searches that a run made, and those that its model was offered."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from otel_agent_eval.conventions import keys
-from otel_agent_eval.conventions.dialects.values import numbered, parsed
+from otel_agent_eval.conventions.model_requests import tool_definitions
 from otel_agent_eval.conventions.search_results import SEARCH_WORD, query_in, query_of, retrievals
 from otel_agent_eval.model import Span, Trace
 
-__all__ = ["query_in", "query_of", "retrievals", "tool_definitions", "unused_searches"]
+__all__ = ["query_in", "query_of", "retrievals", "unused_searches"]
 
 
 def unused_searches(trace: Trace, model_calls: Iterable[Span]) -> list[str]:
@@ -22,15 +21,6 @@ def unused_searches(trace: Trace, model_calls: Iterable[Span]) -> list[str]:
         for span in trace.run_spans
     )
     return [] if has_searched else names
-
-
-def tool_definitions(span: Span) -> Iterator[Mapping[str, Any]]:
-    listed = parsed(span.attributes.get(keys.TOOL_DEFINITIONS)) or [
-        parsed(tool.get("tool.json_schema")) for tool in numbered(span.attributes, "llm.tools")
-    ]
-    for tool in listed if isinstance(listed, list) else ():
-        if isinstance(tool, dict) and isinstance(body := tool.get("function", tool), dict):
-            yield body
 
 
 def _is_search(tool: Mapping[str, Any]) -> bool:

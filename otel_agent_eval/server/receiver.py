@@ -20,7 +20,7 @@ from otel_agent_eval.otlp.requests import TRACES, Rejections, Signal
 from otel_agent_eval.server import limits
 from otel_agent_eval.server.ingest import IngestBuffer
 from otel_agent_eval.service import Refusal
-from otel_agent_eval.store import Store, examining, storage_of
+from otel_agent_eval.store import Store, examining, prompt_versions, storage_of
 
 logger = logging.getLogger("otel_agent_eval.server")
 
@@ -196,6 +196,9 @@ class Receiver:
 
         if not is_needed_elsewhere():
             examining.examine(
+                storage, seconds=_LONGEST_REST_SECONDS, is_stopped=is_needed_elsewhere
+            )
+            prompt_versions.update(
                 storage, seconds=_LONGEST_REST_SECONDS, is_stopped=is_needed_elsewhere
             )
             storage.reader().snapshot("if large", closing)

@@ -73,7 +73,7 @@ SUMMARY_COLUMNS = {
 }
 # The views that `_summaries` is made of, as they are read back from it.
 FROM_SUMMARIES = {
-    "records": f"SELECT {', '.join(RECORD_COLUMNS)} FROM _summaries WHERE status IS NOT NULL",
+    "_records": f"SELECT {', '.join(RECORD_COLUMNS)} FROM _summaries WHERE status IS NOT NULL",
     "diagnoses": f"SELECT {', '.join(_LABELS | _DIAGNOSIS)} FROM _summaries "
     "WHERE cause IS NOT NULL",
     "_arrivals": f"SELECT {', '.join([*_LABELS, 'start_time', 'open_steps', *_ARRIVAL])} "

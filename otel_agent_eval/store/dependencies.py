@@ -7,6 +7,8 @@ from itertools import pairwise
 from otel_agent_eval.store import catalog
 
 _OF_FINDINGS = frozenset({"findings", "diagnoses", "examinations"})
+_OF_PROMPTS = frozenset({"prompts", "prompt_version"})
+_ALL_COLUMNS = re.compile(r"(?:select|[,.])\s*\*|\bcolumns\b", re.IGNORECASE)
 _RUNS_TEXT = frozenset({"query", "query_table", "json_execute_serialized_sql"})
 _BEFORE_A_TABLE = re.compile(r"from|join|describe|summarize|table|show|(?:un)?pivot|[,(]")
 
@@ -21,6 +23,15 @@ def reads_findings(query: str) -> bool:
     if _OF_FINDINGS.isdisjoint(words := _words(query)):
         return False
     return not (_RUNS_TEXT.isdisjoint(words) and _OF_FINDINGS.isdisjoint(_names(query)))
+
+
+def reads_prompts(query: str, *, unnamed: bool) -> bool:
+    """Whether a query names prompt versions or, with `unnamed`, may select them with the rest."""
+    if not _OF_PROMPTS.isdisjoint(words := _words(query)):
+        return True
+    return (
+        unnamed and "records" in words and bool(_ALL_COLUMNS.search(query) or "select" not in words)
+    )
 
 
 def reads_examinations(query: str) -> bool:

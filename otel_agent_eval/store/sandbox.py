@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from otel_agent_eval.model import InputError
-from otel_agent_eval.store import catalog, dependencies, examining
+from otel_agent_eval.store import catalog, dependencies, examining, prompt_versions
 from otel_agent_eval.store.files.layout import Layout
 from otel_agent_eval.store.result import Result, distinct_names
 from otel_agent_eval.store.store import Store, storage_of
@@ -51,6 +51,7 @@ def query_in_sandbox(
     """
     if dependencies.reads_findings(query):  # the sandbox itself writes nothing
         examining.examine_briefly(storage_of(store))
+    prompt_versions.update_for(storage_of(store), query, seconds=limits.seconds)
     storage_of(store).reader().snapshot("if large")
     command = [sys.executable, "-P", "-m", __name__]
     pipe = subprocess.PIPE

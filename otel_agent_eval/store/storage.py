@@ -43,6 +43,7 @@ class Storage:
         self._compact_at = 0.0
         self._readers: dict[str, Reader] = {}
         self.last_examined: object = None  # what `examining` last found nothing to do in
+        self.last_versioned: object = None  # and `prompt_versions`
 
     def prepare(self) -> None:
         if not (self._is_prepared and self.layout.exists()):

@@ -11,7 +11,7 @@ from otel_agent_eval.conventions.environment import default_database, local_path
 from otel_agent_eval.conventions.redaction import configured_redactor
 from otel_agent_eval.diagnosis import Finding
 from otel_agent_eval.model import InputError, Score, Span, Trace
-from otel_agent_eval.store import catalog, dependencies, examining, pruning
+from otel_agent_eval.store import catalog, dependencies, examining, prompt_versions, pruning
 from otel_agent_eval.store.result import Result, distinct_names
 from otel_agent_eval.store.storage import Storage
 from otel_agent_eval.store.tables import scores as score_rows
@@ -20,6 +20,7 @@ from otel_agent_eval.store.tables import spans as span_rows
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
+    from otel_agent_eval.prompts.diffs import Edit
     from otel_agent_eval.store.reader import Parameters, Summarising
 
 _TRACES_PER_QUERY = 256
@@ -100,7 +101,7 @@ class Store:
         self._storage.append("scores", map(score_rows.to_row, masked))
 
     def sql(self, query: str, params: "Parameters" = None) -> list[dict[str, Any]]:
-        """Runs a query on the views. One that reads findings first brings them up to date.
+        """Runs a query on the views. It first brings up to date what it reads.
 
         Args:
             query: DuckDB's SQL.
@@ -134,6 +135,7 @@ class Store:
             names = [column[0] for column in cursor.description or ()]
             return Result(distinct_names(names), cursor.fetchall())
 
+        prompt_versions.update_for(self._storage, query)
         if dependencies.reads_findings(query):
             return examining.read(self._storage, fetch, query)
         summarising: Summarising | None = (
@@ -213,6 +215,34 @@ class Store:
                 return found[trace_id]
         whole = self.trace(trace_id).trace_id
         return examining.findings_of(self._storage, [whole]).get(whole, [])  # it may be no record
+
+    def prompt_diff(self, before: str, after: str, *, app: str | None = None) -> "list[Edit]":
+        """Finds what was edited between two prompt versions.
+
+        Args:
+            before: A `prompt_version`.
+            after: Another.
+            app: The app, if several have such a version.
+
+        Returns:
+            Each edit, with its `step`, its `part`, and the sentences `before` and `after`. It
+            prints as a diff.
+
+        Raises:
+            InputError: There is no such version.
+        """
+        from otel_agent_eval.prompts.diffs import edits
+
+        query = "FROM prompts WHERE prompt_version IN ($1, $2) AND (app = $3 OR $3 IS NULL)"
+        rows = self.sql(query, [before, after, app])
+        parts = []
+        for name in (before, after):
+            if not (found := [row for row in rows if row["prompt_version"] == name]):
+                raise InputError(
+                    f"no prompt version {name!r}: `otel-agent-eval prompts` lists them"
+                )
+            parts.append([part for row in found for part in row["parts"] or ()])
+        return edits(*parts)
 
     def session(self, session_id: str, *, app: str | None = None) -> list[Trace]:
         """Reads the traces of one conversation.

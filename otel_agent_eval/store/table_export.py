@@ -7,7 +7,7 @@ from pathlib import Path
 import duckdb
 
 from otel_agent_eval.model import InputError
-from otel_agent_eval.store import catalog, databases, dependencies, examining
+from otel_agent_eval.store import catalog, databases, dependencies, examining, prompt_versions
 from otel_agent_eval.store.creation import PORTABLE_FILE
 from otel_agent_eval.store.files import garbage_collection, segments
 from otel_agent_eval.store.schema import tables
@@ -58,6 +58,8 @@ def _frozen(store: Store, views: list[str]) -> Iterator[Execute]:
     """A database of its own, whose views stay as they are now."""
     layout, reader = storage_of(store).layout, storage_of(store).reader()
     names = " ".join(views)
+    if {"records", "prompts"} & set(views):
+        prompt_versions.update(storage_of(store))
     examined: AbstractContextManager[dict[str, str]] = nullcontext({})
     if dependencies.reads_findings(names):
         examined = examining.current_views(storage_of(store))

@@ -34,7 +34,7 @@ def command(
     from otel_agent_eval.otlp.requests import Rejections
     from otel_agent_eval.scoring.loader import detectors_named
     from otel_agent_eval.server.ingest import IngestBuffer
-    from otel_agent_eval.store import Store, examining, storage_of
+    from otel_agent_eval.store import Store, examining, prompt_versions, storage_of
 
     prices_in_environment()  # a bad file would leave costs unknown for good
     store, detectors = Store(database), detectors_named(detector)
@@ -69,6 +69,7 @@ def command(
             examining.examine(
                 storage_of(store), examining.Scope(detectors=detectors, trace_ids=trace_ids)
             )
+            prompt_versions.update(storage_of(store))
         except OSError as error:
             faults.append(f"cannot write findings to {store.path}: {error.strerror or error}")
         print_rows(rows, format)

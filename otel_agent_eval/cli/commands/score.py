@@ -62,7 +62,7 @@ def command(
     from otel_agent_eval.feedback.turns import turn_aware
     from otel_agent_eval.scoring.batch import unscored
     from otel_agent_eval.scoring.loader import detectors_named, feedbacks_named
-    from otel_agent_eval.store import Store, examining, storage_of
+    from otel_agent_eval.store import Store, examining, prompt_versions, storage_of
 
     store, detectors = Store(database), detectors_named(detector)
     options: dict[str, Any] = {"app": app, "version": version, "limit": limit}
@@ -86,6 +86,7 @@ def command(
     if not dry_run:
         chosen = replace(scope, trace_ids=[*todo]) if limit and todo else scope
         examining.examine(storage_of(store), chosen)
+        prompt_versions.update(storage_of(store))
         _count_findings(store, scope)
 
 

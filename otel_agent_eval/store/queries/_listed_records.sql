@@ -4,4 +4,5 @@ SELECT
     coalesce(input_tokens + output_tokens, input_tokens, output_tokens) AS tokens,
     lower(concat_ws(' ', trace_id, session_id, input, output, errors)) AS words
 FROM _summaries
+LEFT JOIN _prompt_versions USING (trace_id)
 WHERE status IS NOT NULL

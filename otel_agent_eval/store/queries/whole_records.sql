@@ -10,7 +10,8 @@ page AS (
     ORDER BY place, start_time DESC, trace_id
     LIMIT $size OFFSET $skip
 )
-SELECT s.* EXCLUDE (steps), place, epoch_us(start_time) AS start_us
+SELECT s.* EXCLUDE (steps), prompt_version, place, epoch_us(start_time) AS start_us
 FROM page
 JOIN _summaries AS s USING (start_time, trace_id)
+LEFT JOIN _prompt_versions USING (trace_id)
 ORDER BY place, start_time DESC, trace_id

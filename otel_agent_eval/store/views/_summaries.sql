@@ -39,7 +39,7 @@ SELECT
     e.examinations, e.findings,
     failures.n_failed_spans, failures.errors,
     s.scores, step_lists.steps
-FROM records AS r
+FROM _records AS r
 FULL JOIN score_lists AS s USING (trace_id)
 LEFT JOIN diagnoses AS d USING (trace_id)
 LEFT JOIN _arrivals AS a USING (trace_id)

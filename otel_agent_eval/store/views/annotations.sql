@@ -4,5 +4,5 @@ SELECT
     to_timestamp(a.written_ns / 1000000000) AS annotated_at,
     a.source
 FROM _latest_annotations AS a
-LEFT JOIN records AS r ON r.trace_id = a.trace_id
+LEFT JOIN _records AS r ON r.trace_id = a.trace_id
 WHERE a.rating IS NOT NULL OR a.note IS NOT NULL

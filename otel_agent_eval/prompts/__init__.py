@@ -1,0 +1,1 @@
+"""Tells the versions of an agent's prompts apart, whatever each run filled into them."""
