@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 SLOT = "{…}"  # stands for text that a run filled in
+_PROPER = r"[A-ZÀ-ÞĀ-ɎΑ-ΩА-Я][\w'’-]*"  # noqa: RUF001
+NAME = rf"{_PROPER}(?: (?:v[ao]n |de[lr]? |d[ai] |al |bin )*{_PROPER})*"  # a pattern
 
 _SENTENCE = re.compile(r"\S.*?(?:[.!?](?=\s)|[。！？]|$)\s*", re.MULTILINE)  # noqa: RUF001
 # Bullets, numbers, quotes and escaped line breaks may stand between the items of one list.

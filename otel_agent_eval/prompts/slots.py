@@ -38,12 +38,11 @@ _DEADLINE = re.compile(
 )
 _NOW = re.compile(r"\b(?:today|now|current\w*|time(?: is|:)|it is|it's)[^.\n]{0,30}$", re.I)
 _UUID = re.compile(r"\b(?:[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|[\da-f]{16,})\b")
-_PROPER = r"[A-ZÀ-ÞĀ-ɎΑ-ΩА-Я][\w'’-]*"  # noqa: RUF001
 _ASKER = re.compile(
     r"(?i:\b(?:(?:talking|speaking|chatting) (?:to|with)|helping|assisting|serving"
     r"|(?:user|customer|client|caller|session|request|account)(?:'s)?[ _]?(?:name|id|e-?mail)"
     r"(?: is|:| =)?|(?:user|customer|client|caller)(?: is(?: called| named)?|:))) "
-    rf"(?P<value>[\w.+-]+@[\w.-]*\w|[\w#-]*\d[\w-]*|{_PROPER}(?: {_PROPER}){{0,3}})"
+    rf"(?P<value>[\w.+-]+@[\w.-]*\w|[\w#-]*\d[\w-]*|{sentences.NAME})"
     r"(?=[.,;)\n]| \(| (?:and|who|today|with|from)\b|$)"
 )
 

@@ -21,7 +21,7 @@ _MOST_SLOTS = 6  # in one sentence, to try each way of putting their values back
 _HOLE = "\0"
 _VALUE = re.compile(
     rf"({re.escape(SLOT)}|[\w.+-]+@[\w.-]*\w|[\w#$€£-]*\d(?:[\w,.:-]*\w)?"
-    r"|(?<=\s)[A-ZÀ-ÞĀ-ɎΑ-ΩА-Я][\w'’-]*(?: [A-ZÀ-ÞĀ-ɎΑ-ΩА-Я][\w'’-]*)*)"
+    rf"|(?<=\s){sentences.NAME})"
 )
 _NUMBER = re.compile(r"[$€£]?[\d,.:]+\w{0,2}")
 _INTRODUCES_DATA = re.compile(
