@@ -21,6 +21,7 @@ NAME_KEY = "prompt_version"  # in a record's metadata
 # What is passed under such a name is the prompt itself, and no value in it.
 _PROMPT_KEY = re.compile(r"prompt|instruction|system|template|rules|guideline|persona$", re.I)
 _ID_IN_NAME = re.compile(r"[\da-f]{8}[\da-f-]*|\d{3,}")
+_PLAIN_TEXT = re.compile(r"[^\n\"'\\]{20,40}")
 _TRACED_COPIES = 5  # of one text; those that follow are marked as the best of them was
 
 
@@ -133,17 +134,17 @@ def _values(trace: Trace, call: Span, text: str) -> set[str]:
             (data if is_source else state).append(span.output)
         if span is call or span.span_type != "generation":
             state += span.input, span.attributes.get("metadata"), span.attributes.get(keys.METADATA)
-    opening = text[:40]  # a node may hold the prompt that it built, under any name
-    held = (value for value in _leaves(state) if len(value) < 20 or opening not in value)
+    # A node may hold the prompt that it built, under any name, and with its quotes escaped.
+    opening = next(iter(_PLAIN_TEXT.findall(text[:200])), text)
+    whole = (parsed_json(each) or each if isinstance(each, str) else each for each in state)
+    held = (value for value in _leaves([*whole]) if len(value) < 20 or opening not in value)
     return {*_leaves(data), *held}
 
 
 def _leaves(value: Any) -> Iterator[str]:
     if isinstance(value, str):
-        if (parsed := parsed_json(value)) is None:
-            yield value
-        else:
-            yield from _leaves(parsed)
+        yield value
+        yield from _leaves(parsed_json(value))
     elif isinstance(value, int | float) and not isinstance(value, bool):
         yield from {str(value), f"{value:,}", f"{value:,.2f}", f"{value:.2f}"}
     elif role := value and role_of(value):

@@ -8,7 +8,7 @@ SLOT = "{…}"  # stands for text that a run filled in
 _PROPER = r"[A-ZÀ-ÞĀ-ɎΑ-ΩА-Я][\w'’-]*"  # noqa: RUF001
 NAME = rf"{_PROPER}(?: (?:v[ao]n |de[lr]? |d[ai] |al |bin )*{_PROPER})*"  # a pattern
 
-_SENTENCE = re.compile(r"\S.*?(?:[.!?](?=\s)|[。！？]|$)\s*", re.MULTILINE)  # noqa: RUF001
+_SENTENCE = re.compile(r"(?:\d+\. +)?\S.*?(?:[.!?](?=\s)|[。！？]|$)\s*", re.MULTILINE)  # noqa: RUF001
 # Bullets, numbers, quotes and escaped line breaks may stand between the items of one list.
 _SLOTS_IN_A_ROW = re.compile(rf"{re.escape(SLOT)}(?:(?:\\n|[^\w\n]|\d)*?{re.escape(SLOT)})+")
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\d_]+")  # Chinese and Japanese have no spaces

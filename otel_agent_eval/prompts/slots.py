@@ -37,6 +37,7 @@ _DEADLINE = re.compile(
     re.IGNORECASE,
 )
 _NOW = re.compile(r"\b(?:today|now|current\w*|time(?: is|:)|it is|it's)[^.\n]{0,30}$", re.I)
+_NUMBERING = re.compile(r"(?:^|(?<=[.:!?] )|(?<=  ))\d\d?[.)] ", re.MULTILINE)
 _UUID = re.compile(r"\b(?:[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}|[\da-f]{16,})\b")
 _ASKER = re.compile(
     r"(?i:\b(?:(?:talking|speaking|chatting) (?:to|with)|helping|assisting|serving"
@@ -71,7 +72,8 @@ def _occurrences(text: str, values: Collection[str]) -> Iterator[Range]:
         while (start := folded.find(head, start + 1)) >= 0:
             shared = commonprefix([folded[start : start + len(value)], value])  # noqa: RUF071
             end = start + len(shared.rstrip())
-            if len(value) > _HEAD or not (_is_inside(text, start) or _is_inside(text, end)):
+            is_whole = not (_is_inside(text, start) or _is_inside(text, end))
+            if len(value) > _HEAD or (is_whole and not _NUMBERING.match(text, start)):
                 yield start, end
     passages = "\n".join(" ".join(value.split()) for value in values if len(value) > _HEAD)
     start = 0

@@ -222,22 +222,30 @@ class _Family:
 
     def _without_passing_text(self) -> dict[Marked, list[str]]:
         """Puts a slot after each steady sentence that is followed by ever different text."""
-        steady = {key for key, places in self._places().items() if self._is_steady(places)}
-        steady = {key for key in steady | self._settled if not sentences.is_blank(key)}
+        places, ends = self._places(), {0, len(self._visits) - 1}
+        steady = {key for key, own in places.items() if self._is_steady(own)} | self._settled
+        # A short run that came and went does not show a slot, but may be chance within one.
+        anchors = {
+            key
+            for key in steady & places.keys()
+            if key in self._settled or self._is_steady(places[key], _MANY) or ends & {*places[key]}
+        }
+        anchors = {key for key in anchors if not sentences.is_blank(key)}
 
         def spots(shape: list[str]) -> Iterator[tuple[str | None, str]]:
-            """Each sentence, after the steady one that it follows if it is not steady itself."""
+            """Each sentence, with the anchor that it follows, unless it is one."""
             anchor = ""
             for sentence in shape:
-                if (key := sentence.strip()) in steady:
+                if (key := sentence.strip()) in anchors:
                     anchor = key
-                yield None if key in steady else anchor, sentence
+                yield None if key in anchors else anchor, sentence
 
         fillings: dict[str, dict[int, str]] = defaultdict(lambda: defaultdict(str))
         for number, visit in enumerate(self._visits):
             for anchor, sentence in spots(self._shapes[visit.text]):
-                if anchor is not None and not sentences.is_blank(sentence):
-                    fillings[anchor][number] += f"{sentence.strip()} "
+                key = sentence.strip()
+                if anchor is not None and key not in steady and not sentences.is_blank(key):
+                    fillings[anchor][number] += f"{key} "
         slots = {
             anchor
             for anchor, own in fillings.items()

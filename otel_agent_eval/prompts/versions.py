@@ -204,7 +204,7 @@ def _goes_with_slot(less: str, more: str, shared: frozenset[str], comes_and_goes
     # A longer list repeats the labels of a shorter one, and counts further.
     if tokens[0] <= tokens[1] and sentences.words(more) <= shared:
         return True
-    is_block = any(map(sentences.is_blank, more.splitlines()))
+    is_block = any(SLOT in line and len(sentences.words(line)) < 2 for line in more.splitlines())
     if less and sentences.are_alike(less, more.replace(SLOT, "")):  # an edit, or "Name: unknown"
         return comes_and_goes and sentences.words(more) <= sentences.words(less)
     is_short = max(map(len, tokens)) <= _HEADING_WORDS
