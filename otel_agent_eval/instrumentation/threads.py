@@ -21,6 +21,7 @@ from otel_agent_eval.instrumentation.contexts import current_context
 from otel_agent_eval.instrumentation.open_span import OpenSpan, step_in
 from otel_agent_eval.instrumentation.pipeline import CAPTURES_KEY, captures
 from otel_agent_eval.instrumentation.runs import OpenRun, open_runs
+from otel_agent_eval.instrumentation.worker_loops import running_loops
 
 _RUN_KEY = context.create_key("otel_agent_eval.run")
 _FED_BY = "_otel_agent_eval_fed_by"  # on a queue: the one trace that has put items in it, or 0
@@ -33,20 +34,27 @@ class _Inherited(Context):
     """What a thread or a pool's task has from the step that started it.
 
     Either may be a worker that goes on to serve other runs. The signs are that it outlasts the run,
-    and that it reads a queue which is not the run's own. For a thread, one sign ends this. A task
-    is rarely a worker, so it takes both.
+    that it reads a queue which is not the run's own, and that it loops. A thread leaves the run at
+    either of the first two. A task is rarely a worker, so it takes any two. Both leave at once in
+    a loop that takes jobs where we cannot see whose they are.
     """
 
     def __init__(self, values: dict[str, object], step: OpenSpan, *, is_task: bool) -> None:
         super().__init__(values)
         self.entry, self._is_task = step.entry.span, is_task
-        self.reads_others = False
+        self.reads_queue = self.reads_others = self._has_left = False
 
     @property
     def _holds(self) -> bool:
-        if self._is_task:
-            return not self.reads_others or self.entry.is_recording()
-        return not self.reads_others and self.entry.is_recording()
+        self._has_left = self._has_left or self._is_worker()
+        return not self._has_left
+
+    def _is_worker(self) -> bool:
+        signs = self.reads_others + (not self.entry.is_recording())
+        if signs > self._is_task:
+            return True
+        loops = running_loops(_call_in.__code__) if _inherited.get() is self else ()
+        return any(signs or (loop.takes_jobs and not self.reads_queue) for loop in loops)
 
     def get(self, key: str, default: Any = None) -> Any:
         return dict.get(self, key, default) if self._holds else default
@@ -157,6 +165,7 @@ def _get(get: Callable[..., Any], jobs: Any, /, *args: Any, **kwargs: Any) -> An
     inherited = _inherited.get()
     # A LifoQueue is a pool of resources, such as urllib3's connections.
     if inherited is not None and not isinstance(jobs, queue.LifoQueue):
+        inherited.reads_queue = True
         inherited.reads_others |= (
             vars(jobs).get(_FED_BY) != inherited.entry.get_span_context().trace_id
         )

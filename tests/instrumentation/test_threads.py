@@ -3,6 +3,7 @@
 import asyncio
 import queue
 import threading
+from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from multiprocessing.pool import ThreadPool
 
@@ -58,13 +59,55 @@ def through_own_queue(work):
     return in_thread(lambda: jobs.get()())
 
 
+def in_own_loops(work):
+    def crawl():
+        todo, options = [work], {"tries": 1}
+        while todo:
+            each = todo.pop()
+            while options.get("tries") and options.pop("tries"):
+                return each()
+        return None
+
+    return in_executor(crawl)
+
+
+def from_own_worker(work):
+    jobs = queue.Queue()
+    jobs.put(work)
+
+    def serve():
+        while True:
+            return jobs.get()()
+
+    return in_thread(serve)
+
+
+CONNECTIONS = queue.Queue()
+CONNECTIONS.put("open")
+
+
+def with_a_borrowed_connection(work):
+    def task():
+        connection = CONNECTIONS.get()
+        try:
+            return work()
+        finally:
+            CONNECTIONS.put(connection)
+
+    return in_executor(task)
+
+
 def nested(work):
     return in_executor(lambda: in_thread(work))
 
 
 @pytest.mark.parametrize("is_configured", [True, False])
 @pytest.mark.parametrize(
-    "hand_over", [in_executor, in_thread, in_loop, in_thread_pool, through_own_queue, nested]
+    "hand_over",
+    [
+        *(in_executor, in_thread, in_loop, in_thread_pool, through_own_queue, nested),
+        *(in_own_loops, from_own_worker, with_a_borrowed_connection),
+    ],
 )
 def test_the_work_is_in_the_run(hand_over, is_configured):
     def work():
@@ -169,6 +212,65 @@ def test_a_worker_that_a_run_started_does_not_give_it_other_work(kind, is_open):
         started.wait(60) if is_open else run.result()
         jobs.put("another's")
         worker.join()
+
+    assert {t.input: outline(t) for t in sent.traces} == {"mine": "first", "another's": "search"}
+
+
+def serve(jobs):
+    while (job := jobs.get(timeout=60)) is not None:
+        search(job)
+
+
+def serve_until_none(jobs):
+    for job in iter(jobs.get, None):
+        search(job)
+
+
+def serve_a_deque(jobs):
+    while True:
+        if jobs:
+            if (job := jobs.popleft()) is None:
+                return
+            search(job)
+
+
+@pytest.mark.parametrize("is_task", [True, False])
+@pytest.mark.parametrize(
+    ("kind", "worker"),
+    [
+        (queue.Queue, serve),
+        (queue.SimpleQueue, serve),
+        (queue.SimpleQueue, serve_until_none),
+        (deque, serve_a_deque),
+    ],
+)
+def test_a_workers_loop_gives_an_open_run_no_job_of_another(kind, worker, is_task):
+    jobs = kind()
+    for job in ("another's", None):
+        (jobs.append if kind is deque else jobs.put)(job)
+
+    @oae.instrument
+    def first(question):
+        (in_executor if is_task else in_thread)(lambda: worker(jobs))
+
+    sent = Sent()
+    first("mine")
+
+    assert {t.input: outline(t) for t in sent.traces} == {"mine": "first", "another's": "search"}
+
+
+def test_a_task_that_polls_after_its_run_has_ended_is_a_worker():
+    has_ended, table = threading.Event(), ["another's"]
+
+    def poll():
+        while has_ended.wait(60) and table:
+            search(table[0])
+            table.clear()
+
+    sent = Sent()
+    with ThreadPoolExecutor(1) as pool:
+        oae.instrument(name="first")(lambda question: pool.submit(poll) and None)("mine")
+        has_ended.set()
 
     assert {t.input: outline(t) for t in sent.traces} == {"mine": "first", "another's": "search"}
 
