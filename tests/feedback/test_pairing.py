@@ -93,6 +93,9 @@ def test_the_ordered_search_finds_what_trying_every_pairing_finds():
 
         assert is_valid(pairs, fits, before)
         assert len(pairs) == largest(fits, before)
+        if isinstance(steps, range):
+            tabled = subsequence._Search(fits, before).by_table()
+            assert (is_valid(tabled, fits, before), len(tabled)) == (True, len(pairs))
 
 
 @pytest.mark.parametrize(
@@ -146,3 +149,14 @@ def test_a_long_run_with_parallel_calls_is_searched_in_pieces(swaps):
 
     assert is_valid(pairs := in_order(fits, before), fits, before)
     assert len(pairs) == 2000 - swaps
+
+
+def test_a_long_run_gets_the_pairs_that_lie_across_its_pieces():
+    # In start order the `s` steps give more pairs, but only because each `b` began after its `a`.
+    serial = [f"s{n}" for n in range(200)]
+    actual = [*serial, *(f"{name}{n}" for n in range(150) for name in "ab")]
+    expected = [*(f"{name}{n}" for n in range(150) for name in "ba"), *serial]
+    fits, before = by_name(expected, actual), staged([1] * 200 + [2] * 150)
+
+    assert is_valid(pairs := in_order(fits, before), fits, before)
+    assert len(pairs) == 300

@@ -10,9 +10,13 @@ from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from otel_agent_eval.feedback.trajectories.pairing import Pairs, in_any_order, lowest, members
 
 _MAX_STATES = 50_000
+_MAX_CELLS = 100_000_000
 _SEARCHED_WHOLE = 256  # actual steps
 _PIECE = 64
 
@@ -22,8 +26,8 @@ _Path = tuple[Any, ...]  # a row, its column and the path before them; or empty
 def in_order(fits: Sequence[int], before: Sequence[int]) -> Pairs:
     """The largest pairing in which no actual step is paired after one that it came before.
 
-    A long run with parallel steps that does not match is searched in pieces, which may find
-    fewer pairs. A pairing of all the expected steps, or in a run with no parallel steps, is exact.
+    A long run with parallel steps that does not match is first searched in pieces. Their result
+    stands unproven only if very many different steps ran at once.
     """
     if any(mask >> column for column, mask in enumerate(before)):  # start order breaks the order
         return _Search(fits, before).largest()
@@ -47,7 +51,7 @@ def in_order(fits: Sequence[int], before: Sequence[int]) -> Pairs:
             [m >> left & inside for m in part] for part in (fits[top:bottom], before[left:right])
         )
         found |= {top + i: left + j for i, j in in_order(*masks).items()}
-    return found
+    return found if len(found) == most else search.by_table() or found
 
 
 def _in_start_order(fits: Sequence[int], columns: int) -> Pairs:
@@ -129,6 +133,61 @@ class _Search:
             "too many interchangeable parallel steps to try every order; narrow them with steps= "
             'or only=, or use mode="unordered"'
         )
+
+    def by_table(self) -> Pairs | None:
+        """By dynamic programming. None if the run can have been in too many states.
+
+        For each set of steps that can have run first, it holds the most pairs within each
+        number of expected steps.
+        """
+        size = len(self._fits)
+        most_states = min(_MAX_STATES, _MAX_CELLS // size)
+        ways: dict[int, list[int]] = {0: []}  # for each set, the steps that may be its last
+        for done in (sets := [0]):
+            if len(sets) > most_states:
+                return None
+            for column in self._ready(done):
+                if (longer := done | 1 << column) not in ways:
+                    sets.append(longer)
+                ways.setdefault(longer, []).append(column)
+        numbers = {fitting: kind for kind, fitting in enumerate(dict.fromkeys(self._fits))}
+        kinds = np.array([numbers[fitting] for fitting in self._fits])
+        fitted = {own: np.isin(kinds, own) for own in set(self._kinds)}
+        table: dict[int, NDArray[Any]] = {}
+        for done, lasts in ways.items():
+            table[done] = best = np.zeros(size + 1, np.min_scalar_type(size))
+            for column in lasts:
+                earlier = table[done ^ 1 << column]
+                gained = np.maximum(earlier[1:], earlier[:-1] + fitted[self._kinds[column]])
+                np.maximum(best[1:], np.maximum.accumulate(gained), out=best[1:])
+        pairs, done, end = {}, self._everything, size
+        while count := table[done][end]:
+            for column in ways[done]:
+                earlier = table[done ^ 1 << column]
+                if earlier[end] == count:
+                    break
+                rows = np.flatnonzero(
+                    fitted[self._kinds[column]][:end] & (earlier[:end] == count - 1)
+                )
+                if len(rows):
+                    pairs[end := int(rows[0])] = column
+                    break
+            done ^= 1 << column
+        return pairs
+
+    def _ready(self, done: int) -> list[int]:
+        """The steps that may come next, but only one of those that are alike."""
+        if done == self._everything:
+            return []
+        waiting, ready = ~done & (1 << self.stage_ends[lowest(~done)]) - 1, []
+        while waiting:
+            column = lowest(waiting)
+            waiting &= ~(self._twins[column] | self._after[column])
+            if not self._before[column] & ~done:
+                if not self._kinds[column]:  # it fits nothing, so its place makes no difference
+                    return [column]
+                ready.append(column)
+        return ready
 
     def _left(self, still_open: int, column: int | None) -> int:
         return still_open if column is None else still_open & ~(1 << column | self._before[column])
