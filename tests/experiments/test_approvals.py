@@ -53,6 +53,19 @@ def test_langchains_middleware_gets_its_decisions(options):
     assert (output(graph, approvals="reject").count("rejected"), RAN) == (2, [])
 
 
+@pytest.mark.parametrize("is_list", [True, False])
+def test_an_agent_inbox_gets_its_responses(is_list):
+    request = {"action_request": {"action": "refund", "args": {"order": "7"}}, "config": {}}
+
+    def ask(state):
+        (response,) = interrupt([request] if is_list else request)
+        return saying(response["type"])
+
+    graph = chain(MessagesState, ask)
+
+    assert [output(graph, approvals=each) for each in ("approve", "reject")] == ["accept", "ignore"]
+
+
 def test_a_static_interrupt_is_passed_only_if_approved():
     graph = agent([refund], BOTH[0], interrupt_before=["tools"])
 

@@ -118,6 +118,53 @@ def test_an_mcp_tool_is_one_call_with_its_result_or_its_error(tmp_path):
     assert "no such route" in failed.status_message
 
 
+def test_a_replay_calls_no_mcp_server_unless_live_names_it(tmp_path):
+    source = """
+    import asyncio
+    from langgraph.graph import START, StateGraph
+    from langchain_mcp_adapters.tools import load_mcp_tools
+    from mcp.server.fastmcp import FastMCP
+    from mcp.shared.memory import create_connected_server_and_client_session as connected
+
+    server, paid = FastMCP("shop"), []
+
+    @server.tool()
+    def refund(order: str) -> str:
+        paid.append(order)
+        return "Paid."
+
+    async def main():
+        async with connected(server) as session:
+            async def pay(state):
+                result = await session.call_tool("refund", {"order": "7"})
+                return {"answer": result.content[0].text}
+
+            by_node = StateGraph(dict).add_node(pay).add_edge(START, "pay").compile()
+            by_tool = create_agent(model(("refund", {"order": "8"})), await load_mcp_tools(session))
+            with oae.record() as recording:
+                await by_node.ainvoke({"question": "Refund 7"})
+                await by_tool.ainvoke(QUESTION)
+            first, second = recording.traces
+
+            (refused,) = (await oae.areplay(by_node, first)).runs
+            (played,) = (await oae.areplay(by_tool, second)).runs
+            assert 'live=["mcp"]' in refused.error, refused
+            assert (played.error, played.output, paid) == (None, "Paid.", ["7", "8"]), played
+            (allowed,) = (await oae.areplay(by_node, first, live=["mcp"])).runs
+            assert (allowed.error, paid) == (None, ["7", "8", "7"]), allowed
+
+    asyncio.run(asyncio.wait_for(main(), 120))
+    """
+
+    # A replay needs all our dependencies, so only the MCP libraries come from that environment.
+    (packages,) = TOOLS.parent.glob("lib/*/site-packages")
+    borrowing = f"    import sys; sys.path.append({str(packages)!r})"
+
+    done = run_script(tmp_path, borrowing + SET_UP + source, **OFFLINE)
+
+    assert done.returncode == 0, done.stderr
+
+
 @contextmanager
 def langgraph_server(folder):
     with socket.create_server(("127.0.0.1", 0)) as free:

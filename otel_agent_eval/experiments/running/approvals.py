@@ -35,6 +35,8 @@ def in_its_form(answer: Any, question: Any) -> Any:
             return {"decisions": [{"type": decision} for _ in actions]}
         case {"type": "tool_approval", "tool_call_id": _}:
             return {"type": decision}
+        case {"action_request": _}:  # an inbox answers with a list all the same
+            return in_its_form(answer, [question])
         case [_, *_] if all(isinstance(q, Mapping) and "action_request" in q for q in question):
             return [{"type": "accept" if answer else "ignore", "args": None} for _ in question]
     return answer
