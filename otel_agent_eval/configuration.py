@@ -20,12 +20,8 @@ from otel_agent_eval.conventions.prices import (
     prices_in_environment,
     set_configured_prices,
 )
-from otel_agent_eval.conventions.problems import warn_once
-from otel_agent_eval.conventions.reading import read_spans
 from otel_agent_eval.conventions.record_text import Picker
 from otel_agent_eval.conventions.redaction import Redactor
-from otel_agent_eval.conventions.sdk import from_sdk
-from otel_agent_eval.instrumentation.destination import Destination
 from otel_agent_eval.instrumentation.exporting import (
     endpoint_destination,
     endpoint_in_environment,
@@ -39,8 +35,7 @@ from otel_agent_eval.instrumentation.settings import (
     Settings,
     checked_attribution,
 )
-from otel_agent_eval.instrumentation.spool import Spool
-from otel_agent_eval.model import InputError, RawSpan
+from otel_agent_eval.model import InputError
 
 if TYPE_CHECKING:
     from otel_agent_eval.scoring.online import OnlineScorer
@@ -145,7 +140,9 @@ def configure(
     path = None if database is None else local_path(database)
     scorer = _scorer(path, feedbacks, detectors, feedback_sampling, app)
     if path is not None:
-        destinations.insert(0, _store_destination(path, redactor()))
+        from otel_agent_eval.scoring.store_destination import store_destination
+
+        destinations.insert(0, store_destination(path, redactor()))
 
     _install_provider(app, version)
     listen()
@@ -184,29 +181,6 @@ def _finish_scoring() -> None:
         scorer.close()
         pipeline.finish()
         scorer.catch_up(_SCORING_AT_EXIT_SECONDS)
-
-
-def _store_destination(path: Path, redactor: Redactor) -> Destination:
-    from otel_agent_eval.store import Store
-
-    store = Store(path)
-    try:
-        store.create()
-    except OSError as error:  # a full disk must not stop the agent from starting
-        warn_once(("create", path), f"cannot write to {path} ({error}); spans will wait for it")
-
-    def add(masked: Iterable[RawSpan]) -> None:
-        store.add_spans([span for raw in masked for span in read_spans(raw)])
-
-    return Destination(
-        name=str(path),
-        send=lambda spans: add(redactor.span(from_sdk(span)) for span in spans),
-        spool=Spool(str(path), redactor, add),
-        is_local=True,
-        takes_open_steps=True,
-        batch_spans=4096,
-        batch_characters=16_000_000,
-    )
 
 
 def _install_provider(app: str | None, version: str | None) -> None:

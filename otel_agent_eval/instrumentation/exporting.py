@@ -71,13 +71,18 @@ def endpoint_destination(endpoint: str | None, redactor: Redactor) -> Destinatio
 
     # The headers count too: at one address, another key may mean another's account.
     url = (endpoint or _first_set(_ENDPOINT_VARIABLES) or "").rstrip("/").removesuffix("/v1/traces")
-    identity = f"{url} {_first_set(_HEADER_VARIABLES)}"
+    account = f"{url} {_first_set(_HEADER_VARIABLES)}"
     return Destination(
         name=address.netloc.rpartition("@")[2] or "OTEL_EXPORTER_OTLP_ENDPOINT",
         send=lambda spans: export(map(redactor.sdk_span, spans)),
         close=close,
         takes_open_steps=True,
-        spool=Spool(identity, redactor, lambda masked: export(map(to_sdk, masked))),
+        spool=Spool(
+            url.rpartition("@")[2].rpartition("//")[2],
+            redactor,
+            lambda masked: export(map(to_sdk, masked)),
+            account=account,
+        ),
     )
 
 

@@ -30,12 +30,17 @@ _LAST_IN_LINE_SECONDS = 2 * MAX_DAYS * 86_400
 
 
 class Spool:
-    """Processes share a spool if they give the same `identity`, of which only a hash is kept."""
+    """Processes share a spool if they give the same address and account, which are kept hashed."""
 
     def __init__(
-        self, identity: str, redactor: Redactor, resend: Callable[[list[RawSpan]], None]
+        self,
+        address: str,
+        redactor: Redactor,
+        resend: Callable[[list[RawSpan]], None],
+        *,
+        account: str = "",
     ) -> None:
-        self.folder = _root() / hashlib.sha256(os.fsencode(identity)).hexdigest()[:24]
+        self.folder = _root() / (_hash(address) + _hash(f"{address} {account}"))
         self._redactor, self._resend = redactor, resend
         self._room = 0  # the bytes that may be added before the folder is measured again
 
@@ -91,6 +96,7 @@ class Spool:
 
     def expire(self) -> int:
         """Deletes old batches, also of destinations no longer in use. Counts this one's spans."""
+        self._warn_of_other_accounts()
         oldest, expired = f"{time.time_ns() - MAX_DAYS * 86_400 * 10**9:019}", []
         with suppress(OSError):
             for path in self.folder.parent.glob(f"{'[0-9a-f]' * 24}/{_BATCH}"):
@@ -105,6 +111,18 @@ class Spool:
             )
         return count_spans(path for path in expired if path.parent == self.folder)
 
+    def _warn_of_other_accounts(self) -> None:
+        """Other credentials may be a renewed token or another customer. Only the user knows."""
+        with suppress(OSError):
+            for folder in set(self.folder.parent.glob(f"{self.folder.name[:12]}*")) - {self.folder}:
+                if count := count_spans(folder.glob(f"{_BATCH}.pb")):
+                    logger.warning(
+                        "otel_agent_eval: %d spans for this endpoint wait in %s, and are not sent "
+                        "since its headers or password have changed. If the account is the same, "
+                        "move them to %s within %d days",
+                        *(count, folder, self.folder, MAX_DAYS),
+                    )
+
     def _reserve(self, size: int) -> None:
         if size > self._room:
             used = sum(int(path.name.split("-")[2]) for path in self.folder.glob(f"{_BATCH}.pb"))
@@ -116,6 +134,10 @@ class Spool:
 
 def count_spans(batches: Iterable[Path]) -> int:
     return sum(int(path.name.split("-")[1]) for path in batches)
+
+
+def _hash(text: str) -> str:
+    return hashlib.sha256(os.fsencode(text)).hexdigest()[:12]
 
 
 def _root() -> Path:

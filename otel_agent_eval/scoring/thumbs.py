@@ -1,8 +1,11 @@
 """`annotate`: takes an end user's thumbs to wherever the agent's spans go."""
 
+import atexit
 import os
+import threading
+from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache
 from pathlib import Path
 from types import EllipsisType
 from uuid import UUID
@@ -11,11 +14,15 @@ from otel_agent_eval.conventions import annotations
 from otel_agent_eval.conventions.annotations import Annotation
 from otel_agent_eval.conventions.environment import default_database, local_path, names_endpoint
 from otel_agent_eval.conventions.evaluations import to_sdk
-from otel_agent_eval.conventions.redaction import configured_redactor
+from otel_agent_eval.conventions.redaction import Redactor, configured_redactor
+from otel_agent_eval.instrumentation.courier import Courier
 from otel_agent_eval.instrumentation.exporting import endpoint_destination
 from otel_agent_eval.instrumentation.pipeline import pipeline
-from otel_agent_eval.model import InputError
+from otel_agent_eval.model import InputError, RawSpan
+from otel_agent_eval.scoring.store_destination import store_destination
 from otel_agent_eval.store import Store, storage_of
+
+_SECONDS_AT_EXIT = 10
 
 
 def annotate(
@@ -33,7 +40,7 @@ def annotate(
 
     It changes the same author's earlier annotation: a rating or a note that is left out keeps its
     value. If both are left out, both are withdrawn. Without `database` and `endpoint`, it goes
-    where `configure` sends spans.
+    where `configure` sends spans. What cannot be delivered waits in the spool, as spans do.
 
     Args:
         trace_id: All 32 digits of the record's id.
@@ -47,7 +54,7 @@ def annotate(
 
     Raises:
         InputError: An argument is malformed, or a withdrawal names no author.
-        OSError: The store cannot be written, or `endpoint` did not accept it.
+        OSError: Neither its destination nor the spool could take it.
 
     Example:
         oae.annotate(trace_id, rating="bad", note="It is 30 days.", author="u7")
@@ -55,7 +62,7 @@ def annotate(
     if note is None and rating not in (None, ...):  # as a form's optional field is passed on
         note = ...
     annotation = annotations.checked(trace_id, rating, note, author, feedback, source)
-    spans = [to_sdk(annotations.to_span(annotation))]
+    span = annotations.to_span(annotation)
     is_sent_here = endpoint is not None
     if database is None and endpoint is None:
         if pipeline.configured is None:
@@ -64,27 +71,43 @@ def annotate(
         elif (database := pipeline.database) is None and not pipeline.exports:
             raise InputError("configure() named no destination, so the annotation would be lost")
         else:
-            pipeline.export(spans)
+            pipeline.export([to_sdk(span)])
+    settings = os.getpid(), *(each for each in os.environ.items() if each[0].startswith("OTEL_"))
     if database is not None:
-        save(_store_at(local_path(database), os.getpid()), annotation)
+        _sender(local_path(database), settings)(annotations.to_span(_masked(annotation)))
     if is_sent_here:
-        destination = endpoint_destination(endpoint, configured_redactor())
-        try:
-            destination.send(spans)
-        finally:
-            destination.close()
+        _sender(endpoint, settings)(configured_redactor().span(span))
 
 
 def save(store: Store, annotation: Annotation) -> Annotation:
     """Masks it, and returns it once it is on disk."""
-    mask = configured_redactor().text
-    note, author = annotation.note, annotation.author
-    masked = replace(annotation, note=note and mask(note), author=author and mask(author))
-    storage_of(store).add_annotations([masked])
+    storage_of(store).add_annotations([masked := _masked(annotation)])
     return masked
 
 
-@lru_cache(maxsize=8)
-def _store_at(path: Path, process: int) -> Store:
-    """A new one would check the store's files at each click."""
-    return Store(path)
+def _masked(annotation: Annotation) -> Annotation:
+    mask = configured_redactor().text
+    note, author = annotation.note, annotation.author
+    return replace(annotation, note=note and mask(note), author=author and mask(author))
+
+
+@cache
+def _sender(place: Path | str | None, settings: object) -> Callable[[RawSpan], None]:
+    """Its courier stays, to send what an outage left in the spool. Other `settings` get another."""
+    if isinstance(place, Path):
+        destination = store_destination(place, Redactor())
+    else:
+        destination = endpoint_destination(place, Redactor())
+    assert destination.spool
+    courier, turn, process = Courier(destination, destination.spool), threading.Lock(), os.getpid()
+
+    @atexit.register
+    def finish() -> None:
+        if os.getpid() == process:
+            courier.wait(_SECONDS_AT_EXIT, stall=_SECONDS_AT_EXIT)
+
+    def send(span: RawSpan) -> None:
+        with turn:
+            courier.send([to_sdk(span)])
+
+    return send

@@ -9,8 +9,10 @@ import pytest
 from opentelemetry import trace
 
 import otel_agent_eval as oae
+from otel_agent_eval.conventions import annotations
 from otel_agent_eval.instrumentation import export_queue
 from otel_agent_eval.instrumentation import spool as spooling
+from otel_agent_eval.store.storage import Storage
 from tests.support.receivers import over_grpc, over_http
 from tests.support.tracing import run_script
 
@@ -274,3 +276,45 @@ def test_a_store_that_cannot_be_written_gets_its_spans_later(store, monkeypatch)
     oae.flush()
 
     assert store.query("SELECT input, status FROM records").rows == [("Is it kept?", "ok")]
+
+
+def test_a_thumb_for_an_endpoint_that_is_down_is_sent_by_the_next_process(endpoint, tmp_path):
+    source = (
+        "import otel_agent_eval as oae; oae.annotate('a' * 32, note={!r}, endpoint={!r})".format
+    )
+    endpoint.go_down()
+    assert run_script(tmp_path, source(f"first {KEY}", endpoint.url)).returncode == 0
+
+    endpoint.come_back()
+    run_script(tmp_path, source("second", endpoint.url))
+
+    notes = sorted(annotations.in_span(span).note for span in endpoint.spans)
+    assert notes == ["first [REDACTED]", "second"]
+
+
+def test_a_thumb_for_a_store_that_cannot_be_written_arrives_later(store, monkeypatch):
+    def read_only(self, table, rows):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    with monkeypatch.context() as unwritable:
+        unwritable.setattr(Storage, "write", read_only)
+        oae.annotate("a" * 32, rating="bad", author="u7", database=store.path)
+    oae.configure(database=store.path)
+    oae.flush()
+
+    assert store.query("SELECT rating, author FROM annotations").rows == [(0, "u7")]
+    assert store.query("FROM spans").rows == []
+
+
+def test_spans_that_wait_under_an_old_token_are_named(endpoint, tmp_path):
+    spool_up(endpoint, "mine")
+    oae.configure(exporters=[])
+    source = f"""
+        import otel_agent_eval as oae
+        oae.configure(endpoint={endpoint.url!r})
+        oae.instrument(lambda: None)()
+    """
+
+    done = run_script(tmp_path, source, OTEL_EXPORTER_OTLP_HEADERS="x-api-key=new")
+
+    assert "1 spans for this endpoint wait in " in done.stderr
