@@ -8,7 +8,7 @@ WITH latest AS (
         is_entry OR span_type <> 'other' OR node IS NOT NULL OR tool_name IS NOT NULL
             OR coalesce(scope = 'otel_agent_eval', false) AS is_agent_work
     FROM _spans_written
-    WHERE trace_id IN (SELECT trace_id FROM _spans_written WHERE open_state IS NOT NULL)
+    WHERE trace_id IN (SELECT trace_id FROM _spans_written WHERE open_state <> 'ended')
     QUALIFY row_number() OVER (
         PARTITION BY trace_id, span_id
         ORDER BY coalesce(open_state, 'ended') <> 'ended', end_ns DESC
