@@ -43,7 +43,7 @@ class Context:
         return Queries(self.store)
 
     def run(self, operation: "Operation[..., Any]", arguments: dict[str, Any]) -> Any:
-        self.caller.require(*operation.roles)
+        operation.check(self.caller)
         return operation.function(self, **arguments)
 
 
@@ -68,6 +68,10 @@ class Operation(Generic[P, R]):
         """Without the context."""
         whole = inspect.signature(self.function)
         return whole.replace(parameters=list(whole.parameters.values())[1:])
+
+    def check(self, caller: Caller) -> None:
+        """Each call does this. A route does so first too, so that it reads no stranger's input."""
+        caller.require(*self.roles)
 
     def __call__(self, service: Service, /, *args: P.args, **kwargs: P.kwargs) -> R:
         return cast(R, service.run(self, self.signature.bind(*args, **kwargs).arguments))

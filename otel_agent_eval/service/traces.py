@@ -15,8 +15,9 @@ class ScoredTrace:
 
 
 @operation("read")
-def get(context: Context, trace_id: str) -> ScoredTrace:
+def get(context: Context, trace_id: str, with_findings: bool = True) -> ScoredTrace:
     """Gives a trace with its scores and its findings. The start of its id is enough."""
     store = context.store
     trace = store.trace(trace_id)
-    return ScoredTrace(trace, store.scores(trace.trace_id), store.findings(trace.trace_id))
+    found = store.findings(trace.trace_id) if with_findings else []
+    return ScoredTrace(trace, store.scores(trace.trace_id), found)

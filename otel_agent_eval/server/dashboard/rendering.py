@@ -1,18 +1,17 @@
 """Fills templates, which escape every value."""
 
 import hashlib
-from collections.abc import Mapping
 from contextvars import copy_context
 from functools import cache
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from otel_agent_eval.diagnosis import title
 from otel_agent_eval.server.dashboard import formats
 from otel_agent_eval.server.dashboard.view_models import transcripts
+from otel_agent_eval.server.parameters import url
 
 STATIC = Path(__file__).with_name("static")
 
@@ -21,13 +20,6 @@ def render(template: str, **context: Any) -> str:
     page = _environment().get_template(f"{template}.html")
     text = copy_context().run(page.render, context)  # in which `pretty` counts this page's text
     return text.encode(errors="replace").decode()  # JSON may hold half of a surrogate pair
-
-
-def url(path: str, params: Mapping[str, Any] | None = None, /, **changes: Any) -> str:
-    """`path` with a query. A change to None takes a parameter out."""
-    merged = {**(params or {}), **changes}
-    query = urlencode({k: v for k, v in merged.items() if v is not None}, errors="replace")
-    return f"{path}?{query}" if query else path
 
 
 @cache

@@ -1,7 +1,7 @@
-"""The context of one request: its parameters, its form and the store's queries."""
+"""The context of one request: its parameters, its form, and who is calling."""
 
 import shlex
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -10,31 +10,26 @@ from starlette.responses import HTMLResponse
 
 from otel_agent_eval.monitoring.alerts.alert import Alert
 from otel_agent_eval.scoring.online import ScoringState
-from otel_agent_eval.server.dashboard import parameters
+from otel_agent_eval.server import parameters
 from otel_agent_eval.server.dashboard.rendering import render
 from otel_agent_eval.service import Context
-from otel_agent_eval.store import Store
-from otel_agent_eval.store.queries import Queries, Row
+from otel_agent_eval.service.choosing import Paging
+from otel_agent_eval.service.overview import Status
 
 T = TypeVar("T")
-
-PAGE_SIZE = 50
 
 
 @dataclass(frozen=True)
 class RequestContext:
     request: Request
     service: Context  # what operations are called with
-    stamp: str
+    status: Status | None  # None for a page that must not wait for the summaries
     form: Mapping[str, str]
 
     @property
-    def store(self) -> Store:
-        return self.service.store
-
-    @property
-    def queries(self) -> Queries:
-        return self.service.queries
+    def given(self) -> dict[str, str]:
+        """The parameters of the address, without the empty ones."""
+        return {name: value for name, value in self.request.query_params.items() if value}
 
     @property
     def scoring(self) -> ScoringState | None:
@@ -44,39 +39,32 @@ class RequestContext:
 
     def with_scoring(self, stamp: str) -> str:
         """A page is also out of date once scoring has stopped or resumed."""
-        return f"stopped-{stamp}" if stamp and self.scoring and self.scoring.problem else stamp
-
-    def rows(self, query: str, /, **params: Any) -> list[Row]:
-        """The rows of a file in store/queries/."""
-        return self.queries.rows(query, **params)
+        return f"stopped-{stamp}" if self.scoring and self.scoring.problem else stamp
 
     def page(self, template: str, /, status: int = 200, **values: Any) -> HTMLResponse:
+        database = self.service.store.path
         shared = {
-            "given": {name: value for name, value in self.request.query_params.items() if value},
+            "given": self.given,
             "path": self.request.url.path,
-            "database": self.store.path.name,
-            "database_argument": shlex.quote(str(self.store.path)),
+            "caller": self.service.caller,
+            "database": database.name,
+            "database_argument": shlex.quote(str(database)),
             "scoring": self.scoring,
             "watcher": self.request.app.state.watcher,
-            # A page with no stamp must not wait for the summaries.
-            "open_alerts": [*map(Alert.from_row, self.queries.open_alerts())] if self.stamp else [],
-            "stamp": self.with_scoring(self.stamp),
+            "open_alerts": [*map(Alert.from_row, self.status.open_alerts)] if self.status else [],
+            "stamp": self.with_scoring(self.status.stamp) if self.status else "",
         }
         return HTMLResponse(render(template, **shared | values), status)
 
     def text(self, name: str) -> str | None:
         return self.request.query_params.get(name) or None
 
-    def choice(self, name: str, choices: Collection[str]) -> str | None:
-        return parameters.choice(self.request.query_params, name, choices)
+    def read(self, dataclass: type[T]) -> T:
+        """From the parameters that are named as its fields."""
+        return parameters.read(dataclass, self.request.query_params)
 
-    def value(self, name: str, kind: parameters.Kind[T]) -> T | None:
-        return parameters.read(self.request.query_params, name, kind)
+    def value(self, name: str, kind: Any) -> Any:
+        return parameters.value(self.request.query_params, name, kind)
 
-    def page_of(self, items: Sequence[T]) -> Sequence[T]:
-        skip = self.paging()["skip"]
-        return items[skip : skip + PAGE_SIZE]
-
-    def paging(self) -> dict[str, int]:
-        page = self.value("page", parameters.PAGE) or 1
-        return {"size": PAGE_SIZE, "skip": (page - 1) * PAGE_SIZE}
+    def paging(self) -> Paging:
+        return parameters.read(Paging, {"page": self.text("page") or ""})

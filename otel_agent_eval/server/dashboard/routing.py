@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
@@ -26,25 +25,19 @@ from otel_agent_eval.server.dashboard.pages import (
 )
 from otel_agent_eval.server.dashboard.rendering import STATIC
 from otel_agent_eval.server.dashboard.request_context import RequestContext
-from otel_agent_eval.service import Context, Refusal
+from otel_agent_eval.service import Context, Refusal, overview
 
 Page = Callable[[RequestContext], Response]
 
 
 def routes() -> list[BaseRoute]:
-    queue = review.Queue()
-
     def route(path: str, page: Page, method: str = "GET", *, stamped: bool = True) -> Route:
         async def endpoint(request: Request) -> Response:
-            request.user.require("admin")
             form = await security.read_form(request) if method == "POST" else {}
 
             def answer(service: Context) -> Response:
-                stamp = service.queries.stamp if stamped else ""
-                try:
-                    return page(RequestContext(request, service, stamp, form))
-                except HTTPException as error:
-                    raise Refusal(error.status_code, error.detail) from None
+                status = overview.status(service) if stamped else None
+                return page(RequestContext(request, service, status, form))
 
             response = await in_thread(request, answer)
             response.headers.update(security.HEADERS)
@@ -66,7 +59,7 @@ def routes() -> list[BaseRoute]:
         route("/topics", topics.show),
         route("/alerts", alerts.show),
         route("/review", review.show_samples),
-        route("/review/queue", queue.show),
+        route("/review/queue", review.show),
         route("/review/queue", review.save, "POST"),
         route("/annotations", annotations.save, "POST", stamped=False),
         route("/golden", golden.save, "POST", stamped=False),
@@ -79,7 +72,7 @@ def routes() -> list[BaseRoute]:
 
 
 def problem(request: Request, refusal: Refusal) -> Response:
-    context = RequestContext(request, context_of(request), "", {})
+    context = RequestContext(request, context_of(request), None, {})
     response = context.page("problem", refusal.status, message=str(refusal))
     response.headers.update(security.HEADERS)
     return response
@@ -87,4 +80,4 @@ def problem(request: Request, refusal: Refusal) -> Response:
 
 def _latest_stamp(context: RequestContext) -> Response:
     """Gives a text that changes whenever the store does, so that a page can offer to refresh."""
-    return PlainTextResponse(context.with_scoring(context.queries.latest_stamp()))
+    return PlainTextResponse(context.with_scoring(overview.latest_stamp(context.service)))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Annotated, Literal
 
 from otel_agent_eval.store.queries.labels import LabelFilter
 
@@ -62,22 +63,24 @@ class RecordFilter(LabelFilter):
 
     app: str | None = None
     version: str | None = None
-    status: str | None = None
-    cause: str | None = None
-    finding: str | None = None
-    since: datetime | None = None
-    until: datetime | None = None
-    q: str | None = None
-    feedback: str | None = None
-    judge: str | None = None
-    scored: str | None = None
-    min: float | None = None
-    max: float | None = None
-    rated: str | None = None
-    source: str | None = None
-    timed: str | None = None
+    status: Annotated[Literal["ok", "error", "incomplete"] | None, "How the run ended."] = None
+    cause: Annotated[str | None, "The likely cause of failure; or `any`, `none` or `pending`."] = (
+        None
+    )
+    finding: Annotated[str | None, "The cause of any finding, of either severity."] = None
+    since: Annotated[datetime | None, "The earliest start. In UTC unless it says."] = None
+    until: Annotated[datetime | None, "The start before which the list ends."] = None
+    q: Annotated[str | None, "Words of the question, the answer or an id."] = None
+    feedback: Annotated[str | None, "Only the records with a score of this feedback."] = None
+    judge: Annotated[str | None, "Only the records with a score by this judge."] = None
+    scored: Annotated[Literal["ok", "skipped", "error", "no"] | None, "That score's status."] = None
+    min: Annotated[float | None, "The lowest score."] = None
+    max: Annotated[float | None, "The highest score."] = None
+    rated: Annotated[Literal["good", "bad", "no"] | None, "How someone rated it."] = None
+    source: Annotated[Literal["user", "reviewer"] | None, "Whose ratings `rated` means."] = None
+    timed: Annotated[Literal["yes", "no"] | None, "Whether it counts in latency."] = None
     topic: str | None = None
-    sort: str = "newest"
+    sort: Literal["newest", "oldest", "worst", "best", "latency", "tokens", "cost"] = "newest"
 
     @property
     def select(self) -> str:
@@ -120,8 +123,8 @@ class SessionFilter:
     q: str | None = None
     app: str | None = None
     version: str | None = None
-    kind: str = "all"
-    sort: str = "newest"
+    kind: Literal["conversations", "live", "simulation", "experiment", "all"] = "all"
+    sort: Literal["newest", "oldest", "turns", "trouble"] = "newest"
 
     @property
     def condition(self) -> str:

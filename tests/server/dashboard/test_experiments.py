@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 import otel_agent_eval as oae
 from otel_agent_eval.server.dashboard.formats import duration
-from otel_agent_eval.server.dashboard.pages.comparison import MOST_RECORDS
+from otel_agent_eval.service.experiments import MOST_RECORDS
 from tests.server.dashboard.visiting import get, links, text
 from tests.support.serving import serving
 from tests.support.stored_spans import record

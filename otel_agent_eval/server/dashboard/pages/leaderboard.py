@@ -1,19 +1,18 @@
 """Each app's versions against its feedbacks, with the causes of their trouble and their trends."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from starlette.responses import Response
 
-from otel_agent_eval.server.dashboard import formats, labels
+from otel_agent_eval.server.dashboard import choices, formats
 from otel_agent_eval.server.dashboard.request_context import RequestContext
 from otel_agent_eval.server.dashboard.view_models import charts
-from otel_agent_eval.store.queries import Row
-from otel_agent_eval.store.queries.labels import Breakdown
+from otel_agent_eval.service import Row, leaderboard, overview
+from otel_agent_eval.service.choosing import Breakdown, Period, start_of
 
-PERIODS = {"hour": 1, "day": 24, "week": 7 * 24, "month": 30 * 24}  # in hours
 _APPS_AT_ONCE = 3
 _VERSIONS_AT_ONCE = 20
 _MOST_ROWS = 1000  # there may be a group for each of a million users
@@ -37,60 +36,51 @@ class Column:
 
 def show(context: RequestContext) -> Response:
     """Shows each app's versions against its feedbacks."""
-    apps = context.queries.apps()
+    apps = overview.apps(context.service)
     if not apps:
         return context.page(
             "welcome",
             endpoint=str(context.request.base_url).rstrip("/"),
             needs_token="authorization" in context.request.headers,
         )
-    since, by = start_of_period(context), labels.breakdown(context)
+    since, by = start_of(context.value("period", Period)), context.read(Breakdown)
     shown = [app] if (app := context.text("app")) else apps[:_APPS_AT_ONCE]
     boards = [_board(context, app, since, by) for app in shown]
-    periods = {name: f"Last {name}" for name in PERIODS}
-    choices = labels.choices(context)
+    labels = choices.labels(context)
     return context.page(
         "leaderboard",
         apps=apps,
         boards=boards,
-        periods=periods,
+        periods=choices.PERIODS,
         group=by.group,
-        groups=_GROUPS | {name: name for name in choices["metadata"]},
-        labels=labels.given(context),
-        label_choices=choices,
+        groups=_GROUPS | {name: name for name in labels["metadata"]},
+        labels=choices.given_labels(context),
+        label_choices=labels,
     )
-
-
-def start_of_period(context: RequestContext) -> datetime | None:
-    period = context.choice("period", PERIODS)
-    now = datetime.now(UTC).replace(second=0, microsecond=0)
-    return now - timedelta(hours=PERIODS[period]) if period else None
 
 
 def _board(
     context: RequestContext, app: str, since: datetime | None, by: Breakdown
 ) -> dict[str, Any]:
-    every_version = context.queries.versions(app, since, by)
-    versions = every_version[: _MOST_ROWS if context.text("versions") else _VERSIONS_AT_ONCE]
-    if len(versions) < len(every_version):
-        by = replace(by, groups=tuple(version["version"] for version in versions))
-    standings = context.queries.leaderboard(app, since, by)
+    most = _MOST_ROWS if context.text("versions") else _VERSIONS_AT_ONCE
+    board = leaderboard.board(context.service, app, since, by, most)
+    versions, standings = board.versions, board.standings
     columns = _columns(standings)
-    filters = {"app": app, "since": since and charts.in_url(since), **labels.given(context)}
+    filters = {"app": app, "since": since and charts.in_url(since), **choices.given_labels(context)}
     return {
         "app": app,
         "filters": filters,
         "versions": versions,
-        "n_versions": len(every_version),
-        "n_records": sum(version["n"] for version in every_version),
+        "n_versions": board.n_versions,
+        "n_records": board.n_records,
         "columns": columns,
-        "thumbs": {row["version"]: row for row in context.queries.thumbs(app, since, by)},
+        "thumbs": {row["version"]: row for row in board.thumbs},
         "cells": {
             (row["version"], row["feedback"], row["judged_by"], row["higher_is_better"]): row
             for row in standings
         },
         "drawn": [version["version"] for version in versions[: charts.MOST_LINES]],
-        "charts": _trends(context, app, since, by, versions, columns) if versions else [],
+        "charts": _trends(context, app, since, board.by, versions, columns) if versions else [],
     }
 
 
@@ -117,15 +107,14 @@ def _trends(
         since,
     )
     names = [version["version"] for version in drawn]
-    scores = context.queries.score_trends(app, since, axis.width_ms, by)
-    latencies = context.queries.latency_trends(app, since, axis.width_ms, by)
-    chosen = {"app": app, **labels.given(context)}
+    found = leaderboard.trends(context.service, app, since, by, axis.width_ms)
+    chosen = {"app": app, **choices.given_labels(context)}
     trends = [
         charts.trend(
             f"{column.feedback} · {column.judged_by}" if column.has_rivals else column.feedback,
             [
                 row
-                for row in scores
+                for row in found.scores
                 if (row["feedback"], row["judged_by"]) == (column.feedback, column.judged_by)
             ],
             names,
@@ -138,6 +127,8 @@ def _trends(
     ]
     slowest = {**chosen, "sort": "latency", "timed": "yes"}
     trends.append(
-        charts.trend("latency, p50", latencies, names, axis, slowest, formats.duration, by.group)
+        charts.trend(
+            "latency, p50", found.latencies, names, axis, slowest, formats.duration, by.group
+        )
     )
     return [chart for chart in trends if chart.lines]

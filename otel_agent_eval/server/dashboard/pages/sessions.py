@@ -2,11 +2,14 @@
 
 from starlette.responses import Response
 
-from otel_agent_eval.server.dashboard.pages import annotations, records
+from otel_agent_eval.server import parameters
+from otel_agent_eval.server.dashboard import choices
+from otel_agent_eval.server.dashboard.pages import annotations
 from otel_agent_eval.server.dashboard.request_context import RequestContext
 from otel_agent_eval.server.dashboard.view_models.transcripts import Transcript
-from otel_agent_eval.service import Refusal
-from otel_agent_eval.store.queries import SessionFilter
+from otel_agent_eval.service import sessions
+from otel_agent_eval.service.annotations import Subject
+from otel_agent_eval.service.choosing import SessionFilter
 
 CHOICES = {
     "kind": {
@@ -27,16 +30,13 @@ CHOICES = {
 
 def show_all(context: RequestContext) -> Response:
     """Lists the conversations."""
-    given = {name: context.choice(name, choices) for name, choices in CHOICES.items()}
-    given |= {name: context.text(name) for name in ("app", "version")}
-    given["q"] = (context.text("q") or "").strip()
-    given["kind"] = given["kind"] or "conversations"  # each case of an experiment has a session
-    filters = SessionFilter(**{name: value for name, value in given.items() if value})
+    # Not "all" at first, since each case of an experiment has a session.
+    filters = parameters.read(SessionFilter, {"kind": "conversations"} | context.given)
     paging = context.paging()
     return context.page(
         "sessions",
-        sessions=context.queries.sessions(filters, **paging),
-        choices=CHOICES | records.stored_choices(context, filters.app),
+        sessions=sessions.listed(context.service, filters, paging),
+        choices=CHOICES | choices.stored(context, filters.app),
         filters=filters,
         paging=paging,
     )
@@ -46,25 +46,16 @@ def show(context: RequestContext) -> Response:
     """Shows the conversation `id` as a transcript."""
     # The id is a parameter because it may be any text, `..` and slashes included.
     session_id, paging = context.text("id") or "", context.paging()
-    apps = context.queries.apps_of_session(session_id)
-    app = context.text("app") or next(iter(apps), None)
-    turns = context.rows("turns", session_id=session_id, app=app, **paging)
-    if not turns:
-        raise Refusal(404, f"there is no session {session_id!r:.80}")
-    # A simulation is one record, whose turns are spans.
-    simulated = [turn["trace_id"] for turn in turns if turn["kind"] == "simulation"]
-    played = {
-        trace.trace_id: Transcript.of(trace, context.store.scores(trace.trace_id))
-        for trace in context.store.traces(simulated)
-    }
+    session = sessions.get(context.service, session_id, paging, context.text("app"))
+    played = {each[0].trace_id: Transcript.of(*each) for each in session.simulations}
     return context.page(
         "session",
         played=played,
-        n_turns=sum(len(each.turns) for each in played.values()) or turns[0]["total"],
+        n_turns=sum(len(each.turns) for each in played.values()) or session.turns[0]["total"],
         session_id=session_id,
-        other_apps=[each for each in apps if each != app],
-        turns=turns,
-        marks=records.marks(context, turns),
+        other_apps=session.other_apps,
+        turns=session.turns,
+        marks=session.marks,
         paging=paging,
-        rating=annotations.panel(context, session_id=session_id, app=app),
+        rating=annotations.panel(context, Subject(session_id=session_id, app=session.app)),
     )

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Self
 
-from otel_agent_eval.server.dashboard.rendering import url
-from otel_agent_eval.store.queries import Row
+from otel_agent_eval.server.parameters import url
+from otel_agent_eval.service import Row
 from otel_agent_eval.tabular.writing import counted
 
 MOST_LINES = 5  # as many as there are markers

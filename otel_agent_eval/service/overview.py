@@ -1,0 +1,56 @@
+"""The store as a whole: whether it has changed, its alerts, and the labels that it holds."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from otel_agent_eval.service.choosing import Paging
+from otel_agent_eval.service.operations import Context, Row, operation
+
+
+@dataclass(frozen=True)
+class Status:
+    stamp: str  # changes whenever the store does
+    open_alerts: list[Row]
+
+
+@operation("read")
+def status(context: Context) -> Status:
+    """Gives what every page shows. It waits for the summaries."""
+    return Status(context.queries.stamp, context.queries.open_alerts())
+
+
+@operation("read")
+def latest_stamp(context: Context) -> str:
+    """Gives the stamp without waiting for the summaries."""
+    return context.queries.latest_stamp()
+
+
+@operation("read")
+def resolved_alerts(context: Context, paging: Paging) -> list[Row]:
+    """Lists the alerts that were resolved."""
+    return context.queries.rows("resolved_alerts", size=paging.size, skip=paging.skip)
+
+
+@operation("read")
+def apps(context: Context) -> list[str]:
+    """Lists the apps, the one with the newest record first."""
+    return context.queries.apps()
+
+
+@operation("read")
+def choices(context: Context, app: str | None = None) -> dict[str, list[str]]:
+    """By filter, the values that the store holds."""
+    return _by_filter(context.queries.rows("filter_choices", app=app))
+
+
+@operation("read")
+def labels(context: Context) -> dict[str, list[str]]:
+    """Gives the environments, the tags and the keys of metadata that records have."""
+    return _by_filter(context.queries.rows("label_choices"))
+
+
+def _by_filter(rows: list[Row]) -> dict[str, list[str]]:
+    found = defaultdict(list)
+    for row in rows:
+        found[row["filter"]].append(row["choice"])
+    return dict(found)
