@@ -25,8 +25,8 @@ from otel_agent_eval.model.excerpts import excerpt
 
 _OF_SPANS = (errors.errors, errors.cancellation, loops.loops, hangs.hung, stops.cut_off)
 _OF_SCORES = (routes.routes, retrieval.retrieval, answers.answers, reported.reported)
-# Stored findings are redone when this changes. Raise the first for a change in this file.
-_VERSIONS = ["1", *(f"{each.name} {each.version}" for each in (*_OF_SPANS, *_OF_SCORES))]
+# Stored findings are redone when this changes. Raise the first for a change here or in grouping.py.
+_VERSIONS = ["2", *(f"{each.name} {each.version}" for each in (*_OF_SPANS, *_OF_SCORES))]
 VERSION = hashlib.sha256(str(_VERSIONS).encode()).hexdigest()[:8]
 
 _PLACES = {cause: 2 * place for place, cause in enumerate(CAUSES)}

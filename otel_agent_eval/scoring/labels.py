@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from otel_agent_eval.conventions.payloads import to_text
+from otel_agent_eval.diagnosis import CAUSES
 from otel_agent_eval.model import InputError, Trace
-from otel_agent_eval.store import Store, sql_files
+from otel_agent_eval.store import Store, examining, sql_files, storage_of
 from otel_agent_eval.tabular.reading import FileRow, read_rows
 
 _COLUMNS = {
@@ -56,12 +57,16 @@ def from_file(
 def from_annotations(
     store: Store, feedback: str, *, good_from: float | None, source: str | None = None
 ) -> list[Labelled]:
-    """With no `source`, end users count only if no reviewer rated."""
+    """With no `source`, end users count only if no reviewer rated.
+
+    A finding that was marked as wrong is a reviewer's word that the record is good in that respect.
+    """
     query = sql_files.load(__package__, "ratings")
+    cleared = {} if source == "user" else dict.fromkeys(_cleared(store, feedback), 1.0)
     for tried in [source] if source else ["reviewer", "user"]:
         if ratings := dict(store.query(query, {"feedback": feedback, "source": tried}).rows):
             break
-    else:
+    if not (ratings or cleared):
         raise InputError(
             f"no record in {store.path} has a rating{f' by a {source}' if source else ''} that "
             f"bears on {feedback}; rate some in the dashboard (`otel-agent-eval serve`), or name "
@@ -70,11 +75,32 @@ def from_annotations(
     least = 0.5 if good_from is None else good_from
     return [
         Labelled(
-            key, trace, ratings[key] >= least, trace.session_id or trace.input or key, source=tried
+            key,
+            trace,
+            key in cleared or ratings[key] >= least,
+            trace.session_id or trace.input or key,
+            source="reviewer" if key in cleared else tried,
         )
-        for trace in store.traces(ratings)
+        for trace in store.traces(ratings | cleared)
         if (key := trace.trace_id)
     ]
+
+
+def _cleared(store: Store, feedback: str) -> list[str]:
+    """The records where a person has marked as wrong every fault that this feedback found."""
+
+    def is_its(cause: str, detector: str | None) -> bool:
+        is_judged = cause in CAUSES and cause != "empty_retrieval"
+        return detector == feedback or (is_judged and feedback in CAUSES[cause].feedbacks)
+
+    marks = store.query("SELECT trace_id, cause, detector FROM _dismissals WHERE is_wrong").rows
+    marked = {trace_id for trace_id, *finding in marks if is_its(*finding)}
+    left = examining.findings_of(storage_of(store), marked) if marked else {}
+    return sorted(
+        trace_id
+        for trace_id, found in left.items()
+        if not any(f.severity == "fault" and is_its(f.cause, f.detector) for f in found)
+    )
 
 
 def _is_good(row: FileRow, good_from: float | None) -> bool:

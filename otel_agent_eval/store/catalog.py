@@ -11,7 +11,9 @@ from importlib.resources import files
 from pathlib import Path
 
 from otel_agent_eval.diagnosis import detecting
+from otel_agent_eval.diagnosis.causes import CAUSES, Cause
 from otel_agent_eval.diagnosis.finding import BUILT_IN, Finding
+from otel_agent_eval.diagnosis.grouping import Group
 from otel_agent_eval.store import sql_files
 from otel_agent_eval.store.files import segments
 from otel_agent_eval.store.files.layout import Layout
@@ -26,7 +28,7 @@ MACROS = """
     CASE WHEN NOT bool_or(amount IS NULL AND n_model_calls > 0) THEN sum(amount) END;
 """
 
-SUMMARISED_TABLES = ("spans", "scores", "evaluations", "examinations")
+SUMMARISED_TABLES = ("spans", "scores", "evaluations", "examinations", "dismissals")
 _LABELS = {"trace_id": "VARCHAR", "app": "VARCHAR", "version": "VARCHAR"}
 RECORD_COLUMNS = {
     **_LABELS,
@@ -59,6 +61,7 @@ _EXAMINED = {
     "may_hang": "BOOLEAN",
     "examinations": "STRUCT(detector VARCHAR, detector_version VARCHAR, status VARCHAR)[]",
     "findings": f"STRUCT({', '.join(f'{field.name} VARCHAR' for field in fields(Finding))})[]",
+    "groupings": f"STRUCT({', '.join(f'{name} VARCHAR' for name in Group._fields)})[]",
 }
 SUMMARY_COLUMNS = {
     **RECORD_COLUMNS,
@@ -94,7 +97,12 @@ def views() -> dict[str, str]:
     They read `_NAME`, a table without duplicates, and `_NAME_written`, every row of its segments.
     """
     names = sorted(file.name for file in (files(__package__) / "views").iterdir())
-    gaps = {"built_in": BUILT_IN, "version": detecting.VERSION}
+    gaps = {
+        "built_in": BUILT_IN,
+        "version": detecting.VERSION,
+        "causes": ", ".join(_finders(name, cause) for name, cause in CAUSES.items()),
+        "harms": ", ".join(f"('{name}', {cause.harm})" for name, cause in CAUSES.items()),
+    }
     selects = {
         name: sql_files.load(__package__, f"views/{name}", **gaps).strip().removesuffix(";")
         for name in (name.removesuffix(".sql") for name in names if name.endswith(".sql"))
@@ -104,6 +112,12 @@ def views() -> dict[str, str]:
         for name, select in selects.items()
     }
     return {name: selects[name] for name in TopologicalSorter(needs).static_order()}
+
+
+def _finders(name: str, cause: Cause) -> str:
+    """A row for the view `_finders`."""
+    lookers = [f"llm {each}" if cause.needs_llm else each for each in cause.feedbacks]
+    return f"('{name}', {lookers or [BUILT_IN]}, {cause.needs_llm})"
 
 
 def public_views() -> list[str]:
@@ -158,8 +172,9 @@ def for_any_connection(layout: Layout) -> dict[str, str]:
         sources = {table: rows(table) for table in SUMMARISED_TABLES}
         watched = [*SUMMARISED_TABLES]
         if "_examinations" not in needed(definitions(written), [name]):  # new findings leave it be
-            watched.remove("examinations")
-            sources["examinations"] = no_rows({"trace_id": "VARCHAR", "filename": "VARCHAR"})
+            for table in ("examinations", "dismissals"):
+                watched.remove(table)
+                sources[table] = no_rows({"trace_id": "VARCHAR", "filename": "VARCHAR"})
         select = statement(
             "kept_or_computed",
             manifests=rows(manifests().name),

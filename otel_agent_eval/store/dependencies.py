@@ -6,8 +6,9 @@ from itertools import pairwise
 
 from otel_agent_eval.store import catalog
 
-_OF_FINDINGS = frozenset({"findings", "diagnoses", "examinations"})
-_OF_PROMPTS = frozenset({"prompts", "prompt_version"})
+_OF_PROBLEMS = frozenset({"problems", "_problem_findings"})
+_OF_FINDINGS = frozenset({"findings", "diagnoses", "examinations", *_OF_PROBLEMS})
+_OF_PROMPTS = frozenset({"prompts", "prompt_version", "problems"})
 _ALL_COLUMNS = re.compile(r"(?:select|[,.])\s*\*|\bcolumns\b", re.IGNORECASE)
 _RUNS_TEXT = frozenset({"query", "query_table", "json_execute_serialized_sql"})
 _BEFORE_A_TABLE = re.compile(r"from|join|describe|summarize|table|show|(?:un)?pivot|[,(]")
@@ -23,6 +24,11 @@ def reads_findings(query: str) -> bool:
     if _OF_FINDINGS.isdisjoint(words := _words(query)):
         return False
     return not (_RUNS_TEXT.isdisjoint(words) and _OF_FINDINGS.isdisjoint(_names(query)))
+
+
+def reads_problems(query: str) -> bool:
+    """These read a record's views so often that even a small store is better summarised first."""
+    return not _OF_PROBLEMS.isdisjoint(_words(query))
 
 
 def reads_prompts(query: str, *, unnamed: bool) -> bool:

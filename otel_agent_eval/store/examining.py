@@ -17,11 +17,11 @@ from filelock import Timeout
 from otel_agent_eval.conventions import open_steps
 from otel_agent_eval.conventions.problems import warn_once
 from otel_agent_eval.conventions.redaction import configured_redactor
-from otel_agent_eval.diagnosis import Detector, Finding, detecting
+from otel_agent_eval.diagnosis import Detector, Finding, detecting, grouping
 from otel_agent_eval.diagnosis.causes import DETECTOR_FAILED
 from otel_agent_eval.diagnosis.finding import BUILT_IN
 from otel_agent_eval.model import Score, Trace
-from otel_agent_eval.store import catalog
+from otel_agent_eval.store import catalog, dependencies
 from otel_agent_eval.store.storage import Storage
 from otel_agent_eval.store.tables import evaluations as evaluation_rows
 from otel_agent_eval.store.tables import scores as score_rows
@@ -160,7 +160,8 @@ def read(storage: Storage, fetch: "Callable[[DuckDBPyConnection], T]", query: st
     with current_views(storage) as views:
         if views:
             return Reader(storage.layout, views=views).run(fetch, query=query)
-    return storage.reader().run(fetch, "if large", query=query)
+    summarising: Summarising = "always" if dependencies.reads_problems(query) else "if large"
+    return storage.reader().run(fetch, summarising, query=query)
 
 
 def findings_of(storage: Storage, trace_ids: Collection[str]) -> dict[str, list[Finding]]:
@@ -171,8 +172,10 @@ def findings_of(storage: Storage, trace_ids: Collection[str]) -> dict[str, list[
     rows: list[Row] = []
     for start in range(0, len(due), _RECORDS_PER_BATCH):
         rows += examined(storage, Batch(json.dumps(due[start : start + _RECORDS_PER_BATCH])), ())
+    wrong = _dismissed(storage) if rows else set()
     for row in rows:
         ours = [Finding(**each["finding"]) for each in row["findings"]]
+        ours = [f for f in ours if (row["trace_id"], f.cause, f.span_id, f.quote) not in wrong]
         others = (each for each in found[row["trace_id"]] if each not in ours)
         found[row["trace_id"]] = sorted([*ours, *others], key=detecting.rank)
     with suppress(OSError):  # a read-only store
@@ -196,6 +199,13 @@ def causes(storage: Storage, scope: Scope) -> dict[str, int]:
     condition, parameters = scope.condition
     query = f"SELECT cause, count(DISTINCT trace_id) FROM findings WHERE {condition} GROUP BY cause"
     return dict(storage.reader().run(_fetching(query, parameters), "never", query=query))
+
+
+def _dismissed(storage: Storage) -> set[tuple[Any, ...]]:
+    if not storage.reader().snapshot()["dismissals"]:
+        return set()
+    query = "SELECT trace_id, cause, span_id, quote FROM _dismissals WHERE is_wrong"
+    return {tuple(row.values()) for row in storage.rows(query)}
 
 
 def _columns(storage: Storage, trace_ids: Collection[str], columns: str) -> list[Any]:
@@ -302,6 +312,11 @@ def _row(trace: Trace, revision: int, detector: str, version: str, found: list[F
         "may_hang": detector == BUILT_IN and open_steps.may_hang(trace),
         "findings": [
             {"rank": detecting.rank(each), "number": number, "finding": vars(each)}
+            | (
+                {"grouped": grouping.group_of(each, trace)._asdict()}
+                if each.severity == "fault"
+                else {}
+            )
             for number, each in enumerate(found)
         ],
     }

@@ -38,6 +38,7 @@ if TYPE_CHECKING:
 
 _DECIDING = ("trace_id", "external_id", "app", "session_id", "author", "source", WRITTEN)
 _PATIENCE_SECONDS = 3.0
+_KEPT = ("problem_decisions", "problem_notices")  # an ignored problem stays so, however old
 _SESSIONS = f"""
     SELECT DISTINCT app, session_id FROM _traces
     WHERE session_id IS NOT NULL AND trace_id {erasure.AMONG_IDS}
@@ -286,7 +287,7 @@ def _delete_rows(layout: Layout, conditions: PruneFilter) -> None:
         Tombstones(layout).add(conditions.names)
     tombstones, renamed = Tombstones(layout), {}
     garbage_collection.purge(layout)
-    for table in tables().values():
+    for table in (each for name, each in tables().items() if name not in _KEPT):
         for segment in segments.live(layout, table):
             if quarantine.set_aside(layout, [segment]):
                 continue

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from otel_agent_eval.store import catalog
 
-_OPINIONS = ("diagnoses", "findings", "examinations")  # their rules may get better
+_OPINIONS = ("diagnoses", "findings", "examinations", "problems")  # their rules may get better
 
 
 def contents(store):

@@ -31,17 +31,21 @@ from otel_agent_eval.cli.options import (
 )
 from otel_agent_eval.cli.printing import note
 from otel_agent_eval.model import InputError
-from otel_agent_eval.tabular.terminal import console
+from otel_agent_eval.tabular.terminal import console, one_line
 
 
 def command(
     target: TargetArgument,
     where: Annotated[
-        str,
+        str | None,
         typer.Option(
             metavar="SQL", help="Which records to replay: an SQL condition on the view `records`."
         ),
-    ],
+    ] = None,
+    problem: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="Replay a problem's records, and say how many are cured."),
+    ] = None,
     live: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="A tool or retriever to run for real. May be repeated."),
@@ -68,11 +72,20 @@ def command(
     from otel_agent_eval.experiments.comparison import Comparison
     from otel_agent_eval.experiments.persistence import records_to_replay
     from otel_agent_eval.experiments.replay import replay
+    from otel_agent_eval.monitoring.problems import reading
     from otel_agent_eval.scoring.loader import BUILT_IN, DEFAULTS, detectors_named, load_object
     from otel_agent_eval.store import Store
 
     bounds = named_numbers("--require", require)
-    if not (trace_ids := records_to_replay(Store(database), where)[-(limit or 0) :]):
+    if where is None and problem is None:
+        raise InputError("say which records to replay, with --where or --problem")
+    store = Store(database)
+    found = None if problem is None else reading.problem(store, problem)
+    trace_ids = [] if where is None else records_to_replay(store, where)
+    if found:
+        own = reading.trace_ids(store, found.id)
+        trace_ids = own if where is None else list(filter(set(own).__contains__, trace_ids))
+    if not (trace_ids := trace_ids[-(limit or 0) :]):
         raise InputError(f"{database} has no record where {where}")
     with redirect_stdout(sys.stderr):  # what the agent prints is no part of the result
         agent = load_object(target)
@@ -103,4 +116,9 @@ def command(
         for run in result.runs:
             for text in run.notes:
                 note(f"{run.case_id}: {text}.")
+    if found:
+        for each in reading.replays(store, found):
+            if each.experiment_id == result.id:
+                say = console().print if format is Format.TABLE else note
+                say(f"{one_line(found.title, 200)}: {each}.")
     end_experiment(result, format, report, bounds, max_skipped, forbid or [])

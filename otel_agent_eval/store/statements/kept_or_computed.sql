@@ -26,6 +26,8 @@ changed AS (
     UNION
     SELECT trace_id FROM (@examinations) WHERE filename IN (FROM new_files)
     UNION
+    SELECT trace_id FROM (@dismissals) WHERE filename IN (FROM new_files)
+    UNION
     SELECT trace_id FROM new_evaluations
     UNION
     SELECT trace_id FROM (@spans) WHERE external_id IN (SELECT external_id FROM new_evaluations)

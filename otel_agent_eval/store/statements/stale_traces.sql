@@ -11,6 +11,8 @@ written AS (
     UNION ALL
     SELECT trace_id, written_ns FROM read_parquet(@new_examinations, hive_partitioning = false)
     UNION ALL
+    SELECT trace_id, written_ns FROM read_parquet(@new_dismissals, hive_partitioning = false)
+    UNION ALL
     SELECT trace_id, written_ns FROM read_parquet(@new_evaluations, hive_partitioning = false)
     UNION ALL
     SELECT trace_id, written_ns FROM read_parquet(@all_spans, hive_partitioning = false)
@@ -35,6 +37,12 @@ GROUP BY ALL;
 INSERT INTO placed
 SELECT trace_id, file_index AS file, 'examinations', count(*), min(written_ns), max(written_ns)
 FROM read_parquet(@all_examinations, hive_partitioning = false)
+SEMI JOIN changed USING (trace_id)
+GROUP BY ALL;
+
+INSERT INTO placed
+SELECT trace_id, file_index AS file, 'dismissals', count(*), min(written_ns), max(written_ns)
+FROM read_parquet(@all_dismissals, hive_partitioning = false)
 SEMI JOIN changed USING (trace_id)
 GROUP BY ALL;
 

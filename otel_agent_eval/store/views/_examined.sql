@@ -46,21 +46,33 @@ each_finding AS (
             "cause": "VARCHAR", "span_id": "VARCHAR", "span_name": "VARCHAR", "reason": "VARCHAR",
             "judge": "VARCHAR", "severity": "VARCHAR", "quote": "VARCHAR", "node": "VARCHAR",
             "detector": "VARCHAR"
+        },
+        "grouped": {
+            "id": "VARCHAR", "step": "VARCHAR", "title": "VARCHAR", "detail": "VARCHAR",
+            "claim": "VARCHAR"
         }
     }]')) AS ranked
     FROM checked
     WHERE findings <> '[]'
 ),
+standing AS (
+    SELECT e.* FROM each_finding AS e
+    ANTI JOIN (FROM _dismissals WHERE is_wrong) AS d
+        ON d.trace_id = e.trace_id AND d.cause = e.ranked.finding.cause
+        AND d.span_id IS NOT DISTINCT FROM e.ranked.finding.span_id
+        AND d.quote IS NOT DISTINCT FROM e.ranked.finding.quote
+),
 found AS (
     SELECT
         trace_id,
-        list(ranked.finding ORDER BY ranked.rank, NOT is_built_in, detector, ranked.number) AS findings
-    FROM each_finding
+        list(ranked.finding ORDER BY ranked.rank, NOT is_built_in, detector, ranked.number) AS findings,
+        list(ranked.grouped ORDER BY ranked.rank, NOT is_built_in, detector, ranked.number) AS groupings
+    FROM standing
     GROUP BY trace_id
 )
 SELECT
     r.*, done.is_examined IS NOT true AS is_pending, done.may_hang IS true AS may_hang,
-    done.examinations, found.findings
+    done.examinations, found.findings, found.groupings
 FROM revisions AS r
 LEFT JOIN done ON done.trace_id = r.trace_id
 LEFT JOIN found ON found.trace_id = r.trace_id

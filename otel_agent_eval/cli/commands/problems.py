@@ -1,0 +1,172 @@
+"""`problems`: what is broken in live traffic, and since when."""
+
+import shlex
+from dataclasses import asdict, fields
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from otel_agent_eval.cli.options import (
+    DEFAULT_DATABASE,
+    AppOption,
+    DatabaseOption,
+    Format,
+    FormatOption,
+)
+from otel_agent_eval.cli.printing import note, print_rows
+from otel_agent_eval.model import InputError
+from otel_agent_eval.tabular.terminal import console, one_line, printable
+from otel_agent_eval.tabular.writing import counted
+
+if TYPE_CHECKING:
+    from otel_agent_eval.monitoring.problems.problem import Problem
+    from otel_agent_eval.service import Service
+    from otel_agent_eval.service.problems import Details
+
+_MOST_IN_A_TABLE = 20
+
+
+class Shown(StrEnum):
+    ALL = "all"
+    ACTIVE = "active"
+    OPEN = "open"
+    REGRESSED = "regressed"
+    RESOLVED = "resolved"
+    IGNORED = "ignored"
+
+
+def command(
+    problem_id: Annotated[
+        str | None, typer.Argument(metavar="[ID]", help="One problem, or the start of its id.")
+    ] = None,
+    app: AppOption = None,
+    version: Annotated[str | None, typer.Option(help="Only those seen in this version.")] = None,
+    cause: Annotated[str | None, typer.Option(help="Only those of this cause.")] = None,
+    status: Annotated[Shown, typer.Option(help="active is open or regressed.")] = Shown.ALL,
+    limit: Annotated[
+        int | None, typer.Option(min=1, help="How many to list.", show_default="20 in a table")
+    ] = None,
+    resolve: Annotated[bool, typer.Option("--resolve", help="It is fixed.")] = False,
+    ignore: Annotated[bool, typer.Option("--ignore", help="It does not matter.")] = False,
+    reopen: Annotated[bool, typer.Option("--reopen", help="Take either back.")] = False,
+    wrong: Annotated[
+        str | None, typer.Option(metavar="TRACE_ID", help="Mark this record's finding as wrong.")
+    ] = None,
+    restore: Annotated[
+        str | None, typer.Option(metavar="TRACE_ID", help="Take back the marks on this record.")
+    ] = None,
+    save: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Add its records to a dataset, as cases.")
+    ] = None,
+    database: DatabaseOption = DEFAULT_DATABASE,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """List the faults in live traffic, grouped by cause and step. Or show or resolve one."""
+    from otel_agent_eval.monitoring.problems.deciding import Decision
+    from otel_agent_eval.service import local, problems
+
+    service = local(database)
+    given: dict[Decision, bool] = {"resolved": resolve, "ignored": ignore, "open": reopen}
+    decisions = [name for name, is_given in given.items() if is_given]
+    if sum([*given.values(), wrong is not None, restore is not None, save is not None]) > 1:
+        raise InputError("give one of --resolve, --ignore, --reopen, --wrong, --restore and --save")
+    if restore is not None:
+        problems.restore(service, restore)
+        note(f"The findings of {restore} count again.")
+    elif problem_id is None:
+        if decisions or wrong is not None or save:
+            raise InputError("say which problem, as in `problems ID --resolve`")
+        found = problems.listing(service, app, version, cause, status.value)
+        if format is Format.TABLE:
+            _print_table(found, limit or _MOST_IN_A_TABLE)
+        else:
+            _print_data(found[:limit], format)
+        _note_unscored(service, app)
+    elif wrong is not None:
+        problems.mark_wrong(service, problem_id, wrong)
+        note(f"Marked as wrong. To take that back: problems --restore {wrong}")
+    elif save:
+        _save(service, problem_id, save)
+    elif decisions:
+        decided = problems.decide(service, problem_id, decisions[0])
+        if format is not Format.TABLE:
+            _print_data([decided], format)
+        note(f"{decided.id} is {decided.status}: {one_line(decided.title, 200)}")
+    elif format is Format.TABLE:
+        _print_details(problems.details(service, problem_id), database)
+    else:
+        _print_data([problems.get(service, problem_id)], format)
+
+
+def _print_data(found: list["Problem"], format: Format) -> None:
+    from otel_agent_eval.monitoring.problems.problem import Problem
+
+    print_rows(list(map(asdict, found)), format, columns=[each.name for each in fields(Problem)])
+
+
+def _print_table(found: list["Problem"], limit: int) -> None:
+    from otel_agent_eval.monitoring.problems.problem import table
+
+    if not found:
+        console().print("No problem was found.")
+        return
+    console().print(table(found[:limit]))
+    if found[limit:]:
+        note(f"And {len(found) - limit:,} more, which --limit shows.")
+    note(f"For its examples: otel-agent-eval problems {found[0].id}")
+
+
+def _note_unscored(service: "Service", app: str | None) -> None:
+    from otel_agent_eval.service import problems
+
+    counts = problems.coverage(service, app)
+    if counts["pending"]:
+        note(f"Not examined yet: {counted(counts['pending'], 'record')}.")
+    if counts["unscored"]:
+        note(
+            f"{counts['unscored']:,} of {counted(counts['records'], 'record')} have no score, so "
+            "their answers are unchecked. Run `otel-agent-eval score`."
+        )
+
+
+def _print_details(details: "Details", database: Path) -> None:
+    problem = details.problem
+
+    def say(text: str, style: str = "") -> None:
+        console().print(printable(text), style=style, soft_wrap=True)
+
+    say(f"{problem.title}: {problem.extent}", "bold")
+    by = f" by {problem.decided_by}" if problem.decided_by else ""
+    facts = {
+        "Detail": problem.detail,
+        "Status": problem.status + by * (problem.status in ("resolved", "ignored")),
+        "App": problem.app,
+        "Rate": f"{problem.rate_text} of {counted(problem.examined, 'examined record')}",
+        "Seen": f"{problem.first_seen:%Y-%m-%d %H:%M} to {problem.last_seen:%Y-%m-%d %H:%M} UTC",
+        "Versions": ", ".join(problem.versions),
+        "Prompts": ", ".join(problem.prompt_versions),
+    }
+    replays = (("Replay", f"{each.version}: {each}") for each in details.replays[:3])
+    for name, text in (*facts.items(), *replays):
+        if text:
+            say(f"{name + ':':<10}{one_line(text, 300)}")
+    for each in problem.examples:
+        say(f"\n{each.trace_id}", "cyan")
+        for name, text in (("Question", each.input), ("Answer", each.output), ("Why", each.reason)):
+            if text:
+                say(f"  {name + ':':<10}{one_line(text, 300)}")
+    store = "" if database == DEFAULT_DATABASE else f" --database {shlex.quote(str(database))}"
+    say(f"\nTo try a fix:  otel-agent-eval replay MODULE:TARGET --problem {problem.id}{store}")
+    say(f"When it works: otel-agent-eval problems {problem.id} --resolve{store}")
+
+
+def _save(service: "Service", problem_id: str, file: Path) -> None:
+    from otel_agent_eval.experiments.datasets import add_cases
+    from otel_agent_eval.service import problems
+
+    cases = problems.cases(service, problem_id)
+    added = add_cases(file, cases)
+    there = f" {len(cases) - added:,} were there already." if added < len(cases) else ""
+    note(f"Added {counted(added, 'case')} to {file}, one for each distinct input.{there}")

@@ -1,0 +1,1 @@
+"""Findings, grouped into problems: their figures, decisions on them, and replays of them."""

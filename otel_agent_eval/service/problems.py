@@ -1,0 +1,116 @@
+"""What is broken in live traffic, and what people decide about it."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from otel_agent_eval.model import InputError
+from otel_agent_eval.monitoring.problems import deciding, reading
+from otel_agent_eval.monitoring.problems.deciding import Decision
+from otel_agent_eval.monitoring.problems.problem import Problem, Status
+from otel_agent_eval.monitoring.problems.reading import Replay, Views
+from otel_agent_eval.service.errors import Refusal
+from otel_agent_eval.service.operations import Context, Row, operation
+
+# "active" is open or regressed.
+Shown = Status | Literal["all", "active"]
+
+
+@dataclass(frozen=True)
+class Details:
+    problem: Problem
+    history: list[Row]  # its records among those examined, in each period
+    replays: list[Replay]  # the newest first
+
+
+@operation("read")
+def listing(
+    context: Context,
+    app: str | None = None,
+    version: str | None = None,
+    cause: str | None = None,
+    status: Shown = "all",
+) -> list[Problem]:
+    """Lists the faults in live traffic, grouped by cause and step. The worst problem is first."""
+    statuses = ("open", "regressed") if status == "active" else (status,)
+    return [
+        each
+        for each in reading.problems(_views(context))
+        if app in (None, each.app) and cause in (None, each.cause)
+        if version in (None, *each.versions) and (status == "all" or each.status in statuses)
+    ]
+
+
+@operation("read")
+def get(context: Context, problem_id: str) -> Problem:
+    """Gives one problem. The start of its id is enough."""
+    return _found(_views(context), problem_id)
+
+
+@operation("read")
+def details(context: Context, problem_id: str) -> Details:
+    """Gives one problem with its history, and what each replay of its records cured."""
+    problem, views = get(context, problem_id), _views(context)
+    return Details(problem, reading.history(views, problem), reading.replays(views, problem))
+
+
+@operation("read")
+def coverage(context: Context, app: str | None = None) -> Row:
+    """Counts the live `records`, and those of them that are `pending` or `unscored`."""
+    return reading.coverage(_views(context), app)
+
+
+@operation("review")
+def decide(context: Context, problem_id: str, status: Decision) -> Problem:
+    """Resolves, ignores or reopens a problem, in the caller's name."""
+    store = context.store  # up to date, so that the decision covers every version that has it
+    problem = _found(store, problem_id)
+    deciding.decide(store, problem, status, context.caller.name)
+    return _found(store, problem.id)
+
+
+@operation("review")
+def mark_wrong(context: Context, problem_id: str, trace_id: str) -> None:
+    """Says that a record does not have this problem. Its finding then counts nowhere."""
+    store = context.store
+    problem, whole = _found(store, problem_id), store.trace(trace_id).trace_id
+    deciding.mark_wrong(store, problem, whole, context.caller.name)
+
+
+@operation("review")
+def restore(context: Context, trace_id: str) -> None:
+    """Brings back the findings of a record that were marked as wrong."""
+    whole = context.store.trace(trace_id).trace_id
+    if not deciding.restore(context.store, whole, context.caller.name):
+        raise InputError(f"no finding of the record {whole} is marked as wrong")
+
+
+@operation("read")
+def cases(context: Context, problem_id: str) -> list[Row]:
+    """Makes a case of each distinct input of a problem's records.
+
+    It expects no answer and no path, since the recorded ones went wrong.
+    """
+    from otel_agent_eval.experiments.cases import Case, case_fields, content_hash
+
+    store, problem, found = context.store, get(context, problem_id), {}
+    for trace in store.traces(reading.trace_ids(_views(context), problem.id)):
+        if (trace.input or "").strip():
+            case = Case.from_record(trace, database=store.path)
+            metadata = {**case.metadata, "problem": problem.id}
+            case = replace(case, expected=None, expected_trajectory=None, metadata=metadata)
+            found[content_hash(case.input)] = case_fields(case)
+    if not found:
+        raise InputError(f"no record of the problem {problem.id} has a question to make a case of")
+    return list(found.values())
+
+
+def _found(views: Views, problem_id: str) -> Problem:
+    try:
+        return reading.problem(views, problem_id)
+    except reading.NoSuchProblem as error:
+        raise Refusal(404, str(error)) from None
+
+
+def _views(context: Context) -> Views:
+    """A command waits for the pending records. A server examines them in the background."""
+    return context.store
