@@ -112,7 +112,8 @@ class _Replay(Target):
         functions = graphs.node_functions(agent.given)
         modules = (str(getattr(each, "__module__", "")).partition(".")[0] for each in functions)
         self._packages = {name for name in modules if not name.startswith(_FRAMEWORKS)}
-        self._unguarded = direct_calls.unguarded(functions, self._packages)
+        traces = (part for record in records.values() for part in record.parts)
+        self._unguarded = direct_calls.unguarded(functions, self._packages, traces)
         self._called: set[str] = set()
         self._records, self._live = records, live
 

@@ -6,7 +6,8 @@ import logging.handlers
 import queue
 import threading
 from collections import deque
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
 from multiprocessing.pool import ThreadPool
 from unittest.mock import Mock
 
@@ -32,7 +33,7 @@ from langgraph.types import Command, interrupt
 import otel_agent_eval as oae
 from otel_agent_eval.experiments.playback import calls
 from tests.experiments.agents import chain, saying
-from tests.experiments.shop import RAN, THREAD, Policies, agent, recorded, refund, replayed
+from tests.experiments.shop import RAN, THREAD, Policies, agent, asking, recorded, refund, replayed
 from tests.support.scripted_model import ScriptedModel
 
 REFUND = ("refund", {"order": "7"})
@@ -145,7 +146,20 @@ def test_a_tools_own_function_does_not_run_under_any_name(idle):
     def by_another_name():
         return pay("7")
 
+    table, bound = {"pay": pay}, partial(pay, "7")
+
+    def from_a_table():
+        return table.get("pay")("7")
+
+    def through_a_partial():
+        return bound()
+
+    def in_a_pool():
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(pay, "7").result()
+
     for action, name in [
+        *((each, "refund") for each in (from_a_table, through_a_partial, in_a_pool)),
         (by_attribute, "refund"),
         (awaited, "cancel"),
         (by_another_name, "refund"),
@@ -153,6 +167,25 @@ def test_a_tools_own_function_does_not_run_under_any_name(idle):
         RAN.clear()
         assert (f'live=["{name}"]' in replayed(graph_of(action), idle).error, RAN) == (True, [])
         assert (replayed(graph_of(action), idle, live=[name]).error, len(RAN)) == (None, 1)
+
+
+@pytest.mark.parametrize("is_traced", [False, True])
+def test_a_hand_written_tool_loop_pays_no_refund_twice(is_traced):
+    def pay_back(order):
+        return refund.invoke({"order": order}) if is_traced else RAN.append("refund")
+
+    functions = {"refund": pay_back}
+
+    def act():
+        (call,) = ScriptedModel(reply=lambda messages: asking(REFUND)).invoke("Go").tool_calls
+        return functions[call["name"]](**call["args"])
+
+    (trace,) = recorded(graph_of(act), "Refund 7")
+    run = replayed(graph_of(act), trace)
+
+    assert RAN == []
+    assert run.output == "Refunded 7." if is_traced else 'live=["refund"]' in run.error
+    assert (replayed(graph_of(act), trace, live=["refund"]).error, len(RAN)) == (None, 1)
 
 
 def test_real_traffic_runs_meanwhile_but_a_worker_with_the_records_arguments_does_not(idle):

@@ -1,10 +1,11 @@
 """Finds, in the source of an agent's nodes, the calls that no patch can see.
 
-They are calls of a tool's own function under another name, and jobs put in a container that is
-written in C.
+They are calls of a tool's own function under another name or from a table, and jobs put in a
+container that is written in C.
 """
 
 import ast
+import functools
 import gc
 import inspect
 import sys
@@ -17,14 +18,20 @@ from types import FrameType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from otel_agent_eval.experiments.playback.handovers import is_own_module
+from otel_agent_eval.feedback.trajectories.tool_requests import requests_in
+from otel_agent_eval.model import Trace
 
 _PUTS = ("put", "put_nowait", "append", "appendleft", "extend", "insert")
+_CALL_LATER = ("submit", "map", "to_thread", "run_in_executor", "partial", "Thread", "Timer")
 _WRAPPERS = "otel_agent_eval.instrumentation.wrappers"
 _TAKES = frozenset(("pop", "popleft"))
 
 
-def unguarded(functions: Iterable[Any], packages: set[str]) -> dict[str, str]:
+def unguarded(
+    functions: Iterable[Any], packages: set[str], traces: Iterable[Trace]
+) -> dict[str, str]:
     """What these functions, and those that they call, would do for real, by its `live=` name."""
+    untraced = _untraced_tools(traces)
     found: dict[str, str] = {}
     callers: dict[FunctionType, str] = {}
     waiting, seen = list(functions), set()
@@ -41,6 +48,8 @@ def unguarded(functions: Iterable[Any], packages: set[str]) -> dict[str, str]:
                 found["Queue"] = f"{function.__name__} puts a job on a worker's {kind}"
             elif isinstance(callee, FunctionType | MethodType) and not is_marked(callee):
                 waiting.append(callee)
+                for name in untraced.intersection((method, callee.__name__)):
+                    found[name] = f"{function.__name__} runs the tool {name} as a plain function"
                 if isinstance(callee, FunctionType):
                     callers[callee] = function.__name__
     for holder in gc.get_referrers(*callers) if callers else ():
@@ -50,6 +59,14 @@ def unguarded(functions: Iterable[Any], packages: set[str]) -> dict[str, str]:
                     name = holder["name"]
                     found[name] = f"{caller} calls the function of the tool {name} directly"
     return found
+
+
+def _untraced_tools(traces: Iterable[Trace]) -> set[str]:
+    """Those that a model asked for, and that have no span to answer from."""
+    spans = [span for trace in traces for span in trace.spans]
+    replies = (span.output for span in spans if span.span_type == "generation")
+    asked = {request.name for reply in replies for request in requests_in(reply)}
+    return asked - {span.tool_name for span in spans} - {s.name for s in spans if not s.is_node}
 
 
 def is_marked(function: Any) -> bool:
@@ -85,7 +102,9 @@ def _closure(function: FunctionType) -> dict[str, Any]:
 
 
 def _calls(function: FunctionType, owner: Any) -> Iterator[tuple[Any, str | None, Any]]:
-    """For each call in its source: the receiver, the method's name and what is called."""
+    """For each call in its source: the receiver, the method's name or a table's key, and what
+    may be called.
+    """
     try:
         tree = ast.parse(textwrap.dedent(inspect.getsource(function)))
     except (OSError, SyntaxError):
@@ -104,12 +123,24 @@ def _calls(function: FunctionType, owner: Any) -> Iterator[tuple[Any, str | None
         is_method = isinstance(member, FunctionType) and not isinstance(holder, ModuleType | type)
         return MethodType(member, holder) if is_method and holder is not None else member
 
+    def callee(node: ast.expr) -> Any:
+        return found.func if isinstance(found := value(node), functools.partial) else found
+
     for node in ast.walk(tree):
+        match node:
+            case ast.Subscript(value=held) | ast.Call(func=ast.Attribute(value=held, attr="get")):
+                table = value(held)
+                for key, each in list(table.items()) if isinstance(table, dict) else ():
+                    if isinstance(key, str) and callable(each):
+                        yield None, key, each
         if isinstance(node, ast.Call):
             if isinstance(node.func, ast.Attribute):
-                yield value(node.func.value), node.func.attr, value(node.func)
+                yield value(node.func.value), node.func.attr, callee(node.func)
             else:
-                yield None, None, value(node.func)
+                yield None, None, callee(node.func)
+            if getattr(node.func, "attr", getattr(node.func, "id", None)) in _CALL_LATER:
+                for given in (*node.args, *(each.value for each in node.keywords)):
+                    yield None, None, callee(given)
 
 
 def _feeds_a_worker(container: Any) -> bool:
