@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from otel_agent_eval.judges.claims import Claim
     from otel_agent_eval.judges.verdicts import Evidence, Judge, Verdict
     from otel_agent_eval.model import InputError, Score, Span, Trace
+    from otel_agent_eval.monitoring.changes.reading import changes
     from otel_agent_eval.scoring.thumbs import annotate
     from otel_agent_eval.store import DuckDBSpanExporter, Store
 
@@ -46,6 +47,7 @@ __all__ = [
     "aevaluate",
     "annotate",
     "areplay",
+    "changes",
     "compare",
     "configure",
     "current_trace",
@@ -83,6 +85,7 @@ _HOMES = {
     "aevaluate": "experiments.evaluation",
     "annotate": "scoring.thumbs",
     "areplay": "experiments.replay",
+    "changes": "monitoring.changes.reading",
     "compare": "experiments.comparison",
     "configure": "configuration",
     "current_trace": "instrumentation.current",

@@ -5,7 +5,6 @@ The `leaderboard` view and the `_total_usage` macro are the same rules in SQL.
 
 import math
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 from statistics import NormalDist, fmean
 from typing import TypeVar
 
@@ -75,7 +74,7 @@ def can_show_a_change(cases: int, comparisons: int) -> bool:
 def _student(values: Sequence[float], confidence: float) -> Interval:
     n, mean = len(values), fmean(values)
     error = math.sqrt(math.fsum((value - mean) ** 2 for value in values) / (n - 1) / n)
-    margin = _student_quantile(n - 1, confidence) * error
+    margin = student_quantile(n - 1, confidence) * error
     return mean - margin, mean + margin
 
 
@@ -83,14 +82,8 @@ def _normal_quantile(confidence: float) -> float:
     return NormalDist().inv_cdf((1 + confidence) / 2)
 
 
-@lru_cache(maxsize=1024)
-def _student_quantile(degrees: int, confidence: float) -> float:
-    from mpmath import MPContext
+def student_quantile(degrees: float, confidence: float) -> float:
+    """How many standard errors an interval reaches to each side."""
+    from scipy.special import stdtrit  # it is slow to import
 
-    maths = MPContext()  # the shared one changes its precision as it works, so threads would clash
-
-    def excess(t: float) -> float:
-        covered = maths.betainc(0.5, degrees / 2, 0, t * t / (degrees + t * t), regularized=True)
-        return covered - confidence  # type: ignore[no-any-return]
-
-    return float(maths.findroot(excess, _normal_quantile(confidence), maxsteps=100))
+    return float(stdtrit(degrees, (1 + confidence) / 2))

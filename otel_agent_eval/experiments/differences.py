@@ -80,6 +80,8 @@ def fewest_cases(difference: Difference) -> int:
 
 def cases_needed(difference: Difference, margin: float) -> int | None:
     """How many cases that behave like these would put the interval on one side of `margin`."""
+    if not difference._changes:  # they are not paired
+        return None
     copies, scale, comparisons = 2, difference._scale, difference._comparisons
     while copies * difference.n_cases <= _MOST_CASES:
         changes = difference._changes * copies

@@ -41,9 +41,14 @@ class Check:
 def enforce(label: str, checks: Iterable[Check], report: Results) -> None:
     """Raises AssertionError, or else prints the counts of `report` on standard error."""
     __tracebackhide__ = True
+    raise_problems(label, checks)
+    print(f"The gate passed: {_counts(report)}.", file=sys.stderr)
+
+
+def raise_problems(label: str, checks: Iterable[Check]) -> None:
+    __tracebackhide__ = True
     if problems := [check.problem for check in checks if check.problem]:
         raise AssertionError("\n".join([f"{label} fails the gate:", *(f"- {p}" for p in problems)]))
-    print(f"The gate passed: {_counts(report)}.", file=sys.stderr)
 
 
 def of_report(
@@ -105,17 +110,9 @@ def _counts(report: Results) -> str:
 
 def of_comparison(comparison: PairedResults, no_worse_than: Margins) -> list[Check]:
     feedbacks = list(comparison.baseline.summaries | comparison.candidate.summaries)
-    if isinstance(no_worse_than, Mapping) and no_worse_than:
-        margins = _numbers(no_worse_than)
-    else:
-        (margin,) = _numbers(
-            {"no_worse_than": 0 if no_worse_than == {} else no_worse_than}
-        ).values()
-        # A feedback with no mean in the baseline cannot have got worse.
-        means = comparison.baseline.means
-        margins = {name: margin for name in feedbacks if means.get(name) is not None}
-    if negative := [name for name, margin in margins.items() if margin < 0]:
-        raise InputError(f"the margin of {negative[0]} is how much worse it may get: 0 or more")
+    # A feedback with no mean in the baseline cannot have got worse.
+    means = comparison.baseline.means
+    margins = margins_of(no_worse_than, (name for name in feedbacks if means.get(name) is not None))
     checks = _soundness(comparison.candidate, [name for name in margins if name in feedbacks])
     if not margins:
         checks.append(Check("something was scored", "nothing was scored in the baseline"))
@@ -123,6 +120,18 @@ def of_comparison(comparison: PairedResults, no_worse_than: Margins) -> list[Che
         problems = [_skipped_more(comparison, name), _worse(comparison, name, margin)]
         checks.append(Check(name, "\n- ".join(filter(None, problems)) or None))
     return checks
+
+
+def margins_of(no_worse_than: Margins, gated: Iterable[str]) -> dict[str, float]:
+    """By name. One number is the margin of each of `gated`."""
+    if isinstance(no_worse_than, Mapping) and no_worse_than:
+        margins = _numbers(no_worse_than)
+    else:
+        given = _numbers({"no_worse_than": 0 if no_worse_than == {} else no_worse_than})
+        margins = dict.fromkeys(gated, given["no_worse_than"])
+    if negative := [name for name, margin in margins.items() if margin < 0]:
+        raise InputError(f"the margin of {negative[0]} is how much worse it may get: 0 or more")
+    return margins
 
 
 def unknown_name(name: str, known: Iterable[str]) -> str:
@@ -224,7 +233,7 @@ def _worse(comparison: PairedResults, name: str, margin: float) -> str | None:
         if name in (*known, "latency_ms", "tokens", "cost_usd"):
             return f"{name} has a value for no case on both sides"
         return unknown_name(name, comparison.differences)
-    if (problem := _shortfall(difference, margin)) is None:
+    if (problem := shortfall(difference, margin)) is None:
         return None
     cases = [case for case in comparison.regressions if name in case.worse]
     lines = [
@@ -234,13 +243,17 @@ def _worse(comparison: PairedResults, name: str, margin: float) -> str | None:
     return _with_cases(problem, lines, len(cases))
 
 
-def _shortfall(difference: Difference, margin: float) -> str | None:
+def shortfall(
+    difference: Difference, margin: float, unit: str = "cases", *, must_prove: bool = True
+) -> str | None:
+    """Without `must_prove`, it passes if there are too few to tell."""
     name, n = difference.name, difference.n_cases
     if (loss := loss_interval(difference)) is None or (
         not margin and difference.verdict == "too few cases"
     ):
         least = fewest_cases(difference)
-        return f"too few cases ({n}) to tell whether {name} got worse: that takes at least {least}"
+        few = f"too few {unit} ({n}) to tell whether {name} got worse: that takes at least {least}"
+        return few if must_prove else None
     change = (
         f"{difference.baseline:.3g} to {difference.candidate:.3g} "
         f"({difference.difference:+.3g}, interval {difference.ci_low:+.3g} "
@@ -248,11 +261,11 @@ def _shortfall(difference: Difference, margin: float) -> str | None:
     )
     if loss[0] > margin:
         return f"{name} got worse{f' by more than {margin:g}' if margin else ''}: {change}"
-    if not margin or loss[1] <= margin:
+    if not (margin and must_prove) or loss[1] <= margin:
         return None
     needed = cases_needed(difference, margin)
     return (
-        f"{f'{name} got worse, and there are ' if loss[0] > 0 else ''}too few cases ({n}) to tell "
+        f"{f'{name} got worse, and there are ' if loss[0] > 0 else ''}too few {unit} ({n}) to tell "
         f"whether {name} is no worse than {margin:g}: {change}"
         + (f". About {needed} like these would tell" if needed else "")
     )

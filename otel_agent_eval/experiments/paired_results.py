@@ -25,6 +25,10 @@ _MEASURES = {"latency_ms": "duration_ms", "tokens": "tokens", "cost_usd": "cost_
 Pair = tuple[float, float]
 
 
+class NoSharedCases(InputError):
+    pass
+
+
 @dataclass(frozen=True, kw_only=True)
 class CaseChange:
     """One case in both experiments.
@@ -68,12 +72,12 @@ class PairedResults:
         if candidate.experiment.kind == "replay":
             baseline = _replayed_part(baseline, candidate)
         self.baseline, self.candidate = baseline, candidate
-        self._is_replay = baseline.experiment.kind == "original"
+        self._is_replay = "original" in (baseline.experiment.kind, candidate.experiment.kind)
         before, after = _by_case(baseline), _by_case(candidate)
         self._pairs = {key: (before[key], runs) for key, runs in after.items() if key in before}
         self._unpaired = len(before) - len(self._pairs), len(after) - len(self._pairs)
         if not self._pairs:
-            raise InputError(
+            raise NoSharedCases(
                 f"{baseline.experiment.label} and {candidate.experiment.label} have no case in "
                 "common: cases are paired by id, and records by their input"
             )

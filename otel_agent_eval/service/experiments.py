@@ -2,18 +2,17 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import Path
 
 from otel_agent_eval.experiments import persistence
-from otel_agent_eval.experiments.comparison import Comparison, most_like
+from otel_agent_eval.experiments.comparison import Comparison, compared
+from otel_agent_eval.experiments.live_comparison import LiveComparison
 from otel_agent_eval.experiments.report import Report
-from otel_agent_eval.model import InputError
 from otel_agent_eval.service.choosing import Paging
 from otel_agent_eval.service.errors import Refusal
 from otel_agent_eval.service.operations import Context, Row, operation
 from otel_agent_eval.store import Store
-from otel_agent_eval.store.queries import Queries
-
-MOST_RECORDS = 2000  # of a version with no experiment, since each is read and paired
+from otel_agent_eval.store.queries.periods import is_period
 
 
 @dataclass(frozen=True)
@@ -38,20 +37,28 @@ def report(context: Context, experiment_id: str) -> Report:
 
 
 @operation("read", remote=False)
-def paired(context: Context, baseline: str, candidate: str, app: str | None = None) -> Comparison:
-    """Compares two experiments or versions, case by case."""
-    return _paired(context.store, context.queries.stamp, baseline, candidate, app)
+def compare(
+    context: Context,
+    baseline: str,
+    candidate: str,
+    app: str | None = None,
+    by: str | None = None,
+    environment: str | None = None,
+    baseline_database: Path | None = None,
+) -> Comparison | LiveComparison:
+    """Compares two experiments case by case, or two sets of live records."""
+    store, sides = context.store, (baseline, candidate, app, by, environment)
+    if context.caller.has_files:
+        return compared((Store(baseline_database) if baseline_database else store, store), *sides)
+    if baseline_database:
+        raise Refusal(403, "a server compares only within its own store")
+    if is_period(candidate):  # such as 7d.., which moves with the clock
+        return compared((store, store), *sides)
+    return _compared(store, context.queries.stamp, sides)
 
 
 @lru_cache(maxsize=1)  # for its other pages, as long as the store keeps its stamp
-def _paired(store: Store, stamp: str, baseline: str, candidate: str, app: str | None) -> Comparison:
-    """The sides are chosen as `compare` chooses them."""
-    new = persistence.newest(persistence.named(store, candidate, app))
-    old = most_like(new, persistence.named(store, baseline, app))
-    for side in (side for side in (old, new) if side.kind == "records"):
-        if (size := Queries(store).count_records(side.app, side.version)) > MOST_RECORDS:
-            raise InputError(
-                f"{side.version} has {size:,} records, and this page pairs up to "
-                f"{MOST_RECORDS:,}: run `otel-agent-eval compare`"
-            )
-    return Comparison(Report(store, old), Report(store, new))
+def _compared(
+    store: Store, stamp: str, sides: tuple[str, str, str | None, str | None, str | None]
+) -> Comparison | LiveComparison:
+    return compared((store, store), *sides)

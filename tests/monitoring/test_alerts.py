@@ -258,7 +258,7 @@ def test_discord_and_teams_get_their_own_bodies_in_which_text_stays_text(store, 
     assert discord["allowed_mentions"] == {"parse": []}
     card = attachment["content"]
     assert attachment["contentType"] == "application/vnd.microsoft.card.adaptive"
-    assert [block["type"] for block in card["body"]] == ["RichTextBlock"] * 5
+    assert [block["type"] for block in card["body"]] == ["RichTextBlock"] * 6
     assert [action["url"][:29] for action in card["actions"]] == [
         "http://127.0.0.1:4318/records"
     ] * 4

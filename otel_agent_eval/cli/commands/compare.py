@@ -1,4 +1,4 @@
-"""`compare`: two experiments case by case, with exit code 1 if the second is worse."""
+"""`compare`: two experiments or sets of live records, with exit code 1 if the second is worse."""
 
 from pathlib import Path
 from typing import Annotated
@@ -19,10 +19,10 @@ from otel_agent_eval.tabular.terminal import console
 
 
 def command(
-    baseline: Annotated[str, typer.Argument(help="A version or an experiment's id.")],
-    candidate: Annotated[
-        str, typer.Argument(help="The version or experiment that must not be worse.")
+    baseline: Annotated[
+        str, typer.Argument(help="A version, an experiment's id, or a period such as 14d..7d.")
     ],
+    candidate: Annotated[str, typer.Argument(help="The side that must not be worse.")],
     no_worse_than: Annotated[
         list[str] | None,
         typer.Option(
@@ -31,6 +31,16 @@ def command(
         ),
     ] = None,
     app: AppOption = None,
+    by: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FIELD",
+            help="Compare live records by version, prompt_version, model or period.",
+        ),
+    ] = None,
+    environment: Annotated[
+        str | None, typer.Option(help="Compare the live records of this environment.")
+    ] = None,
     baseline_database: Annotated[
         Path | None, typer.Option(help="The baseline's store, if it is a different one.")
     ] = None,
@@ -38,31 +48,38 @@ def command(
     database: DatabaseOption = DEFAULT_DATABASE,
     format: FormatOption = Format.TABLE,
 ) -> None:
-    """Compare two versions or experiments, paired by case. Exits with 1 if the gate fails."""
-    from otel_agent_eval.experiments.comparison import Comparison, baseline_for
-    from otel_agent_eval.experiments.formatting.comparisons import (
-        DIFFERENCE_FIELDS,
-        difference_rows,
-        losses_not_ruled_out,
-    )
-    from otel_agent_eval.experiments.report import Report
-    from otel_agent_eval.store import Store
+    """Compare two experiments by case, or two sets of live records. Exits with 1 if it is worse."""
+    from otel_agent_eval.experiments import live_comparison
+    from otel_agent_eval.experiments.comparison import Comparison
+    from otel_agent_eval.experiments.formatting import comparisons
+    from otel_agent_eval.experiments.live_differences import GATED
+    from otel_agent_eval.service import experiments, local
 
     margins = _margins(no_worse_than or [])
-    after = Report.load(candidate, app=app, database=database)
-    store = Store(baseline_database) if baseline_database else after.store
-    comparison = Comparison(baseline_for(after, store, baseline, app), after)
+    comparison = experiments.compare(
+        local(database), baseline, candidate, app, by, environment, baseline_database
+    )
+    columns: tuple[str, ...]
+    if isinstance(comparison, Comparison):
+        unit, columns = "cases", comparisons.DIFFERENCE_FIELDS
+        names = comparison.candidate.summaries
+        gated = [each for name, each in comparison.differences.items() if name in names]
+    else:
+        unit, columns = "records", live_comparison.FIELDS
+        gated = [each for each in comparison.differences.values() if each.kind in GATED]
     if format is Format.TABLE:
         console().print(comparison)
     else:
-        print_rows(difference_rows(comparison), format, columns=DIFFERENCE_FIELDS)
+        print_rows(
+            comparisons.difference_rows(comparison.differences, columns), format, columns=columns
+        )
         for warning in comparison.warnings:
             note(f"Warning: {warning}.")
     for file in report or ():
         comparison.save(file, gate=margins)
     exit_by(lambda: comparison.require(margins))
-    if not margins and (losses := losses_not_ruled_out(comparison)):
-        note(f"These cases do not rule out a loss of {losses}. See --no-worse-than.")
+    if not margins and (losses := comparisons.losses_not_ruled_out(gated)):
+        note(f"These {unit} do not rule out a loss of {losses}. See --no-worse-than.")
 
 
 def _margins(given: list[str]) -> float | dict[str, float]:

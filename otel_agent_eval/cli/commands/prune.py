@@ -1,7 +1,6 @@
 """`prune`: deletes records from the store."""
 
-import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Annotated
 
 import typer
@@ -17,8 +16,6 @@ from otel_agent_eval.cli.options import (
 )
 from otel_agent_eval.cli.printing import note, print_rows
 from otel_agent_eval.model import InputError
-
-_UNITS = {"h": "hours", "d": "days", "w": "weeks"}  # no m, which may be minutes or months
 
 
 def command(
@@ -72,9 +69,11 @@ def command(
 
 
 def _ago(age: str) -> datetime:
-    if not (match := re.fullmatch(r"(\d{1,4}) ?([hdw])", age.strip().lower())):
+    from otel_agent_eval.store.queries import periods
+
+    if (span := periods.age(age)) is None:
         raise InputError(f"--older-than is an age such as 12h, 30d or 8w, not {age!r}")
-    return datetime.now(UTC) - timedelta(**{_UNITS[match[2]]: int(match[1])})
+    return datetime.now(UTC) - span
 
 
 def _time(text: str | None) -> datetime | None:

@@ -1,5 +1,6 @@
 """Formats a comparison as tables, JSON data and a data frame."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -23,8 +24,7 @@ DIFFERENCE_FIELDS = (
 
 
 def document(comparison: PairedResults) -> Document:
-    columns = ("", "baseline", "candidate", "difference", "95% interval", "cases", "verdict")
-    rows = [_difference_row(each) for each in comparison.differences.values()]
+    rows = [difference_row(each, each.n_cases) for each in comparison.differences.values()]
     worse = [
         [
             short_id(case.case_id),
@@ -44,7 +44,7 @@ def document(comparison: PairedResults) -> Document:
         f"{new.label} against {old.label}: {counted(len(comparison.cases), 'paired case')}",
         [
             *(f"Warning: {warning}." for warning in comparison.warnings),
-            Table(columns, rows),
+            Table(difference_columns("cases"), rows),
             *first_rows(
                 "Cases that got worse", ("case", "input", "change", "first divergence"), worse
             ),
@@ -55,19 +55,18 @@ def document(comparison: PairedResults) -> Document:
     )
 
 
-def difference_rows(comparison: PairedResults) -> list[dict[str, Any]]:
-    return [
-        {name: getattr(each, name) for name in DIFFERENCE_FIELDS}
-        for each in comparison.differences.values()
-    ]
+def difference_rows(
+    differences: Mapping[str, Difference], fields: Sequence[str] = DIFFERENCE_FIELDS
+) -> list[dict[str, Any]]:
+    return [{name: getattr(each, name) for name in fields} for each in differences.values()]
 
 
-def losses_not_ruled_out(comparison: PairedResults) -> str:
-    """The far end of each feedback's interval, such as "0.25 in correctness"."""
+def losses_not_ruled_out(differences: Iterable[Difference]) -> str:
+    """The far end of each one's interval, such as "0.25 in correctness"."""
     return ", ".join(
-        f"{number(loss[1])} in {one_line(name)}"
-        for name, each in comparison.differences.items()
-        if name in comparison.candidate.summaries and (loss := loss_interval(each)) and loss[1] > 0
+        f"{number(loss[1])} in {one_line(each.name)}"
+        for each in differences
+        if (loss := loss_interval(each)) and loss[1] > 0
     )
 
 
@@ -76,7 +75,7 @@ def data(comparison: PairedResults) -> dict[str, Any]:
         "baseline": asdict(comparison.baseline.experiment),
         "candidate": asdict(comparison.candidate.experiment),
         "warnings": comparison.warnings,
-        "differences": difference_rows(comparison),
+        "differences": difference_rows(comparison.differences),
         "regressions": [
             {
                 "case_id": case.case_id,
@@ -117,9 +116,13 @@ def frame(comparison: PairedResults) -> tuple[list[str], list[list[Any]], list[s
     return [*columns, *(f"{side}_{field}" for side, field in of_runs)], rows, values
 
 
-def _difference_row(each: Difference) -> list[Any]:
+def difference_columns(unit: str) -> tuple[str, ...]:
+    return "", "baseline", "candidate", "difference", "95% interval", unit, "verdict"
+
+
+def difference_row(each: Difference, size: int | str) -> list[Any]:
     moved = number(each.difference, "+"), interval(each.ci_low, each.ci_high, "+")
-    return [each.name, each.baseline, each.candidate, *moved, each.n_cases, each.verdict]
+    return [each.name, each.baseline, each.candidate, *moved, size, each.verdict]
 
 
 def _what_changed(case: CaseChange) -> str:

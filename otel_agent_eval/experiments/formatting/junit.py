@@ -14,6 +14,12 @@ _NOT_XML = re.compile("[\ufffe\uffff]")
 def xml(experiment: Experiment, checks: Iterable[Check], runs: Iterable[Run] = ()) -> str:
     # Without the experiment's id, so that a server can follow a test from build to build.
     name = ".".join(filter(None, [experiment.app, experiment.target])) or "experiment"
+    return of_checks(name, checks, runs, repeats=experiment.repetitions > 1)
+
+
+def of_checks(
+    name: str, checks: Iterable[Check], runs: Iterable[Run] = (), *, repeats: bool = False
+) -> str:
     root = Element("testsuites")
     gate = SubElement(root, "testsuite", name=_text(f"{name}.gate"))
     for check in checks:
@@ -23,7 +29,7 @@ def xml(experiment: Experiment, checks: Iterable[Check], runs: Iterable[Run] = (
     if runs := list(runs):
         cases = SubElement(root, "testsuite", name=_text(f"{name}.cases"))
         for run in runs:
-            _run(cases, run, experiment.repetitions > 1)
+            _run(cases, run, repeats)
     for suite in (root, *root):
         for attribute, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error")):
             suite.set(attribute, str(len(suite.findall(f".//{tag}"))))

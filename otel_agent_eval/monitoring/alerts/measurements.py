@@ -4,18 +4,20 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from itertools import compress
 from typing import NamedTuple
 
 from otel_agent_eval import statistics
-from otel_agent_eval.diagnosis.causes import CAUSES
+from otel_agent_eval.diagnosis import coverage
 from otel_agent_eval.monitoring.alerts.rules import Rule
+from otel_agent_eval.monitoring.changes.change import figure, unit_of
 from otel_agent_eval.store.queries import Queries, Row
-from otel_agent_eval.tabular.writing import counted, dollars_text
+from otel_agent_eval.store.queries.queries import HUNG_AFTER
+from otel_agent_eval.tabular.writing import counted
 
 # An interval alone would fire on a first record that failed, or on one error among few runs.
 LEAST_RECORDS = 10
 LEAST_BAD_RECORDS = 3
-_HUNG_AFTER = timedelta(minutes=10)  # with no step ending; as long as LLM clients wait for a reply
 
 
 class Subject(NamedTuple):
@@ -72,12 +74,7 @@ class Measurement:
         )
 
     def _figure(self, value: float) -> str:
-        if self.rule.is_share:
-            return f"{value:.1%}"
-        if self.rule.measure == "cost_usd":
-            return dollars_text(value)
-        unit = " ms" if self.rule.measure == "latency_ms" else ""
-        return (f"{value:.3g}" if abs(value) < 100 else f"{value:,.0f}") + unit
+        return figure(value, "share" if self.rule.is_share else unit_of(self.rule.measure))
 
 
 def measurement_of(rule: Rule, values: Sequence[float]) -> Measurement:
@@ -99,7 +96,7 @@ def read(queries: Queries, rule: Rule, now: datetime) -> dict[Subject, Measureme
             **vars(rule),
             since=since,
             now=now,
-            hung_after=_HUNG_AFTER,
+            hung_after=HUNG_AFTER,
         )
     if (cause := rule.cause) and not rows:
         rule, rows = replace(rule, measure="cause"), _with_cause(queries, cause, since)
@@ -115,24 +112,18 @@ def read(queries: Queries, rule: Rule, now: datetime) -> dict[Subject, Measureme
 
 def _with_cause(queries: Queries, cause: str, since: datetime) -> list[Row]:
     """A record is free of a cause only once something that can find it has looked."""
-    known = CAUSES.get(cause)
-    needs_llm = bool(known and known.needs_llm)
+    needs_llm = coverage.needs_llm(cause)
     groups = queries.rows("alert_causes", cause=cause, since=since, needs_llm=needs_llm)
-    finders = set(known.feedbacks if known else ())
-    if not known or known.feedbacks:
-        finders |= {row["finder"] for row in queries.rows("cause_finders", cause=cause)}
-
-    def was_sought(group: Row) -> bool:
-        lookers = (*(group["feedbacks"] or ()), *(group["detectors"] or ()))
-        return bool(known and not known.feedbacks) or not finders.isdisjoint(lookers)
-
-    # Such findings follow from a feedback that was given another name.
-    found = [each for each in groups if each["has_cause"] and not was_sought(each)]
-    finders.update(name for each in found for name in each["feedbacks"] or ())
+    finders = [] if coverage.is_always_sought(cause) else queries.rows("cause_finders", cause=cause)
+    seen = [
+        coverage.Seen(
+            g["has_cause"], g["is_unfinished"], g["feedbacks"] or (), g["detectors"] or ()
+        )
+        for g in groups
+    ]
     subjects = defaultdict(list)
-    for each in groups:
-        if each["has_cause"] or (was_sought(each) and not each["is_unfinished"]):
-            subjects[Subject(each["app"], each["version"], each["environment"])].append(each)
+    for each in compress(groups, coverage.countable(cause, seen, [r["finder"] for r in finders])):
+        subjects[Subject(each["app"], each["version"], each["environment"])].append(each)
     return [
         subject._asdict()
         | {

@@ -1,15 +1,18 @@
 """An alert's message, in the forms that Slack, Discord and Teams accept."""
 
 import html
+import json
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from otel_agent_eval.monitoring.alerts.alert import Alert
+from otel_agent_eval.monitoring.changes.change import Change, Explanation
 from otel_agent_eval.store.queries import Row
 from otel_agent_eval.tabular.terminal import one_line
+from otel_agent_eval.tabular.writing import json_text
 
 Body = dict[str, Any]
 
@@ -18,6 +21,8 @@ _FIGURES = (
     *("rule", "app", "version", "environment", "feedback", "judged_by"),
     *("value", "ci_low", "ci_high", "n"),
 )
+_EDITED_LINES = 4
+_LEAST_USERS = 3
 _DISCORD_CHARACTERS = 4096  # of an embed's description
 # By path, since each service has many hosts. Discord's `.../slack` takes Slack's form.
 _DISCORD = re.compile(r"/api(/v\d+)?/webhooks/\d+/[\w-]+/?$")
@@ -36,12 +41,25 @@ class Message:
     summary: str
     links: list[Link]
     alert: Body  # for programs
+    explanation: Sequence[str] = ()  # lines that say what changed
+
+    @property
+    def lines(self) -> list[str]:
+        return [self.summary, *self.explanation]
 
 
 def message(
-    alert: Alert, status: str, dashboard: str, worst: Sequence[Row], *, with_text: bool
+    alert: Alert,
+    status: str,
+    dashboard: str,
+    worst: Sequence[Row],
+    change: Change | None,
+    *,
+    with_text: bool,
 ) -> Message:
     """`status` is "firing" or "resolved"."""
+    if change and not with_text:
+        change = _without_personal_values(change)
     resolution = alert.resolution if status == "resolved" else None
     links, records = [Link("The worst records", f"{dashboard}{alert.path}")], []
     for row in worst:
@@ -63,8 +81,30 @@ def message(
             "resolved_at": resolution and alert.resolved_at and alert.resolved_at.isoformat(),
             "url": links[0].url,
             "worst": records,
+            "change": change and json.loads(json_text(asdict(change))),
         },
+        _explanation(change) if status == "firing" else (),
     )
+
+
+def _explanation(change: Change | None) -> list[str]:
+    if change is None:
+        return ["No shift in this figure was found that would explain it."]
+    edited = [one_line(line, 200) for line in change.diff if line.startswith(("-", "+"))]
+    more = ["…"] if edited[_EDITED_LINES:] else []
+    return [change.summary, *edited[:_EDITED_LINES], *more]
+
+
+def _without_personal_values(change: Change) -> Change:
+    """A label that only one or two users have may be a name, an address or their words."""
+
+    def shown(reason: Explanation) -> Explanation:
+        if reason.field in ("prompt_version", "model", "version", "tool"):
+            return reason
+        value = reason.value if reason.n_users >= _LEAST_USERS else "(withheld)"
+        return replace(reason, value=value, replaces=None)
+
+    return replace(change, explained_by=list(map(shown, change.explained_by)))
 
 
 def form_for(url: str) -> Callable[[Message], Body]:
@@ -79,7 +119,7 @@ def _slack(said: Message) -> Body:
         return html.escape(text, quote=False)
 
     links = (f"<{plain(each.url)}|{each.label}> {plain(each.text)}".strip() for each in said.links)
-    text = "\n".join([plain(said.heading), plain(said.summary), "\n• ".join(links)])
+    text = "\n".join([*map(plain, (said.heading, *said.lines)), "\n• ".join(links)])
     return {"text": text, "unfurl_links": False, "alert": said.alert}
 
 
@@ -87,7 +127,8 @@ def _discord(said: Message) -> Body:
     def plain(text: str) -> str:
         return re.sub(r"[\\*_~`|<>\[\]]", r"\\\g<0>", text)
 
-    description = plain(said.summary)
+    description = plain("\n".join(said.lines)[: _DISCORD_CHARACTERS // 3])  # escapes lengthen it
+    description = description.replace("\n-", "\n\\-")  # or a removed line would be a bullet
     for each in said.links:
         line = f"\n[{each.label}]({each.url}) {plain(each.text)}".rstrip()
         description += line if len(description + line) <= _DISCORD_CHARACTERS else ""
@@ -108,7 +149,7 @@ def _teams(said: Message) -> Body:
         "$schema": "http://adaptivecards.io/schemas/adaptive-card.json",
         "type": "AdaptiveCard",
         "version": "1.2",
-        "body": [block(said.heading, weight="Bolder"), block(said.summary), *texts],
+        "body": [block(said.heading, weight="Bolder"), *map(block, said.lines), *texts],
         "actions": [
             {"type": "Action.OpenUrl", "title": each.label, "url": each.url} for each in said.links
         ],

@@ -23,6 +23,7 @@ from otel_agent_eval.monitoring.alerts.measurements import LEAST_RECORDS, Measur
 from otel_agent_eval.monitoring.alerts.messages import message
 from otel_agent_eval.monitoring.alerts.rules import OF_RECORDS, Rule
 from otel_agent_eval.monitoring.alerts.webhook import Webhook
+from otel_agent_eval.monitoring.changes.change import Change
 from otel_agent_eval.store import Store
 from otel_agent_eval.store.queries import Queries, RecordFilter
 from otel_agent_eval.store.store import storage_of
@@ -175,13 +176,26 @@ class Watcher:
                 if (key := (alert.alert_id, status)) not in self._sent:
                     chosen, size = RecordFilter(**alert.worst_records), _WORST_RECORDS
                     worst = queries.records(chosen, size=size, skip=0) if status == "firing" else []
-                    said = message(alert, status, dashboard, worst, with_text=webhook.with_text)
+                    change = self._shift_behind(alert) if status == "firing" else None
+                    said = message(
+                        alert, status, dashboard, worst, change, with_text=webhook.with_text
+                    )
                     if not webhook.post(said):
                         logger.warning("%s; it will be tried again", self.problem)
                         return
                     self._sent.add(key)  # a full disk must not have it posted at each check
                 self._save([alert := replace(alert, unsent=later)])
                 self._sent.remove(key)
+
+    def _shift_behind(self, alert: Alert) -> Change | None:
+        """It is never stored, since it may hold a user's label, which a prune must remove."""
+        from otel_agent_eval.monitoring.alerts.explanations import shift_behind  # it loads scipy
+
+        try:
+            return shift_behind(self._store, alert)
+        except Exception:  # the alert matters more
+            logger.exception("cannot tell what changed for %s", one_line(alert.title, 300))
+            return None
 
     def _save(self, alerts: Iterable[Alert]) -> None:
         storage_of(self._store).append("alerts", map(asdict, alerts))

@@ -47,6 +47,10 @@ def dollars(usd: float | None) -> str:
     return UNKNOWN if usd is None else dollars_text(usd)
 
 
+def percent(share: float | None) -> str:
+    return UNKNOWN if share is None else f"{share:.1%}"
+
+
 def moment(time: datetime | None) -> str:
     if time is None:
         return UNKNOWN
@@ -90,7 +94,8 @@ def short(text: str) -> str:
 
 def measured(value: float | None, name: str, signed: bool = False) -> str:
     """A feedback's value, or a measure's in its own unit."""
-    written = {"latency_ms": duration, "tokens": count, "cost_usd": dollars}.get(name, figure)
+    units = {"latency_ms": duration, "tokens": count, "cost_usd": dollars, "%": percent}
+    written = units.get(name, figure)
     if value is None or not signed:
         return written(value)
     sign = "+" if value > 0 else "\N{MINUS SIGN}" if value < 0 else ""

@@ -12,6 +12,7 @@ from otel_agent_eval.server.access import context_of, in_thread
 from otel_agent_eval.server.dashboard.pages import (
     alerts,
     annotations,
+    changes,
     comparison,
     experiments,
     golden,
@@ -56,6 +57,7 @@ def routes() -> list[BaseRoute]:
         route("/compare", comparison.show),
         route("/sessions", sessions.show_all),
         route("/session", sessions.show),
+        route("/changes", changes.show),
         route("/topics", topics.show),
         route("/alerts", alerts.show),
         route("/review", review.show_samples),

@@ -37,7 +37,7 @@ class LabelFilter:
     def parameters(self) -> dict[str, Any]:
         given = dict(vars(self))
         for n, (key, value) in enumerate(self.metadata):
-            given |= {f"key_{n}": _pointer(key), f"value_{n}": value}
+            given |= {f"key_{n}": pointer(key), f"value_{n}": value}
         return given
 
 
@@ -72,14 +72,14 @@ class Breakdown(LabelFilter):
 
     @property
     def parameters(self) -> dict[str, Any]:
-        key = _pointer(self.group.removeprefix(METADATA))
+        key = pointer(self.group.removeprefix(METADATA))
         return super().parameters | {"group_key": key, "groups": list(self.groups or ())}
 
 
-def _at(pointer: str) -> str:
-    return f"coalesce(nullif(json_extract_string(metadata, {pointer}), ''), '{NONE}')"
+def _at(path: str) -> str:
+    return f"coalesce(nullif(json_extract_string(metadata, {path}), ''), '{NONE}')"
 
 
-def _pointer(key: str) -> str:
+def pointer(key: str) -> str:
     """As a JSON pointer, in which dots and quotes mean nothing."""
     return "/" + key.replace("~", "~0").replace("/", "~1")

@@ -2,10 +2,10 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
+from collections.abc import Callable, Iterable, Sequence
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from otel_agent_eval.store import catalog, examining, sql_files
 from otel_agent_eval.store.queries.filters import RecordFilter, SessionFilter
@@ -20,8 +20,10 @@ if TYPE_CHECKING:
     from otel_agent_eval.store.reader import Reader
 
 Row = dict[str, Any]
+T = TypeVar("T")
 
 NO_APP = "(no app)"  # as `_app_label` names it
+HUNG_AFTER = timedelta(minutes=10)  # with no step ending; as long as LLM clients wait for a reply
 _MEMORY_MB = 256
 _EVER = datetime.fromtimestamp(0, UTC)
 _LISTED_SCORES = """
@@ -56,7 +58,7 @@ class Queries:
         return _stamp(self._reader.snapshot())
 
     def records(self, chosen: RecordFilter, *, size: int, skip: int) -> list[Row]:
-        query = _statement("page_of_records", matching=chosen.select)
+        query = statement("page_of_records", matching=chosen.select)
         return self._run(query, size=size, skip=skip, **chosen.parameters)
 
     def whole_records(
@@ -64,12 +66,12 @@ class Queries:
     ) -> list[Row]:
         """Their summaries. `after` is the `place`, `start_us` and `trace_id` of an earlier one."""
         start = dict(zip(("after_place", "after_us", "after_id"), after or [None] * 3, strict=True))
-        query = _statement("whole_records", matching=chosen.select)
+        query = statement("whole_records", matching=chosen.select)
         return self._run(query, size=size, skip=skip, **start, **chosen.parameters)
 
     def neighbours(self, chosen: RecordFilter, trace_id: str) -> Row | None:
         """A record's position in a list, and the records before and after it."""
-        query = _statement("neighbours", matching=chosen.select)
+        query = statement("neighbours", matching=chosen.select)
         return next(iter(self._run(query, trace_id=trace_id, **chosen.parameters)), None)
 
     def marks(self, records: Sequence[Row]) -> list[Row]:
@@ -82,7 +84,7 @@ class Queries:
     def sessions(self, chosen: SessionFilter | None = None, *, size: int, skip: int) -> list[Row]:
         chosen = chosen or SessionFilter()
         parts = {"condition": chosen.condition, "order": chosen.order}
-        query = _statement("page_of_sessions", sessions=catalog.views()["sessions"], **parts)
+        query = statement("page_of_sessions", sessions=catalog.views()["sessions"], **parts)
         return self._run(query, size=size, skip=skip, **vars(chosen))
 
     def versions(
@@ -92,7 +94,7 @@ class Queries:
 
         Here and below, `by` can put another kind of group in the column `version`.
         """
-        return self._run(_statement("versions", records=by.records), **_scope(app, since, by))
+        return self._run(statement("versions", records=by.records), **_scope(app, since, by))
 
     def leaderboard(
         self, app: str, since: datetime | None = None, by: Breakdown = _PLAIN
@@ -103,7 +105,7 @@ class Queries:
         """The share of end users' ratings that are good, as rows of the leaderboard."""
         if not self._snapshot["annotations"]:
             return []
-        return self._means(_statement("thumbs", records=by.records), **_scope(app, since, by))
+        return self._means(statement("thumbs", records=by.records), **_scope(app, since, by))
 
     def score_trends(
         self, app: str, since: datetime | None, width_ms: int, by: Breakdown = _PLAIN
@@ -120,7 +122,7 @@ class Queries:
     def latency_trends(
         self, app: str, since: datetime | None, width_ms: int, by: Breakdown = _PLAIN
     ) -> list[Row]:
-        query = _statement("latency_trends", records=by.records)
+        query = statement("latency_trends", records=by.records)
         return self._run(query, width_ms=width_ms, **_scope(app, since, by))
 
     def experiment_means(self, experiment_ids: Sequence[str]) -> list[Row]:
@@ -144,13 +146,6 @@ class Queries:
             GROUP BY app ORDER BY max(start_time) DESC, app
         """
         return [row["app"] for row in self._run(query, session_id=session_id)]
-
-    def count_records(self, app: str | None, version: str | None) -> int:
-        query = """
-            SELECT count(*) AS n FROM _listed_records
-            WHERE version = $version AND app = _app_label($app)
-        """
-        return int(self._run(query, app=app, version=version)[0]["n"])
 
     def records_by_prefix(self, prefix: str) -> list[Row]:
         """At most two, which is enough to tell whether the prefix is unique."""
@@ -212,30 +207,41 @@ class Queries:
 
     def rows(self, name: str, /, **params: Any) -> list[Row]:
         """Runs the query in a file of this folder."""
-        return self._run(_statement(name), **params)
+        return self._run(statement(name), **params)
+
+    def select(self, query: str, /, **params: Any) -> list[Row]:
+        return self._run(query, **params)
+
+    def columns(self, query: str, /, **params: Any) -> dict[str, Any]:
+        """The result as an array for each column, for one that is too large for rows."""
+        return self._fetch(query, params, lambda cursor: cursor.fetchnumpy())
 
     def _means(self, scores: str, *, with_reviews: bool = False, **params: Any) -> list[Row]:
         parts = {"with_reviews": str(with_reviews), "leaderboard": catalog.views()["leaderboard"]}
-        return self._run(_statement("means", scores=scores, **parts), **params)
+        return self._run(statement("means", scores=scores, **parts), **params)
 
     def _run(self, query: str, /, **params: Any) -> list[Row]:
-        used = {name: params[name] for name in re.findall(r"\$(\w+)", query)}
-
         def fetch(cursor: "DuckDBPyConnection") -> list[Row]:
-            names = [column[0] for column in cursor.execute(query, used).description or ()]
+            names = [column[0] for column in cursor.description or ()]
             return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
 
-        return self._reader.run(fetch, "always", self._snapshot, query=query)
+        return self._fetch(query, params, fetch)
+
+    def _fetch(self, query: str, params: Row, fetch: "Callable[[DuckDBPyConnection], T]") -> T:
+        used = {name: params[name] for name in re.findall(r"\$(\w+)", query)}
+        return self._reader.run(
+            lambda cursor: fetch(cursor.execute(query, used)), "always", self._snapshot, query=query
+        )
 
     @cached_property
     def _reader(self) -> "Reader":
         views = {
-            "_listed_records": _statement("_listed_records"),
+            "_listed_records": statement("_listed_records"),
             "_listed_scores": _LISTED_SCORES,
-            "_listed_runs": _statement("_listed_runs"),
+            "_listed_runs": statement("_listed_runs"),
             "_untimed_runs": _UNTIMED_RUNS,
         }
-        return self._storage.reader(_statement("macros"), views=views, memory_mb=_MEMORY_MB)
+        return self._storage.reader(statement("macros"), views=views, memory_mb=_MEMORY_MB)
 
     @cached_property
     def _snapshot(self) -> Snapshot:
@@ -243,7 +249,7 @@ class Queries:
         return self._reader.snapshot("always")
 
 
-def _statement(name: str, /, **parts: str) -> str:
+def statement(name: str, /, **parts: str) -> str:
     """A file of this folder, with its `@part` gaps filled."""
     return sql_files.load(__package__, name, **parts)
 

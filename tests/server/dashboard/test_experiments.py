@@ -9,7 +9,6 @@ from playwright.sync_api import expect
 
 import otel_agent_eval as oae
 from otel_agent_eval.server.dashboard.formats import duration
-from otel_agent_eval.service.experiments import MOST_RECORDS
 from tests.server.dashboard.visiting import get, links, text
 from tests.support.serving import serving
 from tests.support.stored_spans import record
@@ -205,7 +204,7 @@ def test_a_bad_address_is_explained(path, status, said, server, reports):
     assert (answer.status, said in text(answer)) == (status, True), text(answer)
 
 
-def test_versions_with_no_experiment_are_paired_by_input_up_to_a_limit(server):
+def test_versions_with_no_experiment_are_paired_by_input(server):
     def scored(number, version, value):
         server.store.add_spans(spans := record(number, version=version))
         named = {"trace_id": spans[0].trace_id, "feedback": "tone"}
@@ -214,6 +213,3 @@ def test_versions_with_no_experiment_are_paired_by_input_up_to_a_limit(server):
     scored(1, "a", 0.9001)
     scored(2, "b", 0.9)
     assert "tone is slightly worse" in text(get(server, "/compare", baseline="a", candidate="b"))
-
-    server.store.add_spans(record(n, version="b")[0] for n in range(3, MOST_RECORDS + 3))
-    assert "b has 2,001 records" in text(get(server, "/compare", baseline="a", candidate="b"))

@@ -1,0 +1,1 @@
+"""When a figure of live traffic shifted, and what explains it."""

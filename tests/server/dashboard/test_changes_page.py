@@ -1,0 +1,66 @@
+"""What changed and live comparisons, in real Chromium against a real `serve`."""
+
+import pytest
+from playwright.sync_api import expect
+
+import otel_agent_eval as oae
+from tests.experiments.agents import chat_graph
+from tests.server.dashboard.visiting import get, links, text
+from tests.support.changing_traffic import add_week, bad_edit
+from tests.support.serving import serving
+
+APP = "<img src=x onerror=alert(1)>"
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    store = oae.Store(tmp_path_factory.mktemp("changes") / "traces.duckdb")
+    add_week(store, bad_edit, 200, app=APP)
+    with serving(store.path) as running:
+        yield running
+        assert "Traceback" not in running.log()
+
+
+def test_a_change_shows_its_edit_and_leads_to_a_comparison_that_can_be_swapped(screen):
+    screen.goto("/changes")
+    change = screen.locator(".shift").first
+    expect(change).to_contain_text("It came with prompt_version")
+    expect(change).to_contain_text(APP)
+    expect(change.locator(".edit .good")).to_have_text(
+        "+ Always tell the customer that it is done."
+    )
+    assert screen.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+    change.get_by_text("Compare the two sides").click()
+    expect(screen.locator("#gate")).to_contain_text("error_rate got worse")
+    assert screen.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+    screen.get_by_text("Swap the sides").click()
+    expect(screen.locator("#gate")).to_contain_text("Passes the gate")
+
+
+def test_each_link_of_a_change_leads_somewhere(server):
+    found = [
+        link for link in links(get(server, "/changes")) if "?" in link and "static" not in link
+    ]
+
+    assert len(found) == 4
+    assert [get(server, link).status for link in found] == [200] * 4
+    assert "Fails the gate" in text(get(server, "/compare", baseline="8d..84h", candidate="84h.."))
+
+
+def test_a_replay_is_compared_with_its_original_either_way_round(server):
+    oae.configure(app="chat", version="v1", database=server.store.path)
+    graph = chat_graph()
+    with oae.record() as recording:
+        graph.invoke({"messages": ["Hello"]})
+    oae.flush()
+    replay = oae.replay(
+        graph, [recording.trace.trace_id], version="v2", feedbacks=[], progress=False
+    )
+
+    address = f"/compare?app=chat&baseline=v1&candidate={replay.id}"
+    for title in ("against v1 (original runs)", "v1 (original runs) against", "against v1 (orig"):
+        answer = get(server, address)
+        assert (answer.status, title in text(answer)) == (200, True), text(answer)
+        [address] = [link for link in links(answer) if link.startswith("/compare?")]
