@@ -19,7 +19,10 @@ app = typer.Typer(
 )
 for _module in pkgutil.iter_modules(commands.__path__):
     _command = import_module(f"{commands.__name__}.{_module.name}").command
-    app.command(_module.name.removesuffix("_"))(_command)
+    if isinstance(_command, typer.Typer):
+        app.add_typer(_command, name=_module.name)
+    else:
+        app.command(_module.name.removesuffix("_"))(_command)
 
 
 def _print_version(wanted: bool) -> None:

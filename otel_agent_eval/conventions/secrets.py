@@ -27,7 +27,7 @@ _STARTS = {
     r"[sr]k_(?:live|test)_|sq0(?:atp|csp)-": 16,
     r"sk-|glpat-|glrt-|GOCSPX-|nvapi-|dckr_pat_|sb_secret_|lsv2_[a-z]{2}_|pcsk_|ya29\.": 20,
     r"(?:tvly|xai|pplx)-|whsec_|hv[sb]\.": 24,
-    r"(?:gh[pousr]|github_pat|hf|gsk|npm|r8|ntn|sbp|glsa|lin_api|do[opr]_v1|shpat|shpss)_": 30,
+    r"(?:gh[pousr]|github_pat|hf|gsk|npm|oae|r8|ntn|sbp|glsa|lin_api|do[opr]_v1|shpat|shpss)_": 30,
     r"AIza|pypi-AgE|sntry[su]_|ATATT3|PMAK-|AGE-SECRET-KEY-|1//0|pat-(?:na|eu)1-|dp\.[sp]t\.": 30,
 }
 _TOKENS = (

@@ -20,6 +20,7 @@ from otel_agent_eval.instrumentation.spool import Spool
 _ENDPOINT_VARIABLES = ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT")
 _HEADER_VARIABLES = ("OTEL_EXPORTER_OTLP_TRACES_HEADERS", "OTEL_EXPORTER_OTLP_HEADERS")
 _PROTOCOL_VARIABLES = ("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", "OTEL_EXPORTER_OTLP_PROTOCOL")
+_OUR_KEY = re.compile(r"authorization *= *bearer(?:%20| )oae_\w+", re.IGNORECASE)
 _GRPC_PORT = re.compile(r"(?:\w+://)?[^/]*:4317(?:/|$)")
 
 
@@ -69,9 +70,11 @@ def endpoint_destination(endpoint: str | None, redactor: Redactor) -> Destinatio
         if exporter := exporters.get(os.getpid()):
             exporter.shutdown()
 
-    # The headers count too: at one address, another key may mean another's account.
+    # The headers count too: at one address, another key may mean another's account. All of our
+    # own server's keys lead to one store, so a new key sends what a missing or revoked one left.
     url = (endpoint or _first_set(_ENDPOINT_VARIABLES) or "").rstrip("/").removesuffix("/v1/traces")
-    account = f"{url} {_first_set(_HEADER_VARIABLES)}"
+    headers = _OUR_KEY.sub("", _first_set(_HEADER_VARIABLES) or "").strip(", ")
+    account = f"{url} {headers or None}"
     return Destination(
         name=address.netloc.rpartition("@")[2] or "OTEL_EXPORTER_OTLP_ENDPOINT",
         send=lambda spans: export(map(redactor.sdk_span, spans)),

@@ -17,7 +17,7 @@ from otel_agent_eval.server.receiver import PendingRequest, Receiver
 from otel_agent_eval.service import Refusal
 from otel_agent_eval.service.keys import Keyring
 
-_SERVICES = {
+SERVICES = {
     "opentelemetry.proto.collector.trace.v1.TraceService": TRACES,
     "opentelemetry.proto.collector.logs.v1.LogsService": LOGS,
 }
@@ -36,7 +36,7 @@ async def serving(receiver: Receiver, address: str, keyring: Keyring) -> AsyncIt
     }
     server = grpc.aio.server(options=list(options.items()))
     turn = asyncio.Lock()
-    for name, signal in _SERVICES.items():
+    for name, signal in SERVICES.items():
         # Served as a stream, so that the key is checked before the message is taken in.
         handler = partial(_export, receiver, signal, keyring, turn)
         export = grpc.stream_unary_rpc_method_handler(handler)
@@ -63,7 +63,7 @@ async def _export(
         caller = keyring.identify(key_in(dict(context.invocation_metadata()).get("authorization")))
         caller.require("ingest")
         with receiver.room() as claim:
-            pending = PendingRequest(signal, await _message(context, turn, claim))
+            pending = PendingRequest(signal, await _message(context, turn, claim), sender=caller)
             response = await asyncio.wrap_future(receiver.submit(pending))
             return bytes(response.SerializeToString())
     except Refusal as refusal:

@@ -57,7 +57,9 @@ async def _export(receiver: Receiver, signal: Signal, request: Request) -> Respo
     if media_type not in (_PROTOBUF, _JSON):
         raise Refusal(415, f"Content-Type must be {_PROTOBUF} or {_JSON}")
     with receiver.room() as claim:
-        pending = PendingRequest(signal, await _body(request, claim), media_type == _JSON, encoding)
+        pending = PendingRequest(
+            signal, await _body(request, claim), media_type == _JSON, encoding, sender=request.user
+        )
         claim(pending.weight - len(pending.body))
         return _reply(await asyncio.wrap_future(receiver.submit(pending)), media_type, 200)
 

@@ -18,8 +18,8 @@ from otel_agent_eval.model import InputError
 from otel_agent_eval.otlp import requests
 from otel_agent_eval.otlp.requests import TRACES, Rejections, Signal
 from otel_agent_eval.server import limits
-from otel_agent_eval.server.ingest import IngestBuffer
-from otel_agent_eval.service import Refusal
+from otel_agent_eval.service import Caller, Refusal
+from otel_agent_eval.service.ingest import IngestBuffer
 from otel_agent_eval.store import Store, examining, prompt_versions, storage_of
 
 logger = logging.getLogger("otel_agent_eval.server")
@@ -39,6 +39,7 @@ class PendingRequest:
     body: bytes
     is_json: bool = False
     encoding: str = ""
+    sender: Caller = field(kw_only=True)
     rejections: Rejections = field(default_factory=Rejections)
     answer: Future[Any] = field(default_factory=Future)  # OTLP's response, or a Refusal
 
@@ -153,14 +154,15 @@ class Receiver:
                 request = requests.from_json(signal, requests.parse_json(body), rejections)
             else:
                 request = requests.from_protobuf(signal, body, rejections)
-        except (Refusal, InputError) as error:
-            refusal = error if isinstance(error, Refusal) else Refusal(400, str(error))
-            logger.warning("refused a request: %r", str(refusal))
-            pending.answer.set_exception(refusal.with_traceback(None))
+        except InputError as error:
+            _turn_away(pending, Refusal.of(error))
             return
         size = len(body)
         del body
-        buffer.add(signal, request, size, rejections)
+        try:
+            buffer.add(signal, request, size, rejections, pending.sender)
+        except Refusal as refusal:  # any other error is the store's
+            _turn_away(pending, refusal)
 
     def _refuse(self, group: list[PendingRequest], error: Exception) -> None:
         if isinstance(error, OSError | MemoryError | InputError):  # a temporary fault of the store
@@ -202,6 +204,11 @@ class Receiver:
                 storage, seconds=_LONGEST_REST_SECONDS, is_stopped=is_needed_elsewhere
             )
             storage.reader().snapshot("if large", closing)
+
+
+def _turn_away(pending: PendingRequest, refusal: Refusal) -> None:
+    logger.warning("refused a request: %r", str(refusal))
+    pending.answer.set_exception(refusal.with_traceback(None))
 
 
 def _response(pending: PendingRequest) -> Any:

@@ -10,8 +10,9 @@ from otel_agent_eval.model import InputError
 from otel_agent_eval.scoring import thumbs
 from otel_agent_eval.scoring.annotations import annotate
 from otel_agent_eval.service import shapes
-from otel_agent_eval.service.limited_keys import check_rating
+from otel_agent_eval.service.errors import Refusal
 from otel_agent_eval.service.operations import Context, Row, operation
+from otel_agent_eval.service.senders import Batch, admitted
 from otel_agent_eval.store.queries import NO_APP, Queries
 
 _GIVEN = tuple(shapes.NewAnnotation.__annotations__)
@@ -78,7 +79,9 @@ def add(context: Context, annotation: shapes.NewAnnotation) -> shapes.Annotation
     if given["source"] == "reviewer" and caller.name:
         given["author"] = caller.name
     rating = checked(**given)
-    check_rating(context, rating)
+    objections: list[str] = []
+    if not admitted(context, Batch(ratings=[rating]), objections.append):
+        raise Refusal(403, objections[0])
     if not given.keys() & set(FIELDS):
         raise InputError("give a rating or a note; to withdraw one, send it as null")
     saved = asdict(thumbs.save(context.store, rating))

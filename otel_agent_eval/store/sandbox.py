@@ -45,7 +45,7 @@ class Limits:
 def query_in_sandbox(
     store: Store, query: str, limits: Limits, stop: threading.Event | None = None
 ) -> Result:
-    """Runs one SELECT of someone else's, which can reach no file outside the store.
+    """Runs one SELECT of someone else's, which can reach no file but the store's rows.
 
     Raises InputError if it fails, passes a limit, or is given up through `stop`.
     """
@@ -120,7 +120,8 @@ def _answer(database: Path, query: str, limits: Limits) -> Result:
     confinement = catalog.statement(
         "confinement",
         memory_mb=str(int(limits.memory_mb)),
-        folders=catalog.allowed_folders(layout.root),
+        # Not the whole root, where the keys are.
+        folders=" || ".join(map(catalog.allowed_folders, (layout.folder(""), layout.retired))),
     )
 
     def give_up() -> None:

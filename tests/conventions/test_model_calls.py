@@ -9,7 +9,7 @@ import pytest
 from otel_agent_eval.conventions.dialects import runs
 from otel_agent_eval.conventions.reading import read_span
 from otel_agent_eval.otlp.requests import LOGS, Rejections
-from otel_agent_eval.server.ingest import IngestBuffer
+from otel_agent_eval.service.ingest import IngestBuffer
 from tests.support.otlp_requests import raw, receive, recorded_spans
 from tests.support.stored_spans import EPOCH_NS, trace_id
 

@@ -12,7 +12,7 @@ import otel_agent_eval as oae
 from otel_agent_eval.model import Event, Link, Score
 from otel_agent_eval.otlp import decoding, encoding, requests
 from otel_agent_eval.otlp.requests import LOGS, TRACES, Rejections
-from otel_agent_eval.server.ingest import IngestBuffer
+from otel_agent_eval.service.ingest import IngestBuffer
 from otel_agent_eval.store import Store, catalog
 from tests.support.otlp_requests import (
     comparable,

@@ -15,12 +15,15 @@ from google.rpc.error_details_pb2 import RetryInfo
 from google.rpc.status_pb2 import Status
 
 from otel_agent_eval.otlp.requests import TRACES
-from otel_agent_eval.server import ingest, limits
+from otel_agent_eval.server import limits
 from otel_agent_eval.server.receiver import PendingRequest, Receiver
+from otel_agent_eval.service import Caller, ingest
 from otel_agent_eval.store import Store
 from otel_agent_eval.store.files import durability
 from tests.support.otlp_requests import as_protobuf, raw
 from tests.support.serving import PROTOBUF, call
+
+ADMIN = Caller("admin")
 
 
 def assert_retryable(server, body, reason):
@@ -112,7 +115,9 @@ def test_nothing_is_acknowledged_before_it_is_synced(tmp_path, monkeypatch):
 
     with Receiver(tmp_path / "traces.duckdb") as receiver:
         monkeypatch.setattr(durability.os, "fsync", full)
-        refusal = receiver.submit(PendingRequest(TRACES, as_protobuf(raw()))).exception(30)
+        refusal = receiver.submit(
+            PendingRequest(TRACES, as_protobuf(raw()), sender=ADMIN)
+        ).exception(30)
 
     assert (refusal.status, "No space left" in str(refusal)) == (503, True)
 
@@ -125,7 +130,10 @@ def test_a_request_that_breaks_the_reader_does_not_cost_those_beside_it(tmp_path
 
     monkeypatch.setattr(ingest, "read_batch", read_batch)
     receiver = Receiver(tmp_path / "traces.duckdb")
-    answers = [receiver.submit(PendingRequest(TRACES, as_protobuf(raw(1, n)))) for n in (1, 2, 3)]
+    answers = [
+        receiver.submit(PendingRequest(TRACES, as_protobuf(raw(1, n)), sender=ADMIN))
+        for n in (1, 2, 3)
+    ]
     with receiver:  # started late, so that all three are written together
         failures = [answer.exception(30) for answer in answers]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from otel_agent_eval.model import RawSpan
 from otel_agent_eval.otlp import decoding, encoding, files
 from otel_agent_eval.otlp.requests import LOGS, TRACES, Rejections
-from otel_agent_eval.server.ingest import IngestBuffer
+from otel_agent_eval.service.ingest import IngestBuffer
 from tests.support.stored_spans import EPOCH_NS, trace_id
 
 RECORDINGS = Path(__file__).parents[1] / "recordings"

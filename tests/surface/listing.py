@@ -103,8 +103,14 @@ def python():
             yield from (f"{alias}.{name}{shown}" for name, shown, _ in public_members(cls))
 
 
-def commands():
+def named_commands():
     for name, command in typer.main.get_command(app).commands.items():
+        inner = getattr(command, "commands", {"": command})
+        yield from ((f"{name} {word}".strip(), each) for word, each in inner.items())
+
+
+def commands():
+    for name, command in named_commands():
         yield name
         for option in command.params:
             yield from (f"{name} {flag}" for flag in (*option.opts, *option.secondary_opts))

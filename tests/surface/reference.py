@@ -10,11 +10,9 @@ import typing
 from pathlib import Path
 from unittest.mock import Mock
 
-import typer.main
 from docstring_parser import google
 
 import otel_agent_eval as oae
-from otel_agent_eval.cli.main import app
 from otel_agent_eval.server.app import create_app
 from tests.surface import listing
 
@@ -122,7 +120,7 @@ def python():
 def commands():
     yield "# Command reference"
     yield "A command exits with 0, with 1 if a check failed, or with 2 for bad input."
-    for name, command in typer.main.get_command(app).commands.items():
+    for name, command in listing.named_commands():
         rows, usage = [], f"otel-agent-eval {name}"
         for each in command.params:
             if each.param_type_name == "argument":

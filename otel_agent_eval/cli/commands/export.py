@@ -51,40 +51,18 @@ def command(
     database: DatabaseOption = DEFAULT_DATABASE,
 ) -> None:
     """Write the store as OTLP, a view as Parquet, or every view as one DuckDB file."""
-    from otel_agent_eval.store import Store, otlp_export, table_export
-    from otel_agent_eval.store.files.durability import published
-    from otel_agent_eval.store.files.layout import Layout
+    from otel_agent_eval.service import exports, local
 
-    store, target = Store(database), file.expanduser().resolve()
     name = file.name.lower()
     suffix, is_gzip = Path(name.removesuffix(".gz")).suffix, name.endswith(".gz")
     if not (format := format or _SUFFIXES.get(suffix)):
         raise InputError(f"{file}: end the name with {', '.join(_SUFFIXES)}, or pass --format")
     is_filtered = (app, session_id, user_id) != (None, None, None)
     _check_options(format, view=view, is_filtered=is_filtered, is_gzip=is_gzip)
-    if target == store.path or target.is_relative_to(Layout(store.path).root):
-        raise InputError(f"{file} is part of the store: name another file")
-    if target.exists() and not overwrite:
-        raise InputError(f"{file} exists: name another file, or pass --overwrite")
-    if not target.parent.is_dir():
-        raise InputError(f"cannot write {file}: there is no folder {file.parent}")
-
-    try:
-        with published(target, target.parent) as draft:
-            if format is FileFormat.DUCKDB:
-                written = f"{table_export.write_duckdb(store, draft)} tables"
-            elif format is FileFormat.PARQUET:
-                written = f"{table_export.write_parquet(store, draft, view or 'spans')} rows"
-            else:
-                records = otlp_export.records(
-                    store, app=app, session_id=session_id, user_id=user_id
-                )
-                form = otlp_export.OtlpFormat(
-                    format is FileFormat.OTLP_JSON, suffix == ".json", is_gzip
-                )
-                written = f"{otlp_export.write(records, draft, form)} spans"
-    except OSError as error:
-        raise InputError(f"cannot write {file}: {error.strerror or error}") from error
+    labels = {"app": app, "session_id": session_id, "user_id": user_id}
+    written = exports.write(
+        local(database), file, format.value, view=view, **labels, overwrite=overwrite
+    )
     note(f"Wrote {written} to {file}.")
 
 

@@ -27,7 +27,7 @@ WEBHOOK_VARIABLE = "OTEL_AGENT_EVAL_ALERT_WEBHOOK"
 def command(
     database: DatabaseOption = DEFAULT_DATABASE,
     host: Annotated[
-        str, typer.Option(help="The address to listen on. Any but loopback needs a token.")
+        str, typer.Option(help="The address to listen on. Any but loopback needs a key.")
     ] = "127.0.0.1",
     port: Annotated[
         int, typer.Option(min=0, max=65535, help="For OTLP/HTTP and the dashboard; 0 picks one.")
@@ -37,7 +37,7 @@ def command(
     ] = 4317,
     token: Annotated[
         str | None,
-        typer.Option(envvar=TOKEN_VARIABLE, help="A secret that every request must carry."),
+        typer.Option(envvar=TOKEN_VARIABLE, help="An admin key, beside those of `keys create`."),
     ] = None,
     feedback: FeedbackOption = None,
     detector: DetectorOption = None,
@@ -88,10 +88,10 @@ def command(
     from otel_agent_eval.scoring.loader import detectors_named, feedbacks_named
     from otel_agent_eval.scoring.online import OnlineScorer
     from otel_agent_eval.server.runner import Listening, serve
-    from otel_agent_eval.store import Store
+    from otel_agent_eval.service import local
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    store = Store(database)
+    store = local(database).store
     if send_scores is not None and not feedback:
         raise InputError("--send-scores sends the scores of --feedback: name a feedback too")
     if not alert and (alert_with_text or alert_webhook not in (None, os.getenv(WEBHOOK_VARIABLE))):

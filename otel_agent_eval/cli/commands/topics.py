@@ -12,8 +12,6 @@ from otel_agent_eval.cli.options import (
     FormatOption,
 )
 from otel_agent_eval.cli.printing import note, print_rows
-from otel_agent_eval.conventions.environment import cpu_count
-from otel_agent_eval.model import InputError
 from otel_agent_eval.tabular.terminal import one_line, progress_bar
 from otel_agent_eval.tabular.writing import counted
 
@@ -37,25 +35,21 @@ def command(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Group the questions by meaning, and list the topics with the most failures first."""
-    from otel_agent_eval.monitoring.topics.updating import update
-    from otel_agent_eval.store import Store, examining, storage_of
-    from otel_agent_eval.store.queries import Queries
+    from otel_agent_eval.service import local
+    from otel_agent_eval.service.topics import ranked, update
 
-    store = Store(database)
-    if app is not None and app not in (apps := Queries(store).apps()):
-        raise InputError(f"no records of the app {app!r}; there are {', '.join(apps) or 'none'}")
+    service = local(database)
     with progress_bar() as bar:
         task = bar.add_task("Grouping", total=None)
         n_new = update(
-            store,
+            service,
+            app=app,
+            version=version,
             rebuild=rebuild,
-            threads=cpu_count(),
             progress=lambda done, total: bar.update(task, completed=done, total=total),
         )
     size = limit or (_ROWS_IN_A_TABLE if format is Format.TABLE else _EVERY_ROW)
-    chosen = {"app": app, "version": version, "since": None}
-    examining.examine(storage_of(store), examining.Scope(app=app, version=version))
-    topics = Queries(store).rows("ranked_topics", **chosen, size=size, skip=0)
+    topics = ranked(service, size, app=app, version=version)
     if format is Format.TABLE:
         print_rows([_summary(topic) for topic in topics], format)
     else:

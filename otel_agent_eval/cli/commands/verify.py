@@ -10,9 +10,9 @@ def command(
     database: DatabaseOption = DEFAULT_DATABASE, format: FormatOption = Format.TABLE
 ) -> None:
     """Check each of the store's files. Exits with 1 if any is damaged or missing."""
-    from otel_agent_eval.store import Store, storage_of
+    from otel_agent_eval.service import local, upkeep
 
-    n_sound, damaged = storage_of(Store(database)).reader().verify()
+    n_sound, damaged = upkeep.verify(local(database))
     print_rows([{"sound": n_sound, "damaged": len(damaged)}], format)
     if damaged:
         note("\n".join(damaged))
