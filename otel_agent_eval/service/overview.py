@@ -53,4 +53,4 @@ def _by_filter(rows: list[Row]) -> dict[str, list[str]]:
     found = defaultdict(list)
     for row in rows:
         found[row["filter"]].append(row["choice"])
-    return found  # a filter with no values reads as an empty list
+    return dict(found)

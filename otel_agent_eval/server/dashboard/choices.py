@@ -12,8 +12,10 @@ PERIODS = {name: f"Last {name}" for name in get_args(Period)}
 
 
 def stored(context: RequestContext, app: str | None) -> dict[str, dict[str, str]]:
-    """By filter, the values that the store holds."""
-    found = overview.choices(context.service, app)
+    """By filter, the values that the store holds. A store may have none for a filter."""
+    found = {"app": [], "version": [], "feedback": [], "judge": []} | overview.choices(
+        context.service, app
+    )
     return {name: dict(zip(values, values, strict=True)) for name, values in found.items()}
 
 
