@@ -11,10 +11,11 @@ from dataclasses import dataclass
 
 import uvicorn
 
+from otel_agent_eval.conventions.environment import TOKEN_VARIABLE
 from otel_agent_eval.model import InputError
 from otel_agent_eval.monitoring.alerts.watcher import Watcher
 from otel_agent_eval.scoring.online import OnlineScorer
-from otel_agent_eval.server import TOKEN_VARIABLE, otlp_grpc
+from otel_agent_eval.server import otlp_grpc
 from otel_agent_eval.server.access import is_loopback
 from otel_agent_eval.server.app import create_app
 from otel_agent_eval.server.receiver import Receiver

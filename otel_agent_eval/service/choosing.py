@@ -5,17 +5,19 @@ from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal
 
 from otel_agent_eval.model import InputError
-from otel_agent_eval.store.queries import RecordFilter, SessionFilter
-from otel_agent_eval.store.queries.labels import METADATA, Breakdown, LabelFilter
+from otel_agent_eval.store.queries import RecordFilter, SessionFilter, periods
+from otel_agent_eval.store.queries.labels import METADATA, NONE, Breakdown, LabelFilter
 
 __all__ = [
     "METADATA",
+    "NONE",
     "Breakdown",
     "LabelFilter",
     "Paging",
     "Period",
     "RecordFilter",
     "SessionFilter",
+    "periods",
     "start_of",
 ]
 

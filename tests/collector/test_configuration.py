@@ -8,7 +8,7 @@ import subprocess
 import pytest
 import yaml
 
-from otel_agent_eval.server import TOKEN_VARIABLE
+from otel_agent_eval.conventions.environment import TOKEN_VARIABLE
 from tests.collector.programs import program
 from tests.support.otlp_requests import as_protobuf, raw
 from tests.support.serving import serving

@@ -40,6 +40,7 @@ RULES = {
     "CALL annotations.add": SENDERS | REVIEWERS,
     **each(REVIEWERS, "POST", "/annotations /review/queue /golden"),
     **each(REVIEWERS, "CALL", "annotations.save reviews.answer golden.save"),
+    **each(REVIEWERS, "CALL", "problems.decide problems.mark_wrong problems.restore"),
     **each(
         READERS,
         "GET",
@@ -47,7 +48,7 @@ RULES = {
         /api/records /api/records/{trace_id} /api/leaderboard /api/openapi.json
         / /records /records/{trace_id} /records/{trace_id}/spans/{span_id}
         /experiments /experiments/{experiment_id} /compare /sessions /session /topics /alerts
-        /review /review/queue /golden/{name}.jsonl /sql /sql.csv /stamp
+        /review /review/queue /golden/{name}.jsonl /sql /sql.csv /stamp /changes
         """,
     ),
     **each(
@@ -59,6 +60,7 @@ RULES = {
         overview.choices overview.labels records.search records.get records.listed records.view
         records.neighbours reviews.samples reviews.next_record sessions.listed sessions.get
         sql.select sql.run sql.schema topics.ranked topics.names topics.backlog traces.get
+        changes.find problems.listing problems.get problems.details problems.coverage problems.cases
         """,
     ),
 }

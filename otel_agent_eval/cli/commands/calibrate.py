@@ -61,9 +61,12 @@ def command(
     from otel_agent_eval.scoring import labels
     from otel_agent_eval.scoring.calibration import calibrate, score_all
     from otel_agent_eval.scoring.loader import feedbacks_named
-    from otel_agent_eval.store import Store
+    from otel_agent_eval.service import local
 
-    feedbacks, store = feedbacks_named(feedback or ["groundedness"], judge=judge), Store(database)
+    feedbacks, store = (
+        feedbacks_named(feedback or ["groundedness"], judge=judge),
+        local(database).store,
+    )
     in_file = file and labels.from_file(file, store, good_from=good_from, sheet=sheet)
     results = []
     for each in feedbacks:

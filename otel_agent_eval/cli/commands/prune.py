@@ -38,7 +38,7 @@ def command(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Delete the records that meet every condition, with their spans, scores and ratings."""
-    from otel_agent_eval.store import Store
+    from otel_agent_eval.service import local, upkeep
 
     if older_than is not None and before is not None:
         raise InputError("pass --older-than or --before, not both")
@@ -53,14 +53,14 @@ def command(
             "say what to prune: --older-than, --before, --app, --session-id or --user-id"
         )
     limit = _ago(older_than) if older_than is not None else _time(before)
-    store = Store(database)
+    service = local(database)
     try:
         if orphaned_ratings:
-            count = store.prune_orphaned_ratings(before=limit, dry_run=dry_run)
+            count = upkeep.prune_orphaned_ratings(service, before=limit, dry_run=dry_run)
         else:
-            count = store.prune(before=limit, **labels, dry_run=dry_run)
+            count = upkeep.prune(service, before=limit, **labels, dry_run=dry_run)
     except OSError as error:
-        raise InputError(f"cannot prune {store.path}: {error.strerror or error}") from error
+        raise InputError(f"cannot prune {service.store.path}: {error.strerror or error}") from error
     what = "ratings" if orphaned_ratings else "records"
     print_rows([{what: count}], format)
     note("A dry run: nothing was deleted." if dry_run else f"{what.title()} deleted: {count}.")
@@ -69,7 +69,7 @@ def command(
 
 
 def _ago(age: str) -> datetime:
-    from otel_agent_eval.store.queries import periods
+    from otel_agent_eval.service.choosing import periods
 
     if (span := periods.age(age)) is None:
         raise InputError(f"--older-than is an age such as 12h, 30d or 8w, not {age!r}")

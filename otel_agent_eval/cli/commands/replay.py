@@ -74,12 +74,12 @@ def command(
     from otel_agent_eval.experiments.replay import replay
     from otel_agent_eval.monitoring.problems import reading
     from otel_agent_eval.scoring.loader import BUILT_IN, DEFAULTS, detectors_named, load_object
-    from otel_agent_eval.store import Store
+    from otel_agent_eval.service import local
 
     bounds = named_numbers("--require", require)
     if where is None and problem is None:
         raise InputError("say which records to replay, with --where or --problem")
-    store = Store(database)
+    store = local(database).store
     found = None if problem is None else reading.problem(store, problem)
     trace_ids = [] if where is None else records_to_replay(store, where)
     if found:

@@ -17,9 +17,9 @@ from otel_agent_eval.cli.options import (
     FeedbackOption,
     JudgeOption,
 )
+from otel_agent_eval.conventions.environment import TOKEN_VARIABLE
 from otel_agent_eval.model import InputError
 from otel_agent_eval.monitoring.alerts.rules import DEFAULT_WINDOW, parse
-from otel_agent_eval.server import TOKEN_VARIABLE
 
 WEBHOOK_VARIABLE = "OTEL_AGENT_EVAL_ALERT_WEBHOOK"
 

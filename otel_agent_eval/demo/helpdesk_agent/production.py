@@ -12,11 +12,11 @@ from datetime import UTC, datetime
 from http.client import HTTPConnection
 from typing import Any
 
+from otel_agent_eval.conventions.environment import TOKEN_VARIABLE
 from otel_agent_eval.demo.narration import Narrator
 from otel_agent_eval.model import InputError
 from otel_agent_eval.monitoring.alerts import measurements, rules
 from otel_agent_eval.monitoring.topics import updating
-from otel_agent_eval.server import TOKEN_VARIABLE
 from otel_agent_eval.store import Store
 from otel_agent_eval.store.queries import Queries
 from otel_agent_eval.tabular.terminal import text_table

@@ -6,7 +6,7 @@ from otel_agent_eval.monitoring.changes.change import Change
 from otel_agent_eval.server.dashboard.request_context import RequestContext
 from otel_agent_eval.server.parameters import url
 from otel_agent_eval.service import changes
-from otel_agent_eval.store.queries.labels import METADATA, NONE
+from otel_agent_eval.service.choosing import METADATA, NONE
 
 _PERIODS = {"1d": "Last day", "7d": "Last week", "90d": "Last 90 days"}
 _SORTS = {"latency_ms": "latency", "tokens": "tokens", "cost_usd": "cost"}
