@@ -31,6 +31,7 @@ _METADATA_PREFIXES = (
     "langfuse.trace.metadata.",
 )
 _PREFIXED_USER_KEYS = tuple(prefix + name for prefix in _METADATA_PREFIXES for name in _USER_NAMES)
+_LABEL_KEYS = frozenset((*_USER_KEYS, *_ENVIRONMENT_KEYS, *_PREFIXED_USER_KEYS))
 # What LangChain, LangGraph and LangSmith add by themselves, and what has a column of its own.
 _is_internal_tag = re.compile(
     r"(graph|seq):step:\d+|(branch|condition|retry:attempt):\d+|branch:default|map:key:.*"
@@ -80,13 +81,15 @@ def from_config(tags: Iterable[Any], metadata: Mapping[Any, Any]) -> Attribution
     )
 
 
-def read(span: RawSpan, *, is_native: bool, is_entry: bool) -> dict[str, Any]:
-    """The fields of `Span` that say so, in whichever dialect."""
+def read(span: RawSpan, *, is_native: bool, is_entry: bool) -> tuple[Any, Any, Any, Any]:
+    """A span's user, environment, tags and metadata, in whichever dialect."""
     attributes = span.attributes
-    user_id = first(attributes, *_USER_KEYS)
-    environment = first(attributes, *_ENVIRONMENT_KEYS)
+    user_id: Any = None
+    environment: Any = None
     tags: Any = None
     metadata: Any = None
+    if is_labelled := not _LABEL_KEYS.isdisjoint(attributes):
+        user_id, environment = first(attributes, *_USER_KEYS), first(attributes, *_ENVIRONMENT_KEYS)
     if is_native:
         tags, metadata = attributes.get(keys.TAGS), attributes.get(keys.METADATA)
     # Other tracers repeat them on every step, mixed with what is said of that step alone.
@@ -95,15 +98,18 @@ def read(span: RawSpan, *, is_native: bool, is_entry: bool) -> dict[str, Any]:
         user_id, environment = user_id or found.user_id, environment or found.environment
         tags, metadata = found.tags, found.metadata and to_json(found.metadata)
     elif user_id is None:  # so that a run that never ended can be found and pruned
-        user_id = _of_foreign_step(attributes)
+        if isinstance(listed := attributes.get("metadata"), str) and "user" in listed:
+            user_id = first(parsed_object(listed), *_USER_NAMES)
+        elif is_labelled:
+            user_id = first(attributes, *_PREFIXED_USER_KEYS)
     if isinstance(user_id, str) and user_id.startswith('"'):  # MLflow writes it as JSON
         user_id = parsed(user_id)
-    return {
-        "user_id": _label(user_id),
-        "environment": _label(environment or first(span.resource, *_ENVIRONMENT_KEYS)),
-        "tags": _tags(_listed(tags)) if tags else None,
-        "metadata": _metadata(metadata) if metadata else None,
-    }
+    return (
+        _label(user_id),
+        _label(environment or first(span.resource, *_ENVIRONMENT_KEYS)),
+        _tags(_listed(tags)) if tags else None,
+        _metadata(metadata) if metadata else None,
+    )
 
 
 def _of_foreign_run(attributes: Mapping[str, Any]) -> Attribution:
@@ -124,12 +130,6 @@ def _of_foreign_run(attributes: Mapping[str, Any]) -> Attribution:
     return from_config(tags, metadata)
 
 
-def _of_foreign_step(attributes: Mapping[str, Any]) -> Any:
-    if isinstance(metadata := attributes.get("metadata"), str) and "user" in metadata:
-        return first(parsed_object(metadata), *_USER_NAMES)
-    return first(attributes, *_PREFIXED_USER_KEYS)
-
-
 def _listed(value: Any) -> list[Any]:
     found = parsed(value)
     return list(found) if isinstance(found, list | tuple) else [] if found is None else [found]
@@ -137,7 +137,9 @@ def _listed(value: Any) -> list[Any]:
 
 def _label(value: Any) -> str | None:
     """An id may be a number or a UUID."""
-    label = text(value) if isinstance(value, bytes | None) else str(value)
+    if value is None:
+        return None
+    label = text(value) if isinstance(value, bytes) else str(value)
     return cut_text(label, MAX_LABEL) if label else None
 
 

@@ -56,15 +56,11 @@ def _identities(value: Any, levels: int) -> Iterator[dict[str, Any]]:
     fields = fields_of(value) or {}
     if "lc" in fields:
         fields = fields_of(fields.get("kwargs")) or {}
-    if fields.keys() & {
-        "role",
-        "parts",
-        "additional_kwargs",
-    }:  # a message, whose id is no document's
-        return
+    if "role" in fields or "parts" in fields or "additional_kwargs" in fields:
+        return  # a message, whose id is no document's
     has_text = any(isinstance(fields.get(key), str) for key in _TEXT_KEYS)
-    lists = [item for item in fields.values() if isinstance(item, list | tuple)]
-    if not has_text and (inner := list(_identities(lists, levels))):
+    lists = () if has_text else [v for v in fields.values() if isinstance(v, list | tuple)]
+    if lists and (inner := list(_identities(lists, levels))):
         yield from inner  # a state's update, or a response around the hits
     elif (identity := _identity(fields)) or has_text:
         yield identity
@@ -76,7 +72,7 @@ def _identity(fields: Mapping[str, Any]) -> dict[str, Any]:
     identity: dict[str, Any] = {}
     aliases = []  # a case may expect it under any of its names
     for name, others in _NAMES.items():
-        for value in (place[other] for place in places for other in others if other in place):
+        for value in [p[other] for p in places for other in others if p.get(other) is not None]:
             if name == "score" and isinstance(value, Real):
                 identity.setdefault(name, float(value))
             elif (

@@ -3,18 +3,22 @@
 import base64
 import json
 import math
+import re
 from collections.abc import Mapping
 from typing import Any
 
 import orjson
 
 _OPTIONS = orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY
+_FLOATLESS = frozenset((str, int, bool))
+_NULL = re.compile(rb"null(?<=[:,[]null)")
 
 
 def dumps(value: Any) -> str:
     try:
         text = orjson.dumps(value, default=_plain, option=_OPTIONS)
-        if b":null" not in text and b",null" not in text and b"[null" not in text:
+        is_flat = type(value) is dict and _FLOATLESS.issuperset(map(type, value.values()))
+        if is_flat or not _NULL.search(text):  # which is how orjson writes a NaN
             return text.decode()
         return orjson.dumps(_spell_floats(value), default=_plain, option=_OPTIONS).decode()
     except orjson.JSONEncodeError:  # a lone surrogate, or an integer past 64 bits

@@ -37,7 +37,7 @@ def encodable(text: str) -> str:
 
 def fields_of(value: Any) -> Mapping[str, Any] | None:
     """The keys of a state, be it a dict, a dataclass or a pydantic model."""
-    if isinstance(value, Mapping):
+    if type(value) is dict or isinstance(value, Mapping):
         return value
     if hasattr(type(value), "__pydantic_fields__"):
         return _model_fields(value)

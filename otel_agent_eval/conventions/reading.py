@@ -36,6 +36,7 @@ from otel_agent_eval.conventions.evaluations import Evaluation
 from otel_agent_eval.conventions.prices import Call
 from otel_agent_eval.conventions.tool_errors import reported_error
 from otel_agent_eval.model import SPAN_TYPES, RawSpan, Span
+from otel_agent_eval.model.drafts import draft_of
 from otel_agent_eval.model.span import STATUS_ERROR
 
 logger = logging.getLogger("otel_agent_eval")
@@ -55,29 +56,33 @@ _DIALECTS = (
     langfuse,
     mlflow,
 )
-_RAW_FIELDS = tuple(field.name for field in fields(RawSpan))
-_raw_values = attrgetter(*_RAW_FIELDS)
+_raw_values = attrgetter(*(field.name for field in fields(RawSpan)))
+_Draft = draft_of(Span)
 
 
 def read_span(raw: RawSpan) -> Span:
     """Never raises. A value of the wrong type leaves its field unknown, and stays an attribute."""
-    values = dict(zip(_RAW_FIELDS, _raw_values(raw), strict=True))
-    for name, value in _understood(raw).items():
+    span, attributes = _Draft(*_raw_values(raw)), raw.attributes
+    _fill(span, _understood(raw))
+    is_ok_call = span.tool_name is not None and span.status_code != STATUS_ERROR
+    if is_ok_call and (error := reported_error(span.output)):
+        _fill(span, runs.failure(error))
+    span.app = span.app or text(raw.resource.get(keys.SERVICE_NAME))
+    span.version = span.version or text(raw.resource.get(keys.SERVICE_VERSION))
+    span.session_id = span.session_id or text(first(attributes, keys.SESSION_ID, "session.id"))
+    if (state := attributes.get(keys.OPEN_STATE)) and state in open_steps.STATES:
+        span.open_state = state
+    span.user_id, span.environment, span.tags, span.metadata = attribution.read(
+        raw, is_native=native.recognises(raw), is_entry=span.is_entry
+    )
+    span.__class__ = Span
+    return span  # type: ignore[no-any-return]
+
+
+def _fill(draft: Span, values: dict[str, Any]) -> None:
+    for name, value in values.items():
         if value is not None and (value := _CONVERSIONS[name](value)) is not None:
-            values[name] = value
-    is_ok_call = "tool_name" in values and values["status_code"] != STATUS_ERROR
-    if is_ok_call and (error := reported_error(values.get("output"))):
-        values |= runs.failure(error)
-    if not values.get("app"):
-        values["app"] = text(raw.resource.get(keys.SERVICE_NAME))
-    if not values.get("version"):
-        values["version"] = text(raw.resource.get(keys.SERVICE_VERSION))
-    if not values.get("session_id"):
-        values["session_id"] = text(first(raw.attributes, keys.SESSION_ID, "session.id"))
-    if (state := raw.attributes.get(keys.OPEN_STATE)) and state in open_steps.STATES:
-        values["open_state"] = state
-    is_native, is_entry = native.recognises(raw), values.get("is_entry", False)
-    return Span(**values, **attribution.read(raw, is_native=is_native, is_entry=is_entry))
+            setattr(draft, name, value)
 
 
 def read_spans(raw: RawSpan) -> list[Span]:

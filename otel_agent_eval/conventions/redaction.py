@@ -71,7 +71,7 @@ class Redactor:
         given, resource = self._resource
         if given is not raw.resource:
             self._resource = (raw.resource, resource := self.attributes(raw.resource))
-        name, message = self._label(raw.name), self._status_message(raw.status_message)
+        name, message = _masked_label(raw.name), self._status_message(raw.status_message)
         attributes = self._of_span(raw.attributes)
         if (
             attributes is raw.attributes
@@ -102,7 +102,7 @@ class Redactor:
                 resource = type(resource)(labels, resource.schema_url)
             self._resource = (span.resource, resource)
         plain = sdk_attributes(span)
-        attributes, name, status = self._of_span(plain), self._label(span.name), span.status
+        attributes, name, status = self._of_span(plain), _masked_label(span.name), span.status
         if status.description:
             status = Status(status.status_code, self._status_message(status.description))
         events, links = span.events, span.links
@@ -183,7 +183,7 @@ class Redactor:
 
     def _detail(self, key: str, value: Any) -> Any:
         if isinstance(value, dict) and not is_secret_name(key):
-            return {self._label(name): self._detail(name, item) for name, item in value.items()}
+            return {_masked_label(name): self._detail(name, item) for name, item in value.items()}
         if isinstance(value, list) and not is_secret_name(key):
             return [self._detail(key, item) for item in value]
         is_label = key in _DETAIL_LABELS and isinstance(value, str) and _is_keyword(value)
@@ -202,14 +202,11 @@ class Redactor:
         if isinstance(value, list | tuple):
             return type(value)(map(self._value, value))
         if isinstance(value, Mapping):
-            return {self._label(k): self.value(_name_of(k, value), v) for k, v in value.items()}
+            return {_masked_label(k): self.value(_name_of(k, value), v) for k, v in value.items()}
         if isinstance(value, bytes):  # LangSmith sends JSON as bytes
             text = value.decode(errors="replace")
             return value if (masked := self.text(text)) == text else masked.encode()
         return value
-
-    def _label(self, text: str) -> str:
-        return text if _is_clean(text) else without_secrets(encodable(text))
 
     def _status_message(self, message: str | None) -> str | None:
         if message == "CancelledError":  # no content, and all that tells it from a failure
@@ -250,10 +247,15 @@ def _name_of(key: str, fields: Mapping[str, Any]) -> str:
     return next((name for name in names if isinstance(name, str) and " " not in name), key)
 
 
+@lru_cache(maxsize=1024, typed=True)
+def _masked_label(text: str) -> str:
+    return text if _is_clean(text) else without_secrets(encodable(text))
+
+
 def _is_clean(value: Any) -> bool:
-    if isinstance(value, list | tuple):
-        return all(map(_is_clean, value))
-    return isinstance(value, str) and encodable(value) == value and not may_hold_secret(value)
+    if isinstance(value, str):
+        return encodable(value) == value and not may_hold_secret(value)
+    return isinstance(value, list | tuple) and all(map(_is_clean, value))
 
 
 def _is_plainly_clean(attributes: Mapping[str, Any]) -> bool:

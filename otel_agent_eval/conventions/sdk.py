@@ -1,11 +1,29 @@
-"""Turns a finished span of the OpenTelemetry SDK into plain data."""
+"""Turns a finished span of the OpenTelemetry SDK into plain data, and fills an open one."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from opentelemetry.sdk.trace import ReadableSpan
+from opentelemetry.trace import Span
 
 from otel_agent_eval.model import Event, Link, RawSpan
+
+_SCALARS = frozenset((str, int, bool, float))
+
+
+def set_attributes(span: Span, attributes: Mapping[str, Any]) -> None:
+    """The SDK checks each value in Python, and leaves a scalar within its limits as it is."""
+    held: Any = getattr(span, "_attributes", None)
+    if (
+        type(values := getattr(held, "_dict", None)) is dict
+        and getattr(held, "max_value_len", 0) is None
+        and len(values) + len(attributes) <= (getattr(held, "maxlen", 0) or 0)
+        and _SCALARS.issuperset(map(type, attributes.values()))
+        and span.is_recording()
+    ):
+        values.update(attributes)
+    else:
+        span.set_attributes(attributes)
 
 
 def from_sdk(span: ReadableSpan) -> RawSpan:

@@ -9,7 +9,6 @@ from uuid import UUID
 from langchain_core.outputs import LLMResult
 from langchain_core.tracers.base import BaseTracer
 from langchain_core.tracers.context import register_configure_hook
-from opentelemetry import trace
 
 from otel_agent_eval.conventions import attribution, keys
 from otel_agent_eval.conventions.problems import warn_once
@@ -17,7 +16,7 @@ from otel_agent_eval.conventions.record_text import is_resume, texts_of
 from otel_agent_eval.conventions.result_types import is_plain
 from otel_agent_eval.conventions.suppression import SUPPRESSION_KEY
 from otel_agent_eval.instrumentation import cached_nodes, graph_frames, tool_calls
-from otel_agent_eval.instrumentation.contexts import current_context
+from otel_agent_eval.instrumentation.contexts import current_context, span_in
 from otel_agent_eval.instrumentation.duplicate_spans import is_duplicate
 from otel_agent_eval.instrumentation.model_calls import (
     describe_reply,
@@ -288,7 +287,7 @@ def _start(
         step.attribute_to(attribution.from_config(tags or (), given))
     if tags and parent and keys.IS_NODE in parent.step.attributes and _is_edge(tags, parent):
         step.attributes[keys.SPAN_TYPE] = "routing"
-    ambient = trace.get_current_span(current)
+    ambient = span_in(current)
     run = OpenRun(run_id, parent, step, ambient)
     run.frame = frame
     # Graphs and other chains may stream, and then their context is the consumer's too. Under

@@ -8,6 +8,8 @@ from typing import Any
 
 from opentelemetry import context
 from opentelemetry.context import Context
+from opentelemetry.trace import INVALID_SPAN, Span
+from opentelemetry.trace.propagation import _SPAN_KEY
 
 
 class ExpiringContext(Context):
@@ -23,6 +25,11 @@ class ExpiringContext(Context):
 
     def copy(self) -> dict[str, object]:
         return self._previous.copy() if self.expired else dict(self)
+
+
+def span_in(within: Context) -> Span:
+    """`trace.get_current_span`, in a fraction of its time."""
+    return within.get(_SPAN_KEY) or INVALID_SPAN  # type: ignore[return-value]
 
 
 def current_context() -> Context:

@@ -6,6 +6,8 @@ from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.sdk.trace import Span
 
+from otel_agent_eval.instrumentation.contexts import span_in
+
 _SCOPES = {
     "langsmith",
     "openinference.instrumentation.langchain",
@@ -29,7 +31,7 @@ def note_duplicate(span: trace.Span) -> None:
 
 def skip_duplicates(within: Context) -> Context:
     """Duplicates are dropped, so none may be a span's parent."""
-    span = trace.get_current_span(within)
+    span = span_in(within)
     if not is_duplicate(span):
         return within
     return trace.set_span_in_context(_kept_ancestors.get(span, trace.INVALID_SPAN), within)
@@ -40,7 +42,7 @@ def reparent(span: Span, within: Context | None) -> None:
 
     LangChain calls its handlers in no fixed order, and the SDK has no public way to do this.
     """
-    parent = trace.get_current_span(within)
+    parent = trace.get_current_span() if within is None else span_in(within)
     if is_duplicate(parent) and (kept := _kept_ancestors.get(parent)) and kept.is_recording():
         span._parent = above = kept.get_span_context()
         span._context = trace.SpanContext(

@@ -27,6 +27,7 @@ from otel_agent_eval.conventions.record_text import (
     written_keys,
 )
 from otel_agent_eval.conventions.result_types import described
+from otel_agent_eval.conventions.sdk import set_attributes
 from otel_agent_eval.conventions.secrets import MASK, is_secret_name
 from otel_agent_eval.conventions.truncation import cut_json, cut_text, cut_texts
 from otel_agent_eval.instrumentation.clock import now_ns
@@ -140,7 +141,7 @@ class OpenSpan:
     def set_payload(self, key: str, value: Any) -> None:
         if not self.captures or value is None:
             return
-        text = to_text(value)
+        text = value if type(value) is str else to_text(value)
         if len(text) > (limit := self.limit):
             text = cut_text(text, limit) if isinstance(value, str) else cut_json(text, limit)
             self.mark_cut(key)
@@ -167,8 +168,9 @@ class OpenSpan:
         return self.entry is self and self.captures and keys.MAIN_RUN not in self.attributes
 
     def set_record_input(self, value: Any) -> None:
-        if self.entry is self:
-            self.is_resumed = is_resume(value)
+        if self.entry is not self:
+            return
+        self.is_resumed = is_resume(value)
         if self.is_resumed:
             self._given = getattr(value, "resume", None)
         elif self._has_texts:
@@ -259,7 +261,7 @@ class OpenSpan:
                 attributes[keys.OPERATION] = operation
                 if operation == "invoke_agent":
                     attributes[keys.AGENT_NAME] = self.name
-            self.span.set_attributes(safe_attributes(self.span, attributes))
+            set_attributes(self.span, safe_attributes(self.span, attributes))
         finally:
             self._given = self._left_over = self._last_update = None
             self.span.end(now_ns())

@@ -113,12 +113,13 @@ class Pipeline(SpanProcessor):
             note_duplicate(span)
         else:
             reparent(span, parent_context)
+            span_id, parent = span.context.span_id, span.parent
             if multiprocessing.current_process().daemon:
-                self._open_in_worker.add(span.context.span_id)
-            if logs := span.parent and self._logs.get(span.parent.span_id):
-                self._logs[span.context.span_id] = logs
+                self._open_in_worker.add(span_id)
+            if logs := parent and self._logs.get(parent.span_id):
+                self._logs[span_id] = logs
                 for log in logs:
-                    log.open[span.context.span_id] = span
+                    log.open[span_id] = span
         active = captures.get()
         if not active and self._captured and span.parent:  # on another thread than the block
             handed: Any = get_value(CAPTURES_KEY)
@@ -128,20 +129,20 @@ class Pipeline(SpanProcessor):
 
     def on_end(self, span: ReadableSpan) -> None:
         context = span.context
-        active = self._captured.pop(context.span_id, ())
+        active = self._captured.pop(span_id := context.span_id, ())
         if not is_duplicate(span):
             for capture in active:
                 capture.spans.append(span)
             characters = _characters(span)
-            for log in self._logs.pop(context.span_id, ()):
-                log.end(span, characters)
+            for log in self._logs.pop(span_id, ()):
+                log.end(span_id, span, characters)
             if self._destinations and context.trace_flags.sampled:
                 for delivery in self._deliveries or self._started():
                     delivery.put(span, characters)
         if self._exiting:
             self.finish()
-        elif context.span_id in self._open_in_worker:
-            self._open_in_worker.discard(context.span_id)
+        elif span_id in self._open_in_worker:
+            self._open_in_worker.discard(span_id)
             if not self._open_in_worker:  # multiprocessing.Pool kills a worker when it is done
                 self._store_now()
         elif self._stopping_until and _ends_run(span):
@@ -268,7 +269,7 @@ def _characters(span: ReadableSpan) -> int:
         if type(value) is str:
             count += len(value)
         elif type(value) is tuple:
-            count += sum(len(item) for item in value if type(item) is str)
+            count += sum([len(item) for item in value if type(item) is str])
     return count
 
 

@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from types import FrameType
 from typing import Any
 from uuid import UUID
@@ -12,7 +11,7 @@ from opentelemetry import context, trace
 from opentelemetry.context import Context
 
 from otel_agent_eval.conventions import keys
-from otel_agent_eval.instrumentation.contexts import ExpiringContext
+from otel_agent_eval.instrumentation.contexts import ExpiringContext, span_in
 from otel_agent_eval.instrumentation.duplicate_spans import skip_duplicates
 from otel_agent_eval.instrumentation.open_span import OpenSpan, step_in
 
@@ -86,8 +85,8 @@ class OpenRun:
 
     def watch_task(self) -> None:
         """Tools, retrievers and models make no callback when their task is cancelled."""
-        with suppress(RuntimeError):  # no loop is running
-            self.task = asyncio.current_task()
+        if loop := asyncio._get_running_loop():
+            self.task = asyncio.current_task(loop)
 
     def end(self, error: BaseException | None = None) -> None:
         if open_runs.pop(self.id, None) is None:
@@ -119,8 +118,8 @@ def place(parent: OpenRun | None, current: Context) -> tuple[OpenSpan | None, Co
     enclosing = step_in(current)
     if parent is None:
         return enclosing, current
-    current = skip_duplicates(current)
-    span = trace.get_current_span(current)
+    if (span := span_in(current)) is not parent.step.span:
+        span = span_in(current := skip_duplicates(current))
     if span is parent.step.span:
         return parent.step, current
     if not parent.is_graph and _opened_inside(span, parent):

@@ -37,10 +37,10 @@ class SpanLog:
         self.progress = 0  # counts the spans that have ended, and the tokens that were streamed
         self._lock = threading.RLock()  # the garbage collector may end a span at any time
 
-    def end(self, span: ReadableSpan, characters: int) -> None:
+    def end(self, span_id: int, span: ReadableSpan, characters: int) -> None:
         with self._lock:
-            self.open.pop(span.context.span_id, None)
-            self.pending.pop(span.context.span_id, None)
+            self.open.pop(span_id, None)
+            self.pending.pop(span_id, None)
             self._ended.append((span, characters))
             self._characters += characters
             self.progress += 1

@@ -126,11 +126,15 @@ def _has_resume(run: OpenRun) -> bool:
 
 def _results_in(update: Any) -> list[ToolMessage]:
     """The tool results that an update ends with."""
-    return list(takewhile(lambda m: isinstance(m, ToolMessage), reversed(_messages(update))))[::-1]
+    return list(takewhile(_is_result, reversed(_messages(update))))[::-1]
+
+
+def _is_result(value: Any) -> bool:
+    return ToolMessage in type(value).__mro__  # pydantic makes isinstance slow
 
 
 def _messages(value: Any) -> list[Any]:
-    if isinstance(value, ToolMessage):
+    if _is_result(value):
         return [value]
     if type(value).__name__ == "Command":
         value = value.update

@@ -145,7 +145,7 @@ def _part(block: Any) -> Any:
 
 def message_fields(message: Any) -> Mapping[str, Any]:
     """Its own fields, out of whatever wraps them."""
-    if not isinstance(message, Mapping):
+    if type(message) is not dict and not isinstance(message, Mapping):
         return getattr(message, "__dict__", {})
     if "lc" in message and isinstance(kwargs := message.get("kwargs"), Mapping):
         path = message.get("id")

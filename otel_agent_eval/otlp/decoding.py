@@ -8,10 +8,12 @@ from otel_agent_eval.conventions import evaluations, keys, open_steps
 from otel_agent_eval.conventions.dialects import events
 from otel_agent_eval.conventions.dialects.values import parsed_object, text
 from otel_agent_eval.model import Event, InputError, Link, RawSpan
+from otel_agent_eval.model.drafts import draft_of
 from otel_agent_eval.otlp.requests import OPEN_STEP, REMOTE_PARENT, Rejections
 
 MAX_NESTING = 24  # of lists and maps in an attribute; protobuf's own limit is a little above
 _END_OF_TIME = 2**63
+_Draft = draft_of(RawSpan)
 
 
 def spans(request: Any, rejections: Rejections) -> Iterator[RawSpan]:
@@ -107,29 +109,22 @@ def _span(span: Any, resource: dict[str, Any], scope: str | None, version: str |
     start, end, status = span.start_time_unix_nano, span.end_time_unix_nano, span.status
     if start >= _END_OF_TIME or end >= _END_OF_TIME:
         raise InputError("its time is past the year 2262")
-    its_events, links = span.events, span.links
-    return RawSpan(
-        trace_id=_id(span.trace_id, 16, "trace id"),
-        span_id=_id(span.span_id, 8, "span id"),
-        parent_span_id=_optional_id(span.parent_span_id, 8, "parent span id"),
-        has_remote_parent=span.flags & REMOTE_PARENT == REMOTE_PARENT,
-        name=span.name,
-        start_ns=start,
-        end_ns=end,
-        kind=span.kind,
-        status_code=status.code,
-        status_message=status.message or None,
-        trace_state=span.trace_state or None,
-        scope=scope,
-        scope_version=version,
-        attributes=_attributes(span.attributes),
-        events=tuple(map(_event, its_events)) if its_events else (),
-        links=tuple(map(_link, links)) if links else (),
-        resource=resource,
-        dropped_attributes=span.dropped_attributes_count,
-        dropped_events=span.dropped_events_count,
-        dropped_links=span.dropped_links_count,
-    )
+    raw = _Draft()
+    raw.trace_id = _id(span.trace_id, 16, "trace id")
+    raw.span_id = _id(span.span_id, 8, "span id")
+    raw.parent_span_id = _optional_id(span.parent_span_id, 8, "parent span id")
+    raw.has_remote_parent = span.flags & REMOTE_PARENT == REMOTE_PARENT
+    raw.name, raw.kind, raw.start_ns, raw.end_ns = span.name, span.kind, start, end
+    raw.status_code, raw.status_message = status.code, status.message or None
+    raw.trace_state = span.trace_state or None
+    raw.scope, raw.scope_version, raw.resource = scope, version, resource
+    raw.attributes = _attributes(span.attributes)
+    raw.events = tuple(map(_event, its_events)) if (its_events := span.events) else ()
+    raw.links = tuple(map(_link, links)) if (links := span.links) else ()
+    raw.dropped_attributes = span.dropped_attributes_count
+    raw.dropped_events, raw.dropped_links = span.dropped_events_count, span.dropped_links_count
+    raw.__class__ = RawSpan
+    return raw  # type: ignore[no-any-return]
 
 
 def _event(event: Any) -> Event:

@@ -135,5 +135,5 @@ def _users(
 def _user_in(attributes: str) -> str | None:
     given = json_text.loads(attributes)
     span = RawSpan(trace_id="", span_id="", name="", start_ns=0, end_ns=0, attributes=given)
-    user_id: str | None = attribution.read(span, is_native=False, is_entry=True)["user_id"]
+    user_id: str | None = attribution.read(span, is_native=False, is_entry=True)[0]
     return user_id

@@ -78,8 +78,9 @@ class TableSchema:
     def from_columns(self, columns: Mapping[str, Sequence[Any]]) -> RecordBatch:
         """A timestamp is a datetime, or microseconds since 1970."""
         arrays = [_array(columns[name], kind) for name, kind in self.columns.items()]
-        given = columns.get(WRITTEN) or [None] * len(arrays[0])
-        stamps = [own or stamp for own, stamp in zip(given, _stamps(len(given)), strict=True)]
+        stamps = list(_stamps(len(arrays[0])))
+        if given := columns.get(WRITTEN):
+            stamps = [own or stamp for own, stamp in zip(given, stamps, strict=True)]
         return RecordBatch([*arrays, _array(stamps, "integer")], schema=self.schema)
 
 
@@ -110,9 +111,13 @@ def _array(values: Sequence[Any], kind: ColumnType) -> Array:
 
 def _json_texts(values: Sequence[Any]) -> list[str | None]:
     """Spans share their resource, and most have the same empty tuple of events."""
-    distinct = {id(value): value for value in values if value is not None}
-    texts = {identity: json_text.dumps(value) for identity, value in distinct.items()}
-    return [texts.get(id(value)) for value in values]
+    texts: list[str | None] = []
+    last = text = None
+    for value in values:
+        if value is not last:
+            last, text = value, None if value is None else json_text.dumps(value)
+        texts.append(text)
+    return texts
 
 
 _next_stamp = 0

@@ -80,7 +80,7 @@ TABLE = TableSchema(
 
 SELECT = "SELECT * EXCLUDE (start_time, end_time) FROM _spans_written"  # the rows for `traces`
 FIELDS = tuple(field.name for field in fields(Span))
-_labels = attrgetter("app", "version", "session_id", "user_id", "environment", "tags", "metadata")
+_LABELS = ("app", "version", "session_id", "user_id", "environment", "tags", "metadata")
 _fields = itemgetter(*FIELDS)
 _resource = lru_cache(maxsize=16)(json_text.loads)  # the spans of a process share one
 _DROPPED = ("dropped_attributes", "dropped_events", "dropped_links")
@@ -93,7 +93,7 @@ def to_arrow(spans: Iterable[Span]) -> RecordBatch:
     columns: dict[str, Any] = dict(zip(FIELDS, values, strict=True))
     columns["start_time"] = [ns // 1000 for ns in columns["start_ns"]]
     columns["end_time"] = [ns // 1000 for ns in columns["end_ns"]]
-    columns["is_head"] = _heads(ordered)
+    columns["is_head"] = _heads(columns)
     columns["external_id"] = list(map(external_id, ordered))
     return TABLE.from_columns(columns)
 
@@ -128,17 +128,16 @@ def traces(rows: Iterable[Mapping[str, Any]], trace_ids: Iterable[str]) -> Itera
             yield trace
 
 
-def _heads(ordered: list[Span]) -> list[bool]:
+def _heads(columns: Mapping[str, Any]) -> list[bool]:
     """Marks the few spans that can give a trace its start time or a label.
 
     They include the entries and, in this batch, the first span and the first with each label.
     The `_traces` view reads only these.
     """
     # A span adds nothing if an earlier one of its trace has the same labels set.
-    seen: set[tuple[Any, ...]] = set()
-    heads = []
-    for span in ordered:
-        lacking = (span.trace_id, *[label is None for label in _labels(span)])
-        heads.append(span.is_entry or lacking not in seen)
-        seen.add(lacking)
-    return heads
+    lacking = ([label is None for label in columns[name]] for name in _LABELS)
+    firsts: dict[tuple[Any, ...], int] = {}
+    return [
+        firsts.setdefault(key, place) == place or columns["is_entry"][place]
+        for place, key in enumerate(zip(columns["trace_id"], *lacking, strict=True))
+    ]
