@@ -5,17 +5,21 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
 
+from otel_agent_eval.conventions import keys, provider_tools, refused_calls
 from otel_agent_eval.conventions.dialects import adk, chat
 from otel_agent_eval.conventions.dialects.openinference import with_argument_names
 from otel_agent_eval.conventions.dialects.values import parsed, text
 from otel_agent_eval.conventions.logs import with_logs
 from otel_agent_eval.conventions.open_steps import so_far
+from otel_agent_eval.conventions.reading import read_spans
 from otel_agent_eval.model import Span, Trace
+from otel_agent_eval.model.messages import message_fields, role_of
 from otel_agent_eval.model.span import SCOPE
 from otel_agent_eval.model.steps import repeated_reports
 
 Part = dict[str, Any]
 
+_OPENLLMETRY = "opentelemetry.instrumentation.langchain"
 _CALL_TEXTS = ("input", "output", "tool_args")
 
 
@@ -23,7 +27,49 @@ def assembled(rows: Collection[Span], heard_ns: int | None = None) -> Trace | No
     """None if no span has come. `heard_ns` is when the last row was stored."""
     if not (spans := with_logs(so_far(rows, heard_ns))):
         return None
-    return Trace(_with_tool_texts(_with_remote_texts(with_argument_names(spans))))
+    spans = _with_positional_arguments(with_argument_names(_with_provider_calls(spans)))
+    return Trace(_with_tool_texts(_with_remote_texts(spans)))
+
+
+def _with_provider_calls(spans: Collection[Span]) -> Collection[Span]:
+    """OpenLLMetry leaves a provider's tool calls out of a reply. Its node's result has them."""
+    replies = {
+        span.parent_span_id: span
+        for span in sorted(spans, key=lambda span: span.end_ns)
+        if span.scope == _OPENLLMETRY and span.span_type == "generation" and not span.is_open
+    }
+    if not replies:
+        return spans
+    by_id = {span.span_id: span for span in spans}
+    for node in spans:
+        if not (node.span_id in replies and provider_tools.calls_in(node.output)):
+            continue
+        *_, last = None, *refused_calls.messages_in(parsed(node.output))
+        reply = replies[node.span_id]
+        whole = text(chat.messages(message_fields(last), "assistant"))
+        if role_of(last) == "assistant" and provider_tools.calls_in(whole):
+            again = replace(reply, attributes={**reply.attributes, keys.OUTPUT_MESSAGES: whole})
+            by_id.update((span.span_id, span) for span in read_spans(again))
+    return list(by_id.values())
+
+
+def _with_positional_arguments(spans: Collection[Span]) -> Collection[Span]:
+    """A decorated tool's span has only their values. The call that asked for it has their names."""
+    unnamed = [s for s in spans if s.tool_name and s.tool_args is None and s.input]
+    if not unnamed:
+        return spans
+    replies = (chat.messages(s.output) for s in spans if s.span_type == "generation")
+    asked = [_request(part) for reply in replies for part in chat.parts(reply, chat.CALL)]
+    named = {}
+    for tool in unnamed:
+        match parsed(tool.input):
+            case {"args": list(values), "kwargs": dict(given)}:
+                passed = sorted(map(repr, [*values, *given.values()]))
+                for name, arguments in asked:
+                    is_alike = name == tool.tool_name and isinstance(arguments, dict)
+                    if is_alike and sorted(map(repr, arguments.values())) == passed:
+                        named[tool.span_id] = replace(tool, tool_args=arguments)
+    return [named.get(span.span_id, span) for span in spans]
 
 
 def _with_remote_texts(spans: Collection[Span]) -> Collection[Span]:

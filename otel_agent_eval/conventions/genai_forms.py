@@ -16,7 +16,6 @@ _URI = ("url", "image_url", "file_url", "file_uri")
 _DATA = ("base64", "data", "file_data")
 _MIME_TYPE = ("mime_type", "media_type")
 _DATA_URL = re.compile(r"data:([^;,]*)[^,]*,")
-_CUT_MESSAGES = re.compile(r'("\[cut: \d+ items\]")(?=,\{"role":)')
 _TOOL_VERSION = re.compile(r"_preview.*|_\d{4}[\d_]+$")
 
 
@@ -27,11 +26,6 @@ def message(given: Any) -> dict[str, Any]:
         ids = {part.get("id") for part in written["parts"] if _is_call(part)}
         written["parts"] = [_part(part) for part in written["parts"] if not _repeats(part, ids)]
     return written
-
-
-def with_cut_as_message(messages: str) -> str:
-    """The JSON of a prompt that was cut, where a message stands for those that were left out."""
-    return _CUT_MESSAGES.sub(r'{"role":\1,"parts":[]}', messages, count=1)
 
 
 def tool_definitions(tools: Any) -> list[dict[str, Any]] | None:

@@ -70,6 +70,12 @@ class Call(NamedTuple):
     service_tier: str | None = None
     address: str | None = None  # the host or URL that was called
 
+    @property
+    def may_hide_audio(self) -> bool:
+        """Whether it is a voice model's, and does not say how many of its tokens were audio."""
+        is_untold = self.input_audio_tokens is None and self.output_audio_tokens is None
+        return is_untold and bool(_VOICE_MODEL.search(self.model or ""))
+
     def cost_usd(self, start_ns: int) -> float | None:
         """None if the usage is unknown, or the price of any part of it."""
         if not self.model or (self.input_tokens is None and self.output_tokens is None):

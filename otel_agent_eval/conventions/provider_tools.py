@@ -58,14 +58,15 @@ def calls_of(reply: Span) -> list[ProviderCall]:
     return calls_in(reply.attributes.get("output.value")) or calls_in(reply.output)
 
 
-def spans_in(reply: Span) -> Iterator[RawSpan]:
-    """Their ids follow from the model call's, so a span that is sent again adds none."""
-    for number, call in enumerate(calls_of(reply)):
+def spans_in(reply: Span, calls: list[ProviderCall]) -> Iterator[RawSpan]:
+    """Their ids follow from their parent's, so a span that is sent again adds none."""
+    for number, call in enumerate(calls):
+        seen = "hidden" if call.is_hidden else "shown"
         stem = hashlib.blake2b(reply.span_id.encode(), digest_size=6).hexdigest()
         attributes = {
             keys.SPAN_TYPE: "tool",
             keys.OPERATION: "execute_tool",
-            keys.PROVIDER_TOOL: "hidden" if call.is_hidden else "shown",
+            keys.PROVIDER_TOOL: seen if reply.span_type == "generation" else None,
             keys.APP: reply.app,
             keys.VERSION: reply.version,
             keys.SESSION_ID: reply.session_id,

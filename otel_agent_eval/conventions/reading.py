@@ -15,6 +15,7 @@ from otel_agent_eval.conventions import (
     native,
     open_steps,
     provider_tools,
+    refused_calls,
 )
 from otel_agent_eval.conventions.annotations import Annotation
 from otel_agent_eval.conventions.billed_searches import billed_searches
@@ -86,11 +87,13 @@ def _fill(draft: Span, values: dict[str, Any]) -> None:
 
 
 def read_spans(raw: RawSpan) -> list[Span]:
-    """The span, and after a model call's, one for each call of a tool that the provider ran."""
+    """The span, and one for each tool call that only it tells of."""
     span = read_span(raw)
-    if span.span_type != "generation":
-        return [span]
-    return [span, *map(read_span, provider_tools.spans_in(span))]
+    if span.span_type == "generation":
+        calls = provider_tools.calls_of(span)
+    else:  # our tracer opens a span for a refused call
+        calls = refused_calls.calls_of(span) if span.is_node and span.scope != keys.SCOPE else []
+    return [span, *map(read_span, provider_tools.spans_in(span, calls))] if calls else [span]
 
 
 def read_batch(raws: Iterable[RawSpan]) -> tuple[list[Span], list[Evaluation], list[Annotation]]:
@@ -141,7 +144,8 @@ def _priced(call: Call, raw: RawSpan, understood: dict[str, Any]) -> dict[str, A
         whole = text(raw.attributes.get("output.value"))  # as OpenInference keeps it
         if searches := billed_searches(whole or output):
             call = call._replace(**searches)  # type: ignore[arg-type]
-    return {"output": output, "cost_usd": call.cost_usd(raw.start_ns)}
+    is_known = raw.scope == keys.SCOPE or not call.may_hide_audio
+    return {"output": output, "cost_usd": call.cost_usd(raw.start_ns) if is_known else None}
 
 
 def _amount(value: Any) -> float | None:

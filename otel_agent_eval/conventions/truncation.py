@@ -8,6 +8,7 @@ import orjson
 from otel_agent_eval.conventions.payloads import to_json
 
 _MARK_ROOM = 40
+_GAP_ROOM = 50
 _SMALLEST_SHARE = 200
 # Half a token could be half a secret, which no longer has the shape that gets it masked.
 _SPLIT_TOKEN = re.compile(r"[!-~]{1,256}")
@@ -57,7 +58,7 @@ def _shrunk(value: Any, size: int, limit: int) -> Any:
 
 def _shrunk_list(items: list[Any], limit: int) -> list[Any]:
     """Keeps the first item and the last ones: a system prompt, and the latest turns."""
-    room, largest = limit - _MARK_ROOM, max(limit // 4, _SMALLEST_SHARE)
+    room, largest = limit - _GAP_ROOM, max(limit // 4, _SMALLEST_SHARE)
     used, start = min(len(to_json(items[0])), largest), len(items)
     while start > 1:
         used += min(len(to_json(items[start - 1])), largest) + 1
@@ -66,7 +67,18 @@ def _shrunk_list(items: list[Any], limit: int) -> list[Any]:
         start -= 1
     kept = [items[0], *items[start:]]
     kept = _shrunk_each(kept, room - len(kept))
-    return kept if start == 1 else [kept[0], f"[cut: {start - 1} items]", *kept[1:]]
+    return kept if start == 1 else [kept[0], _gap(items[0], start - 1), *kept[1:]]
+
+
+def _gap(neighbour: Any, count: int) -> Any:
+    """Among objects it is one too, of a form that the GenAI schemas allow there."""
+    mark = f"[cut: {count} items]"
+    match neighbour:
+        case {"role": _, "parts": _}:
+            return {"role": mark, "parts": []}
+        case dict():
+            return {"type": "cut", "name": mark}
+    return mark
 
 
 def _shrunk_each(items: list[Any], limit: int) -> list[Any]:

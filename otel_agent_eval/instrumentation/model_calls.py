@@ -43,9 +43,6 @@ def describe_request(
     if step.captures:
         prompt = [each if type(each) is dict else genai_forms.message(each) for each in messages]
         step.set_payload(keys.INPUT_MESSAGES, prompt)
-        if keys.TRUNCATED in step.attributes:
-            cut = step.attributes[keys.INPUT_MESSAGES]
-            step.attributes[keys.INPUT_MESSAGES] = genai_forms.with_cut_as_message(cut)
         tools = genai_forms.tool_definitions(parameters.get("tools"))
         step.set_payload(keys.TOOL_DEFINITIONS, tools)
 

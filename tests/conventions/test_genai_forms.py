@@ -117,6 +117,15 @@ def test_a_prompt_that_was_cut():
     assert "input" in span.truncated
 
 
+def test_parts_and_tools_that_were_cut():
+    pages = [{"type": "text", "text": "The ferry leaves at nine. " * 40}] * 2000
+    tools = [{"name": f"look_{n}", "description": "Looks it up. " * 40} for n in range(2000)]
+
+    span = traced([HumanMessage(pages)], AIMessage(pages), tools=tools)
+
+    assert {"input", "output", "tool_definitions"} <= set(span.truncated)
+
+
 def test_a_recorded_prompt_can_be_sent_again():
     files = [{"type": "image", "url": URL}, {"type": "file", "base64": "QUJD", "mime_type": PDF}]
     thought = [{"type": "thinking", "thinking": "Hm.", "signature": "x"}]

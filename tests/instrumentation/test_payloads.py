@@ -110,7 +110,7 @@ def test_with_500_messages_the_prompt_is_cut_and_the_figures_survive():
     assert (span.span_type, span.model, span.input_tokens) == ("generation", "gpt-4o-mini", 100)
     assert (span.truncated, recording.trace.input) == (("input",), QUESTION)
     assert (first["parts"][0]["content"], last["parts"][0]["content"]) == ("Be brief.", QUESTION)
-    assert cut.startswith("[cut: 1")
+    assert cut["role"].startswith("[cut: 1")
     assert 390_000 < len(span.input) <= 400_000
 
 

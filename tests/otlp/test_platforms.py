@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+from dataclasses import replace
 from functools import cache
 
 import pytest
@@ -252,6 +253,42 @@ def test_langfuse_counts_each_token_once(usage):
     call = observed("generation", usage_details=usage)
 
     assert (call.input_tokens, call.cached_input_tokens, call.output_tokens) == (150, 50, 10)
+
+
+@pytest.mark.parametrize(
+    "usage",
+    [
+        {"input": 200, "output": 20, "total": 1100, "input_audio": 800, "output_audio": 80},
+        {"input": 200, "output": 20, "input_audio_tokens": 800, "output_audio_tokens": 80},
+        {
+            "prompt_tokens": 1000,
+            "completion_tokens": 100,
+            "prompt_tokens_details": {"audio_tokens": 800},
+            "completion_tokens_details": {"audio_tokens": 80},
+        },
+    ],
+)
+def test_langfuse_prices_audio_at_its_own_rate(usage):
+    call = observed("generation", usage_details=usage, **{"model.name": "gpt-audio"})
+
+    assert call.cost_usd == pytest.approx((200 * 2.5 + 20 * 10 + 800 * 32 + 80 * 64) / 1e6)
+
+
+def test_a_voice_model_whose_audio_is_not_counted_has_no_cost():
+    call = observed("generation", usage_details={"input": 9}, **{"model.name": "gpt-audio"})
+
+    assert (call.input_tokens, call.cost_usd) == (9, None)
+
+
+@pytest.mark.parametrize(("port", "is_named"), [("Holm", True), ("Vik", False)])
+def test_positional_arguments_get_the_names_that_the_model_gave(port, is_named):
+    arguments = {"days": 2, "port": "Holm"}
+    asked = {"role": "assistant", "tool_calls": [{"id": "1", "name": "f", "args": arguments}]}
+    tool = observed("tool", "2" * 16, input={"args": [port, 2], "kwargs": {}})
+
+    trace = assembled([observed("generation", output=asked), replace(tool, span_id="3" * 16)])
+
+    assert [s.tool_args for s in trace.spans if s.tool_name] == [arguments if is_named else None]
 
 
 def test_positional_arguments_give_the_question_and_no_made_up_names():

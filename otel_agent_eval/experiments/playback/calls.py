@@ -16,6 +16,7 @@ import orjson
 from otel_agent_eval.conventions import keys
 from otel_agent_eval.conventions.payloads import to_json
 from otel_agent_eval.conventions.redaction import configured_redactor
+from otel_agent_eval.conventions.refused_calls import NO_SUCH_TOOL
 from otel_agent_eval.experiments.messages import comparable
 from otel_agent_eval.experiments.pauses import questions_of
 from otel_agent_eval.feedback.searches import query_in
@@ -24,7 +25,6 @@ from otel_agent_eval.model import Span, Trace
 from otel_agent_eval.model.conversation import parsed_json
 from otel_agent_eval.tabular.terminal import one_line
 
-_NO_SUCH_TOOL = "is not a valid tool"  # LangGraph's answer to a call that it could not make
 _COMPARED = 32  # recorded queries that a reworded one is compared with
 _QUOTED = 30  # characters; a tool may shorten the documents that it found
 
@@ -180,7 +180,7 @@ def _is_call(span: Span) -> bool:
     if keys.PROVIDER_TOOL in span.attributes:  # the provider runs it, and no patch can answer
         return False
     if span.tool_name is not None:
-        return not (span.status == "error" and _NO_SUCH_TOOL in (span.output or ""))
+        return not (span.status == "error" and NO_SUCH_TOOL in (span.output or ""))
     return span.span_type == "retrieval" or span.retrieved_context is not None
 
 
