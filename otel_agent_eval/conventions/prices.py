@@ -46,6 +46,7 @@ _RATES = {
 # Their audio costs many times what their text does. Other models may have one rate for both.
 _VOICE_MODEL = re.compile(r"audio|realtime", re.IGNORECASE)
 _FEE_FOR_A_PROMPT = re.compile(r"gemini-[12]")  # however many searches it led to
+_ALWAYS_SEARCHES = re.compile(r"-search-(?:preview|api)")
 _PERIOD = 15 * 60  # seconds; a price changes at midnight, or at the edge of off-peak hours
 
 Rates = tuple[tuple[str, float], ...]
@@ -186,10 +187,10 @@ def _cost(call: Call, seconds: int, own: Rates | None) -> float | None:
     if price is None:
         return None
     counts = {name: count for name in _COUNTS if (count := getattr(call, name)) is not None}
-    if call.web_searches and _FEE_FOR_A_PROMPT.search(model):
+    if _ALWAYS_SEARCHES.search(model) or (call.web_searches and _FEE_FOR_A_PROMPT.search(model)):
         counts["web_searches"] = 1
     # genai-prices takes what has no rate for free, or for text.
-    needs = {"web_searches": call.web_searches, "file_searches": call.storage_searches}
+    needs = {"web_searches": counts.get("web_searches"), "file_searches": call.storage_searches}
     if _VOICE_MODEL.search(model):
         needs |= {"input_audio": call.input_audio_tokens, "output_audio": call.output_audio_tokens}
     if any(count and getattr(price, _RATES[kind]) is None for kind, count in needs.items()):

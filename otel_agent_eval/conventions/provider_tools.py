@@ -5,7 +5,8 @@ the GenAI conventions. No tracer opens a span for them.
 """
 
 import hashlib
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,9 +22,15 @@ _OPENAI_CALLS = (
     "image_generation_call",
 )
 _CALLS = ("server_tool_use", "mcp_tool_use", "server_tool_call")
-_SIGNS = ("server_tool", "search_call", "interpreter_call", '"mcp_', "generation_call")
+_SIGNS = (
+    *("server_tool", "search_call", "interpreter_call", '"mcp_', "generation_call"),
+    "web_search_queries",
+)
+# These search before every reply, which has no block for it.
+_SEARCHING_MODEL = re.compile(r"-search-(?:preview|api)|(?:^|/)sonar\b")
 _FINDS_TOOLS = ("mcp_list_tools", "tool_search")  # these only prepare a call
 _TEXT_KEYS = ("text", "snippet", "logs", "stdout", "content", "output", "outputs", "results")
+_GROUNDING = "grounding_"
 _MAX_DEPTH = 12
 
 
@@ -46,6 +53,8 @@ def calls_in(payload: Any) -> list[ProviderCall]:
     for block in _blocks(parsed(payload), _MAX_DEPTH):
         if block["type"] in (*_OPENAI_CALLS, *_CALLS):
             call = _call(block)
+            if call.call_id in places and str(call.call_id).startswith(_GROUNDING):
+                continue  # LangChain repeats it in several places
             places[call.call_id] = len(calls)
             calls.append(_answered(call, block) if block["type"] in _OPENAI_CALLS else call)
         elif (place := places.get(_id(block, "tool_use_id", "tool_call_id", "id"))) is not None:
@@ -55,14 +64,22 @@ def calls_in(payload: Any) -> list[ProviderCall]:
 
 def calls_of(reply: Span) -> list[ProviderCall]:
     # OpenInference's own form of a message leaves them out, but it keeps the reply whole too.
-    return calls_in(reply.attributes.get("output.value")) or calls_in(reply.output)
+    calls = calls_in(reply.attributes.get("output.value")) or calls_in(reply.output)
+    if not calls and reply.output and _SEARCHING_MODEL.search(reply.model or ""):
+        return [ProviderCall("web_search", None, None)]
+    return calls
+
+
+def beside_content(extras: Mapping[str, Any], metadata: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """The blocks in a LangChain reply's `additional_kwargs` and `response_metadata`."""
+    places = [extras.get("tool_outputs"), metadata.get("grounding_metadata")]
+    return list(_blocks(places, _MAX_DEPTH)) if any(places) else []
 
 
 def spans_in(reply: Span, calls: list[ProviderCall]) -> Iterator[RawSpan]:
     """Their ids follow from their parent's, so a span that is sent again adds none."""
     for number, call in enumerate(calls):
         seen = "hidden" if call.is_hidden else "shown"
-        stem = hashlib.blake2b(reply.span_id.encode(), digest_size=6).hexdigest()
         attributes = {
             keys.SPAN_TYPE: "tool",
             keys.OPERATION: "execute_tool",
@@ -80,7 +97,7 @@ def spans_in(reply: Span, calls: list[ProviderCall]) -> Iterator[RawSpan]:
         }
         yield RawSpan(
             trace_id=reply.trace_id,
-            span_id=f"{stem}{number % 2**16:04x}",
+            span_id=f"{_digest(reply.span_id)}{number % 2**16:04x}",
             parent_span_id=reply.span_id,
             name=call.name,
             start_ns=reply.start_ns,  # the provider gives no times
@@ -106,6 +123,10 @@ def _blocks(value: Any, depth: int) -> Iterator[dict[str, Any]]:
             ("_tool_result", "server_tool_call_response")
         ):
             yield value
+        case {"web_search_queries": [_, *_] as queries}:  # Gemini's grounding
+            body = {"type": "web_search", "queries": queries}
+            named = {"name": "web_search", "id": _GROUNDING + _digest(str(queries))}
+            yield {"type": "server_tool_call", **named, "server_tool_call": body}
         case {"type": "tool_call" | "tool_use" | "tool_call_response" | "tool_result"}:
             pass  # what the agent's own tools take and give is only data
         case dict() | list() if depth:
@@ -159,6 +180,10 @@ def _pieces(found: Any, depth: int) -> Iterator[str | None]:
     else:
         says_more = found.keys() - {"type", "id", "status", "sources", "url", "title", *_TEXT_KEYS}
         yield text(found) if says_more else None
+
+
+def _digest(words: str) -> str:
+    return hashlib.blake2b(words.encode(errors="replace"), digest_size=6).hexdigest()
 
 
 def _id(block: dict[str, Any], *names: str) -> str | None:

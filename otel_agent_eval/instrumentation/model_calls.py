@@ -13,6 +13,7 @@ from otel_agent_eval.conventions.billed_searches import billed_searches
 from otel_agent_eval.conventions.dialects.values import first
 from otel_agent_eval.conventions.finish_reasons import finish_reason
 from otel_agent_eval.conventions.payloads import to_json
+from otel_agent_eval.conventions.provider_tools import beside_content
 from otel_agent_eval.instrumentation.open_span import OpenSpan
 
 _REQUEST = {
@@ -84,11 +85,11 @@ def text_message(role: str, text: str) -> dict[str, Any]:
 
 def _reply(generation: Any) -> dict[str, Any]:
     message = getattr(generation, "message", None)
-    return (
-        text_message("assistant", generation.text)
-        if message is None
-        else genai_forms.message(message)
-    )
+    if message is None:
+        return text_message("assistant", generation.text)
+    reply = genai_forms.message(message)
+    reply["parts"][:0] = beside_content(message.additional_kwargs, message.response_metadata)
+    return reply
 
 
 def _searches(message: Any, details: Mapping[str, Any]) -> dict[str, int]:

@@ -8,7 +8,9 @@ from langchain_core.tools import tool
 
 import otel_agent_eval as oae
 from otel_agent_eval import feedback
+from otel_agent_eval.conventions.provider_tools import calls_in
 from tests.deployed.agents import BIKES, QUESTION, SEARCH, agent, search, talk, verdicts
+from tests.support.genai_schemas import check_span
 from tests.support.otlp_requests import raw, receive
 from tests.support.scripted_model import calls
 from tests.support.stored_spans import trace_id
@@ -84,6 +86,32 @@ def test_a_providers_call_is_a_step_and_its_result_is_evidence(name, form, is_st
     is_shown = (name, form) in SHOWN
     assert trace.steps[-1].output == (FACT if is_shown else None)
     assert verdicts(trace)[0][0] == ("supported" if is_shown else "unsure")
+
+
+GROUNDED = {"grounding_metadata": {"web_search_queries": ["tandems"]}}
+
+
+@pytest.mark.parametrize(
+    ("fields", "name", "expected"),
+    [
+        ({"additional_kwargs": {"tool_outputs": SHOWN[0][1][1]}}, "file_search", "supported"),
+        ({"additional_kwargs": {"tool_outputs": HIDDEN[0][1][1]}}, "web_search", "unsure"),
+        ({"response_metadata": GROUNDED}, "web_search", "unsure"),
+        ({"response_metadata": {"model_name": "gpt-4o-search-preview"}}, "web_search", "unsure"),
+    ],
+)
+def test_a_call_that_is_told_of_beside_the_content(fields, name, expected):
+    trace = recorded(agent(SEARCH, AIMessage(FACT, **fields), tools=[search(BIKES)]), ASKED)
+
+    assert trace.trajectory == ["model", "tools", "search", "model", name]
+    assert verdicts(trace)[0][0] == expected
+    assert check_span(next(iter(trace.ancestors(trace.steps[-1]))))
+
+
+def test_grounding_that_another_tracer_keeps_twice_is_one_call():
+    whole = {"generation_info": GROUNDED, "message": {"response_metadata": GROUNDED}}
+
+    assert [call.arguments for call in calls_in(json.dumps(whole))] == [{"queries": ["tandems"]}]
 
 
 def test_a_shown_result_leaves_an_invention_unsupported(traced):

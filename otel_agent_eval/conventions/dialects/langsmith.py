@@ -53,12 +53,13 @@ def read(span: RawSpan) -> dict[str, Any]:
 
 def _usage(span: RawSpan, metadata: dict[str, Any]) -> dict[str, Any]:
     counts = parsed_object(metadata.get("usage_metadata"))
+    told = {"input_audio_tokens": 0} if counts.get("input_token_details") else {}
     return genai.usage(
         span.attributes,
         provider=metadata.get("ls_provider"),  # its gen_ai.system is a guess from the model's name
         input_tokens=counts.get("input_tokens"),
         output_tokens=counts.get("output_tokens"),
-        **prices.langchain_details(counts),
+        **told | prices.langchain_details(counts),
     )
 
 
