@@ -27,8 +27,8 @@ def assembled(rows: Collection[Span], heard_ns: int | None = None) -> Trace | No
     """None if no span has come. `heard_ns` is when the last row was stored."""
     if not (spans := with_logs(so_far(rows, heard_ns))):
         return None
-    spans = _with_positional_arguments(with_argument_names(_with_provider_calls(spans)))
-    return Trace(_with_tool_texts(_with_remote_texts(spans)))
+    named = _with_positional_arguments(with_argument_names(_with_provider_calls(spans)))
+    return Trace(_with_tool_texts(_with_remote_texts(named)))
 
 
 def _with_provider_calls(spans: Collection[Span]) -> Collection[Span]:

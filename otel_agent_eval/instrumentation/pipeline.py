@@ -50,6 +50,7 @@ class Pipeline(SpanProcessor):
     """A processor cannot be removed from a provider, so this one stays and is reconfigured."""
 
     _deliveries: list[ExportQueue] | None  # None until started
+    _reporter: Reporter | None
 
     def __init__(self) -> None:
         self.configured: Settings | None = None
@@ -241,7 +242,7 @@ class Pipeline(SpanProcessor):
         """Also in a forked child, which has no threads and leaves the queue to its parent."""
         self._lock = threading.RLock()
         self._deliveries = None
-        self._reporter: Reporter | None = None
+        self._reporter = None
         self._captured: dict[int, tuple[Capture, ...]] = {}
         self._logs: dict[int, tuple[SpanLog, ...]] = {}  # of the open spans
         self._open_in_worker: set[int] = set()
