@@ -5,6 +5,7 @@ import re
 import shlex
 
 import otel_agent_eval as oae
+from otel_agent_eval.demo.helpdesk_agent import refunds
 from otel_agent_eval.demo.helpdesk_agent.script import conversations
 from tests.support.command_line import run
 
@@ -46,11 +47,12 @@ def test_the_help_desks_records_scores_and_causes_are_those_planted(tmp_path, ca
         JOIN scores AS g ON g.trace_id = r.trace_id AND g.feedback = 'groundedness'
         LEFT JOIN diagnoses AS d ON d.trace_id = r.trace_id
         LEFT JOIN spans AS s ON s.trace_id = d.trace_id AND s.span_id = d.span_id
+        WHERE r.app = 'help-desk'
         ORDER BY r.start_time
     """)
     assert (done.code, found.rows) == (0, planted)
     assert [(row["cause"], row["at"]) for row in json.loads(done.out)] == [p[4:] for p in planted]
-    assert len(store.sql("FROM records")) == len(planted)
+    assert len(store.sql("FROM records WHERE app = 'help-desk'")) == len(planted)
     assert len(store.sql("FROM spans WHERE name = 'GET /health'")) == 3 * len(conversations())
     assert store.sql("FROM scores WHERE status = 'error'") == []
     assert store.sql("FROM records WHERE user_id IS NULL OR metadata = '{}'") == []
@@ -66,7 +68,16 @@ def test_the_help_desks_records_scores_and_causes_are_those_planted(tmp_path, ca
         ("0.8", "false"),
     ]
     assert re.search(r"topic +records +failures", done.err)
-    assert len(store.sql("FROM topics")) == len(planted) - 1  # all but the incomplete one
+    assert len(store.sql("FROM topics")) == len(store.sql("FROM records WHERE status = 'ok'"))
+    worst = run(capsys, "problems", "--database", store.path, "--format", "json").rows[0]
+    lies = store.sql(
+        "FROM records WHERE regexp_matches(output, 'I have refunded order (' || ? || ')')",
+        ["|".join(refunds.FAILING)],
+    )
+    assert (worst["cause"], worst["step"]) == ("false_success", "issue_refund")
+    assert (worst["records"], worst["trend"]) == (len(lies), "rising")
+    assert len(store.sql("FROM diagnoses WHERE app = 'refund-desk'")) == len(lies)
+    assert refunds.EDITED in done.err
 
 
 def test_an_unknown_model_is_named_before_anything_is_stored(tmp_path, capsys):

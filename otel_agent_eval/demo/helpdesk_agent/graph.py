@@ -55,7 +55,7 @@ def build_agent(model: BaseChatModel) -> Any:
     terms = create_retriever_tool(
         _Search(name="warranty"), "search_warranty_terms", "Searches the warranty terms."
     )
-    expert = _tool_loop("expert", model, [terms]).compile(name="warranty_expert")
+    expert = tool_loop("expert", model, [terms]).compile(name="warranty_expert")
 
     @tool
     def ask_warranty_expert(question: str) -> str:
@@ -66,7 +66,7 @@ def build_agent(model: BaseChatModel) -> Any:
         _Search(name="articles"), "search_help", "Searches the help articles."
     )
     tools = [articles, order_status, refund_order, check_stock, ask_warranty_expert]
-    return _tool_loop("agent", model, tools).compile(InMemorySaver(), name="help_desk")
+    return tool_loop("agent", model, tools).compile(InMemorySaver(), name="help_desk")
 
 
 def build_one_call(name: str, model: BaseChatModel) -> Any:
@@ -74,8 +74,8 @@ def build_one_call(name: str, model: BaseChatModel) -> Any:
     return _with_model(name, model).compile(name=name)
 
 
-def _tool_loop(name: str, model: BaseChatModel, tools: list[BaseTool]) -> Any:
-    builder = _with_model(name, model.bind_tools(tools)).add_node("tools", ToolNode(tools))
+def tool_loop(name: str, model: BaseChatModel, tools: list[BaseTool], extra: str = "") -> Any:
+    builder = _with_model(name, model.bind_tools(tools), extra).add_node("tools", ToolNode(tools))
     return builder.add_conditional_edges(name, tools_condition).add_edge("tools", name)
 
 
@@ -91,10 +91,10 @@ def _guarded(draft: Callable[..., BaseMessage]) -> BaseMessage:
     return AIMessage("I am not sure about that. Shall I pass you on to a colleague?")
 
 
-def _with_model(name: str, model: Any) -> Any:
+def _with_model(name: str, model: Any, extra: str = "") -> Any:
     def call(state: MessagesState, config: RunnableConfig) -> dict[str, Any]:
         draft = partial(ask, model, f"helpdesk_agent/prompts/{name}.txt", state["messages"])
         is_guarded = name == "agent" and "beta" in config.get("tags", ())
-        return {"messages": [_guarded(draft) if is_guarded else draft(extra="")]}
+        return {"messages": [_guarded(draft) if is_guarded else draft(extra=extra)]}
 
     return StateGraph(MessagesState).add_node(name, call).add_edge(START, name)

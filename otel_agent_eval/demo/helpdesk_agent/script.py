@@ -44,19 +44,19 @@ def _help_desk(messages: list[BaseMessage]) -> str | AIMessage:
     turn = next(t for thread in conversations() for t in thread if t.user == messages[start].text)
     done = sum(message.type == "ai" for message in messages[start:])
     if done < len(turn.calls):
-        return _calling(turn.calls[done])
+        return calling(turn.calls[done])
     return turn.reply if STRICTER in messages[0].text else turn.draft or turn.reply
 
 
 def _expert(messages: list[BaseMessage]) -> str | AIMessage:
     question = messages[1].text
     if messages[-1].type != "tool":
-        return _calling({"name": "search_warranty_terms", "args": {"query": question}})
+        return calling({"name": "search_warranty_terms", "args": {"query": question}})
     turns = (turn for thread in conversations() for turn in thread if turn.expert)
     return next(turn.expert for turn in turns if turn.calls[0]["args"]["question"] == question)
 
 
-def _calling(calls: Any) -> AIMessage:
+def calling(calls: Any) -> AIMessage:
     listed = calls if isinstance(calls, list) else [calls]
     return AIMessage("", tool_calls=[call | {"id": uuid4().hex} for call in listed])
 

@@ -10,7 +10,7 @@ from http.client import HTTPConnection
 from typing import Any
 from uuid import uuid4
 
-from otel_agent_eval.demo.helpdesk_agent import production
+from otel_agent_eval.demo.helpdesk_agent import production, week
 from otel_agent_eval.demo.helpdesk_agent.script import Turn, conversations
 from otel_agent_eval.demo.narration import Narrator
 from otel_agent_eval.diagnosis import diagnose
@@ -29,7 +29,7 @@ _NEXT_QUERY = "SELECT cause, span_name, reason FROM diagnoses WHERE app = 'help-
 
 
 def run(narrator: Narrator, *, judge: str) -> list[dict[str, Any]]:
-    """Returns a row for each record."""
+    """Returns a row for each record of the conversations."""
     feedbacks = feedbacks_named(None, judge=judge)
     store, visit = Store(narrator.database).create(), uuid4().hex[:8]
     narrator.say(
@@ -56,8 +56,10 @@ def run(narrator: Narrator, *, judge: str) -> list[dict[str, Any]]:
         f"{found} of {len(faulty)} planted faults got the right cause and span. "
         f"{accused} of the other {len(rows) - len(faulty)} records got a cause."
     )
+    planted = week.add(store, feedbacks, visit)
     production.show(narrator, store)
-    narrator.suggest(f"show {faulty[1][0]['trace_id'][:12]}", f'sql "{_NEXT_QUERY}"')
+    commands = week.show(narrator, store, planted)
+    narrator.suggest(*commands, f"show {faulty[1][0]['trace_id'][:12]}", f'sql "{_NEXT_QUERY}"')
     narrator.point_to_dashboard()
     return rows
 
