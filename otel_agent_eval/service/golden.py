@@ -12,7 +12,7 @@ from typing import Any, Self
 
 from otel_agent_eval.experiments.cases import Case, case_fields, content_hash
 from otel_agent_eval.experiments.dataset_files import case_from_mapping
-from otel_agent_eval.experiments.datasets import Dataset
+from otel_agent_eval.experiments.datasets import Dataset, add_cases
 from otel_agent_eval.experiments.runs import stored_case
 from otel_agent_eval.feedback.trajectories.order import steps_taken
 from otel_agent_eval.model import InputError, Trace
@@ -134,6 +134,15 @@ def save(context: Context, form: Mapping[str, str]) -> Saved:
         except OSError as error:
             raise InputError(f"cannot write {path}: {error.strerror}") from error
     return Saved(trace.trace_id, path.stem)
+
+
+@operation("review")
+def add(context: Context, dataset: str, cases: list[Row]) -> int:
+    """Adds those cases whose input the dataset lacks. Returns their number."""
+    path = _path(context, dataset)
+    with _saving:
+        path.parent.mkdir(exist_ok=True)
+        return add_cases(path, cases)
 
 
 @operation("read", remote=False)

@@ -1,18 +1,43 @@
 """What is broken in live traffic, and what people decide about it."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Annotated, Literal
+
+from typing_extensions import TypedDict
 
 from otel_agent_eval.model import InputError
 from otel_agent_eval.monitoring.problems import deciding, reading
 from otel_agent_eval.monitoring.problems.deciding import Decision
-from otel_agent_eval.monitoring.problems.problem import Problem, Status
+from otel_agent_eval.monitoring.problems.problem import Problem
 from otel_agent_eval.monitoring.problems.reading import Replay, Views
+from otel_agent_eval.service import wire
+from otel_agent_eval.service.choosing import Paging
 from otel_agent_eval.service.errors import Refusal
 from otel_agent_eval.service.operations import Context, Row, operation
 
-# "active" is open or regressed.
-Shown = Status | Literal["all", "active"]
+Shown = Literal["all", "active", "open", "regressed", "resolved", "ignored"]
+
+
+class ProblemPage(TypedDict):
+    problems: list[Problem]
+    next: str | None
+
+
+class NewDecision(TypedDict):
+    problem_id: str
+    status: Decision
+
+
+class WrongFinding(TypedDict):
+    problem_id: str
+    trace_id: str
+
+
+@dataclass(frozen=True)
+class Marked:
+    problem_id: str
+    trace_id: str
+    records: int  # that still have the problem
 
 
 @dataclass(frozen=True)
@@ -41,6 +66,21 @@ def listing(
 
 
 @operation("read")
+def page(
+    context: Context,
+    paging: Paging,
+    app: str | None = None,
+    version: Annotated[str | None, "Only the problems that were seen in it."] = None,
+    cause: str | None = None,
+    status: Annotated[Shown, "`active` is open or regressed."] = "all",
+) -> ProblemPage:
+    """Lists problems, the one that matters most first."""
+    found = listing(context, app, version, cause, status)
+    has_more = len(found) > paging.slice.stop
+    return {"problems": found[paging.slice], "next": str(paging.page + 1) if has_more else None}
+
+
+@operation("read")
 def get(context: Context, problem_id: str) -> Problem:
     """Gives one problem. The start of its id is enough."""
     return _found(_views(context), problem_id)
@@ -51,6 +91,20 @@ def details(context: Context, problem_id: str) -> Details:
     """Gives one problem with its history, and what each replay of its records cured."""
     problem, views = get(context, problem_id), _views(context)
     return Details(problem, reading.history(views, problem), reading.replays(views, problem))
+
+
+@operation("read")
+def of_finding(context: Context, trace_id: str, cause: str, position: int) -> str:
+    """Gives the id of the problem that a record's finding belongs to."""
+    if (found := reading.of_finding(context.store, trace_id, cause, position)) is None:
+        raise Refusal(404, "the record no longer has that finding, or is not of live traffic")
+    return found
+
+
+@operation("read")
+def marks(context: Context, trace_id: str) -> list[Row]:
+    """Gives the `cause`, `quote` and `author` of a record's findings that are marked as wrong."""
+    return deciding.marks(context.store, trace_id)
 
 
 @operation("read")
@@ -69,19 +123,33 @@ def decide(context: Context, problem_id: str, status: Decision) -> Problem:
 
 
 @operation("review")
-def mark_wrong(context: Context, problem_id: str, trace_id: str) -> None:
+def mark_wrong(context: Context, problem_id: str, trace_id: str) -> Marked:
     """Says that a record does not have this problem. Its finding then counts nowhere."""
     store = context.store
     problem, whole = _found(store, problem_id), store.trace(trace_id).trace_id
     deciding.mark_wrong(store, problem, whole, context.caller.name)
+    return Marked(problem.id, whole, problem.records - 1)
 
 
 @operation("review")
-def restore(context: Context, trace_id: str) -> None:
-    """Brings back the findings of a record that were marked as wrong."""
+def post_decision(context: Context, decision: NewDecision) -> Problem:
+    """Resolves, ignores or reopens a problem."""
+    return decide(context, **wire.checked_arguments(decide, decision))
+
+
+@operation("review")
+def post_wrong_finding(context: Context, finding: WrongFinding) -> Marked:
+    """Marks as wrong the finding that puts a record in a problem."""
+    return mark_wrong(context, **wire.checked_arguments(mark_wrong, finding))
+
+
+@operation("review")
+def restore(context: Context, trace_id: str) -> str:
+    """Brings back the findings of a record that were marked as wrong. Returns its whole id."""
     whole = context.store.trace(trace_id).trace_id
     if not deciding.restore(context.store, whole, context.caller.name):
         raise InputError(f"no finding of the record {whole} is marked as wrong")
+    return whole
 
 
 @operation("read")
@@ -113,4 +181,4 @@ def _found(views: Views, problem_id: str) -> Problem:
 
 def _views(context: Context) -> Views:
     """A command waits for the pending records. A server examines them in the background."""
-    return context.store
+    return context.store if context.caller.has_files else context.queries

@@ -31,10 +31,16 @@ def mark_wrong(store: Store, of: Problem, trace_id: str, author: str | None) -> 
     _mark(store, found, author, is_wrong=True)
 
 
+def marks(store: Store, trace_id: str) -> list[Row]:
+    if not storage_of(store).reader().snapshot()["dismissals"]:  # each record's page asks
+        return []
+    query = f"SELECT {_FINDING}, author FROM _dismissals WHERE is_wrong AND trace_id = ?"
+    return store.sql(query, [trace_id])
+
+
 def restore(store: Store, trace_id: str, author: str | None) -> int:
     """Takes back the marks on a record. Returns their number."""
-    query = f"SELECT {_FINDING} FROM _dismissals WHERE is_wrong AND trace_id = ?"
-    _mark(store, found := store.sql(query, [trace_id]), author, is_wrong=False)
+    _mark(store, found := marks(store, trace_id), author, is_wrong=False)
     return len(found)
 
 

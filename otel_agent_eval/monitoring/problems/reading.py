@@ -90,6 +90,15 @@ def trace_ids(views: Views, problem_id: str) -> list[str]:
     return [row["trace_id"] for row in views.sql(query, {"id": problem_id})]
 
 
+def of_finding(views: Views, trace_id: str, cause: str, position: int) -> str | None:
+    query = """
+        SELECT problem_id FROM _problem_findings
+        WHERE trace_id = $id AND cause = $cause AND position = $position
+    """
+    rows = views.sql(query, {"id": trace_id, "cause": cause, "position": position})
+    return str(rows[0]["problem_id"]) if rows else None
+
+
 def history(views: Views, of: Problem) -> list[Row]:
     """Its `records` among those `examined`, for each `period` of time since it nearly began."""
     given = {"id": of.id, "app": of.app, "cause": of.cause, "first_seen": of.first_seen}

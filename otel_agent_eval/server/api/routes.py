@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from otel_agent_eval.service import annotations, leaderboard, records
+from otel_agent_eval.service import annotations, leaderboard, problems, records
 from otel_agent_eval.service.operations import Operation
 
 
@@ -20,5 +20,9 @@ ROUTES = (
     ApiRoute("/api/records", records.search, "listRecords", next="after"),
     ApiRoute("/api/records/{trace_id}", records.get, "getRecord"),
     ApiRoute("/api/leaderboard", leaderboard.means, "getLeaderboard", next="page"),
+    ApiRoute("/api/problems", problems.page, "listProblems", next="page"),
+    ApiRoute("/api/problems/{problem_id}", problems.get, "getProblem"),
+    ApiRoute("/api/problem-decisions", problems.post_decision, "decideProblem", body="decision"),
+    ApiRoute("/api/wrong-findings", problems.post_wrong_finding, "markWrong", body="finding"),
     ApiRoute("/api/annotations", annotations.add, "annotate", body="annotation"),
 )

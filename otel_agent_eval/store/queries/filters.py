@@ -20,6 +20,7 @@ _OF_RECORD = {
     "since": "start_time >= $since",
     "until": "start_time < $until",
     "q": "regexp_matches(words, _phrase($q))",
+    "problem": "trace_id IN (SELECT trace_id FROM _problem_findings WHERE problem_id = $problem)",
     "topic": "trace_id IN "
     "(SELECT trace_id FROM topics WHERE $topic IN (coalesce(topic, 'none'), name))",
     "timed": "(duration_ms IS NOT NULL AND trace_id NOT IN (SELECT trace_id FROM _untimed_runs)) "
@@ -79,6 +80,7 @@ class RecordFilter(LabelFilter):
     rated: Annotated[Literal["good", "bad", "no"] | None, "How someone rated it."] = None
     source: Annotated[Literal["user", "reviewer"] | None, "Whose ratings `rated` means."] = None
     timed: Annotated[Literal["yes", "no"] | None, "Whether it counts in latency."] = None
+    problem: str | None = None
     topic: str | None = None
     sort: Literal["newest", "oldest", "worst", "best", "latency", "tokens", "cost"] = "newest"
 

@@ -212,6 +212,10 @@ class Queries:
     def select(self, query: str, /, **params: Any) -> list[Row]:
         return self._run(query, **params)
 
+    def sql(self, query: str, params: Row, /) -> list[Row]:
+        """As `Store.sql`, but it does not wait for pending records."""
+        return self._run(query, **params)
+
     def columns(self, query: str, /, **params: Any) -> dict[str, Any]:
         """The result as an array for each column, for one that is too large for rows."""
         return self._fetch(query, params, lambda cursor: cursor.fetchnumpy())

@@ -12,7 +12,7 @@ from otel_agent_eval.server.dashboard.formats import goodness
 from otel_agent_eval.server.dashboard.pages import annotations
 from otel_agent_eval.server.dashboard.request_context import RequestContext
 from otel_agent_eval.server.dashboard.view_models import evidence, graph, paths, payloads, tree
-from otel_agent_eval.service import Refusal, golden, records, traces
+from otel_agent_eval.service import Refusal, golden, problems, records, traces
 from otel_agent_eval.service.annotations import Subject
 from otel_agent_eval.service.choosing import Paging, RecordFilter
 
@@ -40,6 +40,8 @@ def show(context: RequestContext) -> Response:
         record=view.summary,
         diagnosis=diagnosis,
         others=[each for each in listed if each is not diagnosis],
+        findings=listed,
+        marks=problems.marks(service, trace.trace_id),
         trace=trace,
         run=view.run,
         spans=spans,
