@@ -16,6 +16,7 @@ from otel_agent_eval.store.queries import Queries
 from tests.support import refund_traffic as traffic
 from tests.support.command_line import run
 from tests.support.refund_traffic import HOUR
+from tests.support.serving import serving
 from tests.support.stored_spans import record, trace_id
 from tests.support.webhooks import receiving
 
@@ -218,6 +219,18 @@ def test_a_replay_says_how_many_are_cured_and_is_no_traffic(store, capsys):
     assert f"{LIES}: 2 of 2 cured." in fixed.out
     assert str(reading.replays(store, problem)[0]).startswith("0 of 3 cured; 3 that could not")
     assert listed(store) == [problem]
+
+
+def test_serve_posts_a_problem_that_comes_while_it_runs(store):
+    store.create()
+    with (
+        receiving() as inbox,
+        serving(store.path, "--alert-problems", "--alert-webhook", inbox.url) as server,
+    ):
+        traffic.run(store, "D1")
+        posted = inbox.next()["alert"]
+
+    assert posted["url"] == f"{server.url}/problems/{listed(store)[0].id}"
 
 
 def test_a_new_or_regressed_problem_is_posted_once_without_users_words(store):

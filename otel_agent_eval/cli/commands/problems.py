@@ -115,7 +115,7 @@ def _print_table(found: list["Problem"], limit: int) -> None:
     console().print(table(found[:limit]))
     if found[limit:]:
         note(f"And {len(found) - limit:,} more, which --limit shows.")
-    note(f"For its examples: otel-agent-eval problems {found[0].id}")
+    note(f"For its examples, add its id: problems {found[0].id}")
 
 
 def _note_unscored(service: "Service", app: str | None) -> None:

@@ -69,6 +69,9 @@ def command(
             help="Post alerts here: Slack, Discord, Teams or your own.",
         ),
     ] = None,
+    alert_problems: Annotated[
+        bool, typer.Option("--alert-problems", help="Also post each new or regressed problem.")
+    ] = False,
     alert_with_text: Annotated[
         bool,
         typer.Option("--alert-with-text", help="Post the worst questions and answers too."),
@@ -84,6 +87,7 @@ def command(
     """Receive OTLP over HTTP and gRPC, show the dashboard, and score and watch records."""
     from otel_agent_eval.monitoring.alerts.watcher import Watcher
     from otel_agent_eval.monitoring.alerts.webhook import Webhook, checked_url
+    from otel_agent_eval.monitoring.problems.notices import Notifier
     from otel_agent_eval.monitoring.topics.updating import in_background
     from otel_agent_eval.scoring.loader import detectors_named, feedbacks_named
     from otel_agent_eval.scoring.online import OnlineScorer
@@ -94,11 +98,17 @@ def command(
     store = local(database).store
     if send_scores is not None and not feedback:
         raise InputError("--send-scores sends the scores of --feedback: name a feedback too")
-    if not alert and (alert_with_text or alert_webhook not in (None, os.getenv(WEBHOOK_VARIABLE))):
-        raise InputError("there is no alert to post: give a rule with --alert")
+    wants_posts = alert_with_text or alert_webhook not in (None, os.getenv(WEBHOOK_VARIABLE))
+    if wants_posts and not (alert or alert_problems):
+        raise InputError("there is no alert to post: give a rule with --alert, or --alert-problems")
+    if alert_problems and alert_webhook is None:
+        raise InputError(f"--alert-problems needs a webhook: set {WEBHOOK_VARIABLE}")
     rules = [parse(text, alert_window) for text in alert or ()]
     webhook = None if alert_webhook is None else Webhook(alert_webhook, with_text=alert_with_text)
     watcher = Watcher(store, rules, webhook)
+    notices = None
+    if alert_problems and webhook:
+        notices = Notifier(store, webhook, lambda: watcher.dashboard).job
     public_url = dashboard_url and checked_url(dashboard_url, "--dashboard-url").rstrip("/")
     grouping = in_background(store) if topics else None
     feedbacks = feedbacks_named(feedback, judge=judge) if feedback else []
@@ -125,7 +135,7 @@ def command(
                 scored = [each.name for each in feedbacks]
                 watcher.warn_of_unknown_names(scored, has_detectors=bool(detector))
             stack.enter_context(watcher.running())
-            for job in (scorer, grouping):
+            for job in (scorer, grouping, notices):
                 if job:
                     stack.callback(job.start().close)
             yield
