@@ -1,6 +1,6 @@
 """What a sender may add to the store: whose ratings, and for which apps."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -12,10 +12,7 @@ from otel_agent_eval.store import catalog, storage_of
 
 T = TypeVar("T")
 
-_APPS = "SELECT trace_id AS id, app FROM _traces WHERE trace_id IN ({})"
-_APPS_BY_EXTERNAL_ID = """
-    SELECT external_id AS id, app FROM _spans_written WHERE external_id IN ({})
-"""
+_APPS_OF_TARGETS = "SELECT external_id, app FROM _spans_written WHERE external_id IN ({})"
 
 
 @dataclass
@@ -35,12 +32,8 @@ class Batch:
 
 def admitted(context: Context, batch: Batch, refuse: Callable[[str], None]) -> Batch:
     """What the caller may store. `refuse` is told why for each of the rest."""
-    caller, spans = context.caller, batch.spans + batch.logs
-    scores = [each.score for each in batch.evaluations]
-    foreign = _foreign(
-        context, _APPS, (x.trace_id for xs in (spans, scores, batch.ratings) for x in xs)
-    )
-    foreign |= _foreign(context, _APPS_BY_EXTERNAL_ID, (e.target for e in batch.evaluations))
+    caller = context.caller
+    foreign = _foreign(context, batch) if caller.apps else set()
     limit = f"the key {caller.name!r} may send only for {', '.join(caller.apps)}"
 
     def of_trace(*ids: str | None) -> str | None:
@@ -70,9 +63,15 @@ def admitted(context: Context, batch: Batch, refuse: Callable[[str], None]) -> B
     )
 
 
-def _foreign(context: Context, query: str, ids: Iterable[str | None]) -> set[str]:
-    """Those that are stored under an app that the caller may not send for."""
-    if not (apps := context.caller.apps) or not (asked := set(filter(None, ids))):
-        return set()
-    rows = storage_of(context.store).rows(query.format(", ".join(map(catalog.literal, asked))))
-    return {row["id"] for row in rows if row["app"] not in apps}
+def _foreign(context: Context, batch: Batch) -> set[str]:
+    """The traces, and the evaluations' targets, that are stored under another app."""
+    from otel_agent_eval.store.trace_apps import of_other_apps
+
+    storage, apps = storage_of(context.store), context.caller.apps
+    scores = [each.score for each in batch.evaluations]
+    parts = (batch.spans, batch.logs, batch.ratings, scores)
+    found = of_other_apps(storage, {x.trace_id for part in parts for x in part} - {""}, apps)
+    if targets := {each.target for each in batch.evaluations if each.target}:
+        rows = storage.rows(_APPS_OF_TARGETS.format(", ".join(map(catalog.literal, targets))))
+        found |= {row["external_id"] for row in rows if row["app"] not in apps}
+    return found

@@ -1,10 +1,26 @@
 """An operation gives the same on a server as on the store itself."""
 
+from datetime import UTC, datetime
+
 import pytest
 
 import otel_agent_eval as oae
 from otel_agent_eval.model import InputError
-from otel_agent_eval.service import Refusal, keys, local, sql, traces, wire
+from otel_agent_eval.service import (
+    Caller,
+    Context,
+    Refusal,
+    annotations,
+    keys,
+    leaderboard,
+    local,
+    records,
+    reviews,
+    sql,
+    traces,
+    wire,
+)
+from otel_agent_eval.service.choosing import Breakdown, Paging, RecordFilter
 from otel_agent_eval.service.operations import every_operation
 from otel_agent_eval.service.remote import Remote
 from tests.support.labelled_records import fill
@@ -13,6 +29,7 @@ from tests.support.stored_spans import trace_id
 
 pytestmark = pytest.mark.quick
 
+EVER = datetime(1970, 1, 2, tzinfo=UTC)
 ODD_VALUES = """
     SELECT now() - now() AS span, TIMESTAMPTZ '2026-03-01 09:30Z' AS at, DATE '2026-03-01' AS day,
         1.50 AS exact, 'inf'::DOUBLE AS far, 'a'::BLOB AS raw, MAP {1: 'a'} AS map, TIME '09:30',
@@ -26,12 +43,24 @@ def sides(tmp_path_factory):
     store = fill(oae.Store(tmp_path_factory.mktemp("remote") / "traces.duckdb"))
     key = keys.create(local(store.path), "reader", "read")
     with serving(store.path) as server:
-        yield local(store.path), Remote(server.url, key)
+        reader = Context(store, Caller("read", "reader", has_files=True))
+        yield reader, Remote(server.url, key)
 
 
 @pytest.mark.parametrize(
     ("operation", "arguments"),
-    [(traces.get, [trace_id(1)]), (sql.run, [ODD_VALUES]), (sql.schema, [])],
+    [
+        (traces.get, [trace_id(1)]),
+        (sql.run, [ODD_VALUES]),
+        (records.search, [RecordFilter(metadata=(("plan", "gold"),), since=EVER), Paging(1)]),
+        (records.get, [trace_id(5)]),
+        (records.view, [trace_id(2)]),
+        (records.listed, [RecordFilter(sort="worst"), Paging()]),
+        (leaderboard.means, [Breakdown(group="tag"), Paging()]),
+        (leaderboard.board, ["ferry", EVER, Breakdown(group="user_id"), 2]),
+        (annotations.listed, [annotations.Subject(trace_id(1))]),
+        (reviews.next_record, [reviews.Sample("ferry", "v1"), "reader"]),
+    ],
     ids=lambda each: getattr(each, "name", ""),
 )
 def test_the_results_are_equal(sides, operation, arguments):
@@ -64,6 +93,11 @@ def test_a_bad_argument_is_named(sides):
         sql.select(sides[1], "SELECT 1", rows="many")
 
     assert raised.value.status == 400
+
+
+def test_a_misspelt_filter_is_refused():
+    with pytest.raises(InputError, match=r"chosen\.user: "):
+        wire.read_arguments(records.search, b'{"chosen": {"user": "ann"}, "paging": {}}')
 
 
 def test_each_operation_that_a_server_offers_has_types_that_can_be_sent():
