@@ -109,6 +109,8 @@ _RULES = (
     _after(r"(?i:cookie: )", r"""[\w-]+=[^\s;"'\\]*(?:; [\w-]+=[^\s;"'\\]*)*"""),
     _after(rf"""--[a-z-]{{0,20}}(?:{_NAMES}) \\?["']?""", rf"(?={_WORD}*\d)(?![-$<]){_WORD}{{6,}}"),
     _after(r"""curl[^\n]{0,300} (?:-u|--user) \\?["']?[^ \n:]{0,100}:""", rf"{_WORD}+"),
+    _after(r"""(?:mysql|mariadb)[a-z]{0,6} (?:-[^\n|;&]{0,200} )?-p\\?["']?""", rf"(?!\$){_WORD}+"),
+    _after(r"""(?:sshpass -p|redis-cli [^\n|;&]{0,200}-a) \\?["']?""", rf"(?!\$){_WORD}+"),
     _after(r"(?:IDENTIFIED BY|PASSWORD) '", r"[^'\n]{1,200}(?=')"),
     _after(rf"(?i:<[a-z_:]{{0,20}}(?:{_NAMES})>)", r"[^<\n]{1,4000}(?=</)"),
     _after(
