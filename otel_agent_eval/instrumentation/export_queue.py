@@ -15,6 +15,8 @@ from otel_agent_eval.instrumentation.destination import Destination
 _QUEUE_SPANS = 16_384
 _QUEUE_CHARACTERS = 64_000_000
 _DELAY_SECONDS = 1.0
+# A conversation's history is stored once in each segment, so heavy traffic fills its batch.
+_HEAVY_CHARACTERS, _HEAVY_DELAY_SECONDS = 1_000_000, 5.0
 _STALL_AT_EXIT_SECONDS = 10.0
 
 
@@ -128,6 +130,8 @@ class ExportQueue:
             with self._changed:
                 self._changed.wait_for(lambda: self._queue or self._closed)
                 self._changed.wait_for(self._is_due, _DELAY_SECONDS)
+                if self._characters >= _HEAVY_CHARACTERS:
+                    self._changed.wait_for(self._is_due, _HEAVY_DELAY_SECONDS - _DELAY_SECONDS)
                 batch: list[ReadableSpan] = []
                 room = self.destination.batch_characters
                 for span, characters in self._queue:
