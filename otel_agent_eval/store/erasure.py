@@ -48,6 +48,15 @@ def anonymous_turns(reader: "Reader", trace_ids: Collection[str], user_id: str) 
     return {each for ids in own for each in ids}
 
 
+def beside_others(reader: "Reader", trace_ids: set[str], user_id: str) -> set[str]:
+    """Those in which, or in whose session, a span names another user."""
+    turns = rows(reader, catalog.statement("turns_beside", ids=AMONG_IDS), ids=trace_ids)
+    groups = [*(ids for (ids,) in turns), *([each] for each in trace_ids)]
+    users = _users_of(reader, {each for ids in groups for each in ids})
+    mixed = (ids for ids in groups if any(users[each] - {user_id} for each in ids))
+    return trace_ids.intersection(each for ids in mixed for each in ids)
+
+
 def with_offshoots(reader: "Reader", trace_ids: Collection[str]) -> set[str]:
     """These traces, the runs that experiments made of them, and the parts that any split off."""
     copies = defaultdict(list)
@@ -74,10 +83,14 @@ class _Outline:
 
     @cached_property
     def words(self) -> set[str]:
-        return set(re.findall(r"\w{3,}", self.text.casefold()))
+        return _words(self.text)
 
     def quotes(self, other: "_Outline") -> bool:
         return len(other.question) >= _SHORTEST_QUOTE and other.question in self.text
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w{3,}", text.casefold()))
 
 
 def _split_parts(reader: "Reader", runs: set[str]) -> Iterator[str]:
@@ -106,6 +119,9 @@ def _is_part_of(part: _Outline, run: _Outline, others: list[_Outline]) -> bool:
         return True
     # A run with no user is someone else's. A lone step is that of the run that it is most like.
     if part.root_type not in _STEP_TYPES or run.root_type in _STEP_TYPES:
+        return False
+    asked = _words(part.question) or part.words
+    if 3 * len(asked & run.words) < len(asked):  # unrelated texts share a word by chance
         return False
     rivals = (len(part.words & o.words) for o in others if o.root_type not in _STEP_TYPES)
     return len(part.words & run.words) >= max(1, max(rivals, default=0))

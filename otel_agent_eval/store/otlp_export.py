@@ -15,8 +15,8 @@ from otel_agent_eval.conventions.problems import logger
 from otel_agent_eval.conventions.reading import external_id
 from otel_agent_eval.model import InputError, RawSpan, Trace
 from otel_agent_eval.otlp import encoding
-from otel_agent_eval.store import catalog
-from otel_agent_eval.store.store import Store
+from otel_agent_eval.store import catalog, erasure, pruning
+from otel_agent_eval.store.store import Store, storage_of
 from otel_agent_eval.store.tables import annotations as annotation_rows
 from otel_agent_eval.store.tables import evaluations as evaluation_rows
 
@@ -40,9 +40,9 @@ def records(
     chosen = {"before": None, "app": app, "session_id": session_id, "user_id": user_id}
     ids = [found for (found,) in store.query(catalog.statement("chosen_trace_ids"), chosen).rows]
     is_filtered = (app, session_id, user_id) != (None, None, None)
-    n_found = len(ids)
+    shared: set[str] = set()
     if user_id is not None:
-        ids = _without_shared(store, ids, user_id)
+        ids, shared = _of_user(store, pruning.PruneFilter(None, app, session_id, user_id), ids)
     exported = set(ids)
 
     def is_wanted(annotation: Annotation) -> bool:
@@ -52,7 +52,7 @@ def records(
         return annotation.author == user_id and is_chosen
 
     rated = list(filter(is_wanted, map(annotation_rows.from_row, store.sql(_ANNOTATIONS))))
-    if n_found and not (ids or rated):
+    if shared and not (ids or rated):
         raise InputError(f"each record of the user {user_id!r} also holds another user's words")
     if is_filtered and not (ids or rated):
         wanted = [f"{name} {value!r}" for name, value in chosen.items() if value is not None]
@@ -88,12 +88,22 @@ def write(records: Iterable[list[RawSpan]], target: Path, form: OtlpFormat) -> i
     return count
 
 
-def _without_shared(store: Store, ids: list[str], user_id: str) -> list[str]:
-    """One person's file must not hold another's words."""
+def _of_user(
+    store: Store, wanted: pruning.PruneFilter, labelled: list[str]
+) -> tuple[list[str], set[str]]:
+    """What a prune would delete, split into their own and what also holds another's words."""
+    reader, user_id = storage_of(store).reader(), wanted.user_id or ""
+    found = pruning.choose(storage_of(store).layout, reader, wanted)
     rows = store.query(catalog.statement("other_users_traces"), {"user_id": user_id}).rows
-    if shared := {found for (found,) in rows}.intersection(ids):
-        logger.warning("left out, since they also hold other users' words: %s", ", ".join(shared))
-    return [each for each in ids if each not in shared]
+    shared = found.intersection(each for (each,) in rows)
+    shared |= erasure.beside_others(reader, found.difference(labelled), user_id)
+    if shared:
+        listed = ", ".join(sorted(shared))
+        logger.warning("left out, since they also hold other users' words: %s", listed)
+    query = (
+        f"SELECT trace_id FROM _traces WHERE trace_id {erasure.AMONG_IDS} ORDER BY start_time, 1"
+    )
+    return [each for (each,) in erasure.rows(reader, query, ids=found - shared)], shared
 
 
 def _with_scores(store: Store, traces: list[Trace]) -> Iterator[list[RawSpan]]:

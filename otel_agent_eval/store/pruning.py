@@ -100,7 +100,7 @@ def prune(layout: Layout, reader: "Reader", conditions: PruneFilter, *, dry_run:
     """Returns the number of records."""
     user_id = conditions.user_id
     with nullcontext() if dry_run else _alone(layout):
-        chosen = _choose(layout, reader, conditions)
+        chosen = choose(layout, reader, conditions)
         query = catalog.statement("pruned_traces")
         scope = {"before": conditions.parameters["before"], "app": conditions.app}
         found = rows(reader, query, ids=chosen, is_erasure=conditions.is_erasure, **scope)
@@ -184,7 +184,9 @@ def forget_replies(tombstones: Tombstones) -> None:
     cache.forget(tombstones.__contains__)
 
 
-def _choose(layout: Layout, reader: "Reader", conditions: PruneFilter) -> set[str]:
+def choose(layout: Layout, reader: "Reader", conditions: PruneFilter) -> set[str]:
+    """The traces that meet the conditions, and for an erasure all that hold the same words."""
+
     def meeting(wanted: PruneFilter, among: set[str] | None = None) -> set[str]:
         query, given = catalog.statement("chosen_trace_ids"), wanted.parameters
         if among is not None:
@@ -305,6 +307,9 @@ def _delete_rows(layout: Layout, conditions: PruneFilter) -> None:
         for path in damaged_rows.may_hold(layout, tombstones.__contains__):
             path.unlink(missing_ok=True)
             logger.warning("%s was deleted, as it may have held the user's words", path)
+    elif conditions.before is not None and (conditions.app, conditions.session_id) == (None, None):
+        for path in damaged_rows.written_before(layout, conditions.before):
+            path.unlink(missing_ok=True)
 
 
 def _conclude(layout: Layout, conditions: PruneFilter) -> None:

@@ -3,9 +3,11 @@
 import errno
 import json
 import os
+import re
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
+from pathlib import Path
 
 import duckdb
 import pytest
@@ -111,11 +113,12 @@ def test_parts_that_a_thread_pool_split_off_go_with_their_own_run(store):
             part(7, "lane closures", start=200),
             part(8, "lane closures", resource={"host.name": "another"}),
             span(9, name="GET /healthz", start=10),
+            part(10, "nightly check of live stock levels"),  # a job that shares a word by chance
         ]
     )
 
     assert_only_ann_is_forgotten(store)
-    assert traces_left(store) == [2, 4, 6, 7, 8, 9]
+    assert traces_left(store) == [2, 4, 6, 7, 8, 9, 10]
 
 
 @pytest.mark.parametrize(
@@ -140,6 +143,35 @@ def test_a_user_who_is_named_only_in_an_attribute(store, kind, named):
             storage_of(store).write(span_rows.TABLE, span_rows.TABLE.filled(old))
 
     assert_only_ann_is_forgotten(store, 'zoë "z"')
+
+
+def test_an_export_takes_what_a_prune_would_but_no_words_of_others(store, graph, traces, capsys):
+    (copy,) = oae.replay(graph, traces[:1], database=store.path).runs
+    for number, user, session in ((1, "ann", "a"), (2, "bob", "b"), (3, "ann", "b")):
+        labels = {"session_id": session, "attributes": {"enduser.id": user}}
+        old = span_rows.to_arrow([span(number, is_entry=True, **labels)])
+        old = old.select([name for name in old.schema.names if name not in ("user_id", "is_log")])
+        storage_of(store).write(span_rows.TABLE, span_rows.TABLE.filled(old))
+
+    run(capsys, "export", "ann.json", "--user-id", "ann", "--database", str(store.path))
+
+    exported = set(re.findall(r'"traceId": ?"(\w+)"', Path("ann.json").read_text()))
+    assert exported == {traces[0].trace_id, copy.trace_id, trace_id(1)}
+
+
+def test_pruning_by_age_deletes_damaged_files_that_are_as_old(store):
+    store.add_spans(record(1))
+    between = datetime.now(UTC)
+    store.add_spans(record(2))
+    layout = storage_of(store).layout
+    paths = segments.listed(layout, "spans")
+    for path in paths:
+        path.write_bytes(path.read_bytes()[:-20])
+
+    store.prune(before=between, app="another")
+    assert len(list(layout.damaged.iterdir())) == 2
+    store.prune(before=between)
+    assert [path.name for path in layout.damaged.iterdir()] == [f"spans-{paths[1].name}"]
 
 
 def test_turns_with_no_user_go_only_from_a_session_that_is_all_theirs(store):

@@ -1,6 +1,7 @@
 """Reads whose rows a damaged segment holds, as far as it can still be read."""
 
 import glob
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -25,6 +26,12 @@ def may_hold(layout: Layout, is_pruned: Callable[[str], bool]) -> list[Path]:
         )
 
     return [path for path in sorted(layout.damaged.glob("*.parquet")) if not is_clear(path)]
+
+
+def written_before(layout: Layout, seconds: float) -> list[Path]:
+    """The damaged files, and the notes of missing ones, whose rows are all older than this."""
+    named = ((path, re.match(r"\w+-(\d{19})-", path.name)) for path in layout.damaged.glob("*"))
+    return [path for path, match in named if match and int(match[1]) < seconds * 1e9]
 
 
 def _owners(path: Path) -> list[tuple[str | None, list[str]]]:
