@@ -12,7 +12,9 @@ _SENTENCE = re.compile(r"(?:\d+\. +)?\S.*?(?:[.!?](?=\s)|[。！？]|$)\s*", re.
 # Bullets, numbers, quotes and escaped line breaks may stand between the items of one list.
 _SLOTS_IN_A_ROW = re.compile(rf"{re.escape(SLOT)}(?:(?:\\n|[^\w\n]|\d)*?{re.escape(SLOT)})+")
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\d_]+")  # Chinese and Japanese have no spaces
+_NUMBERED_LABEL = re.compile(r"^\W*[^\W\d]+ ?#?\d+")
 _ALIKE = 0.5
+_COMPARED = 50  # the latest families; there may be one for each record
 
 
 def split(text: str) -> list[str]:
@@ -25,8 +27,8 @@ def merge_slots(text: str) -> str:
 
 
 def is_blank(sentence: str) -> bool:
-    """Whether it is all slot, but for a bullet, a number or a quotation mark."""
-    return SLOT in sentence and not _WORD.search(sentence)
+    """Whether it is all slot, but for a bullet, a quotation mark or a label such as "[Doc 2]"."""
+    return SLOT in sentence and not _WORD.search(_NUMBERED_LABEL.sub("", sentence))
 
 
 def wording(text: str) -> list[str]:
@@ -54,7 +56,7 @@ def families(texts: Iterable[str]) -> dict[str, str]:
         opening = words(first[0]) if (first := _SENTENCE.search(text)) else frozenset()
         head = by_opening.get(opening) if len(opening) > 2 else None
         if head is None:
-            head = next((each for each in heads if are_alike(each, text)), None)
+            head = next((each for each in heads[-_COMPARED:] if are_alike(each, text)), None)
         if head is None:
             heads.append(head := text)
         found[text] = by_opening[opening] = head

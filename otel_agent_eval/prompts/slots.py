@@ -1,6 +1,7 @@
 """Finds what one run filled into a prompt: values that it held, the date, and who is asking."""
 
 import calendar
+import json
 import re
 from collections.abc import Collection, Iterator
 from datetime import UTC, datetime, timedelta
@@ -72,6 +73,8 @@ def _occurrences(text: str, values: Collection[str]) -> Iterator[Range]:
         while (start := folded.find(head, start + 1)) >= 0:
             shared = commonprefix([folded[start : start + len(value)], value])  # noqa: RUF071
             end = start + len(shared.rstrip())
+            if len(shared) < len(value) and _is_inside(text, end):  # it ran on into other words
+                end = max(folded.rfind(" ", start, end), start + _HEAD)
             is_whole = not (_is_inside(text, start) or _is_inside(text, end))
             if len(value) > _HEAD or (is_whole and not _NUMBERING.match(text, start)):
                 yield start, end
@@ -84,10 +87,12 @@ def _occurrences(text: str, values: Collection[str]) -> Iterator[Range]:
 
 
 def _parts(value: str) -> Iterator[str]:
-    """The value, its lines, and each word of a name."""
+    """The value, its lines, its escaped forms, and each word of a name."""
     for part in (value.strip(), *map(str.strip, value.splitlines())):
         if len(part) > 1 or part.isdigit():
             yield part
+    if len(value) > _HEAD or not value.isascii():
+        yield from (json.dumps(value)[1:-1], repr(value)[1:-1])
     if len(value) < 40 and value.istitle():
         yield from (word for word in value.split() if len(word) > 2)
 

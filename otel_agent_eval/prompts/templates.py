@@ -20,7 +20,7 @@ _FLICKERS = 6  # times that a text must come back, to be taken for coming and go
 _MOST_SLOTS = 6  # in one sentence, to try each way of putting their values back
 _HOLE = "\0"
 _VALUE = re.compile(
-    rf"({re.escape(SLOT)}|[\w.+-]+@[\w.-]*\w|[\w#$€£-]*\d(?:[\w,.:-]*\w)?"
+    rf"({re.escape(SLOT)}|(?<![\w.+#$€£-])(?:[\w.+-]+@[\w.-]*\w|[\w#$€£-]*\d(?:[\w,.:-]*\w)?)"
     rf"|(?<=\s){sentences.NAME})"
 )
 _NUMBER = re.compile(r"[$€£]?[\d,.:]+\w{0,2}")
@@ -214,7 +214,7 @@ class _Family:
         new = {}
         for key in sorted({*self._settled, *places}):
             is_usual = key in self._settled or len(places[key]) >= _FEW
-            if SLOT in key and is_usual and not sentences.is_blank(key):
+            if 0 < key.count(SLOT) <= _MOST_SLOTS and is_usual and not sentences.is_blank(key):
                 pattern = re.compile(r"\S+(?: \S+){0,4}".join(map(re.escape, key.split(SLOT))))
                 fewer = (each for each in passing if each.count(SLOT) < key.count(SLOT))
                 new |= {each: key for each in fewer if pattern.fullmatch(each)}
@@ -266,7 +266,8 @@ class _Family:
 def _enough(anchor: str, fillings: list[str]) -> int:
     """How many different fillings show a slot. Those that are alike may well be edits."""
     unlike = len(set(sentences.families(fillings[:_MANY]).values()))
-    least = 2 if _INTRODUCES_DATA.search(anchor) else _FEW
+    label = "".join(fillings[0].partition(":")[:2])[:60]
+    least = 2 if any(map(_INTRODUCES_DATA.search, (anchor, label))) else _FEW
     return least if unlike >= least else _MANY
 
 

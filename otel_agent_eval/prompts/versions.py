@@ -18,6 +18,8 @@ from otel_agent_eval.prompts.reading import Place, Reading
 from otel_agent_eval.prompts.sentences import SLOT
 from otel_agent_eval.prompts.templates import Template, Use, templates
 
+MOST_VERSIONS = 100  # the latest, which a record is compared with
+
 _TOKEN = re.compile(rf"{re.escape(SLOT)}|\w+|\S")
 _OFTEN = 6  # changes between two prompts, which no one would make by editing
 _HEADING_WORDS = 12
@@ -74,7 +76,9 @@ def versions_of(
         if reading.name or not own:
             continue
         usual = [last_of_label[reading.version]] if reading.version in last_of_label else []
-        fitting = (n for n in (*usual, *reversed(recent)) if places.fit(own, members[n]))
+        fitting = (
+            n for n in (*usual, *reversed(recent[-MOST_VERSIONS:])) if places.fit(own, members[n])
+        )
         if (version := next(fitting, None)) is None:
             version = len(members)
             members.append(set())

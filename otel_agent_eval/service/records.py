@@ -122,7 +122,7 @@ def _records(context: Context, rows: list[Row]) -> list[shapes.Record]:
     for each in context.queries.annotations_of_records(row["trace_id"] for row in rows):
         annotations[each.pop("trace_id")].append(each)
     records = [
-        {name: row[name] for name in RECORD_COLUMNS}
+        {name: row[name] for name in (*RECORD_COLUMNS, "prompt_version")}
         | {
             "metadata": json_text.loads(row["metadata"]),
             "diagnosis": _diagnosis(row["findings"] or []),

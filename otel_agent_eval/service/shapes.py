@@ -111,6 +111,7 @@ class Record(TypedDict):
     output: str | None
     trajectory: list[str]
     open_steps: list[str]
+    prompt_version: str | None
     input_tokens: int | None
     output_tokens: int | None
     cost_usd: float | None

@@ -21,7 +21,7 @@ from otel_agent_eval.diagnosis import Detector, Finding, detecting, grouping
 from otel_agent_eval.diagnosis.causes import DETECTOR_FAILED
 from otel_agent_eval.diagnosis.finding import BUILT_IN
 from otel_agent_eval.model import Score, Trace
-from otel_agent_eval.store import catalog, dependencies
+from otel_agent_eval.store import catalog, dependencies, prompt_versions
 from otel_agent_eval.store.storage import Storage
 from otel_agent_eval.store.tables import evaluations as evaluation_rows
 from otel_agent_eval.store.tables import scores as score_rows
@@ -122,6 +122,7 @@ def examine_briefly(storage: Storage) -> None:
     if not storage.reader().is_large:
         with suppress(OSError):  # the page says that they are pending
             examine(storage, seconds=_PAGE_SECONDS)
+        prompt_versions.update(storage, seconds=_PAGE_SECONDS)
 
 
 @contextmanager

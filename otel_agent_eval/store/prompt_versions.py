@@ -12,9 +12,9 @@ from filelock import Timeout
 
 from otel_agent_eval.conventions.problems import warn_once
 from otel_agent_eval.model import Trace
-from otel_agent_eval.prompts.reading import Place, PromptReader
+from otel_agent_eval.prompts.reading import Place, PromptReader, Reading
 from otel_agent_eval.prompts.templates import Template
-from otel_agent_eval.prompts.versions import Prompt, prompts_of, versions_of
+from otel_agent_eval.prompts.versions import MOST_VERSIONS, Prompt, prompts_of, versions_of
 from otel_agent_eval.store import catalog, dependencies
 from otel_agent_eval.store.storage import Storage
 from otel_agent_eval.store.tables import spans as span_rows
@@ -26,7 +26,6 @@ Row = dict[str, Any]
 
 _NEW_RECORDS = 4000  # at a time
 _NEIGHBOURS = 200  # are read again with them, and may change their version
-_KNOWN_VERSIONS = 100
 _TRACES_PER_QUERY = 256
 _TABLES = ("spans", "prompt_uses", "prompt_texts")
 
@@ -69,14 +68,15 @@ def update_for(storage: Storage, query: str, *, seconds: float | None = None) ->
 
 def _version(storage: Storage, app: str | None, new: Sequence[Row]) -> None:
     scope = {"app": "NULL" if app is None else catalog.literal(app)}
-    rows = _rows(storage, "records_to_version", **scope, **_span_of(new), most=str(_NEIGHBOURS))
-    reader = PromptReader()
-    read = {trace.trace_id: reader.read(trace) for trace in _traces(storage, rows)}
+    rows = _rows(
+        storage, "records_to_version", **scope, **_ids_and_start(new), most=str(_NEIGHBOURS)
+    )
+    read = _readings(storage, rows)
     if not (rows := [row for row in rows if row["trace_id"] in read]):
         return
     readings, known = [read[row["trace_id"]] for row in rows], defaultdict(list)
-    others = _span_of([row | {"start_us": row["start_time"]} for row in rows])
-    for row in _rows(storage, "known_prompts", **scope, **others, most=str(_KNOWN_VERSIONS)):
+    others = _ids_and_start([row | {"start_us": row["start_time"]} for row in rows])
+    for row in _rows(storage, "known_prompts", **scope, **others, most=str(MOST_VERSIONS)):
         place = Place(row["step"], row["kind"], row["tool"])
         known[row["prompt_version"]].append(Prompt(place, Template(row["text"], row["is_learnt"])))
     prompts = prompts_of(readings, {prompt for own in known.values() for prompt in own})
@@ -97,7 +97,22 @@ def _version(storage: Storage, app: str | None, new: Sequence[Row]) -> None:
     storage.append("prompt_uses", changed)
 
 
-def _span_of(records: Sequence[Row]) -> dict[str, str]:
+def _readings(storage: Storage, rows: Sequence[Row]) -> dict[str, Reading]:
+    """The latest are remembered, as they will be the next records' neighbours."""
+    keys = {row["trace_id"]: (row["trace_id"], row["revision"]) for row in rows}
+    kept, reader = storage.prompt_readings, PromptReader()
+    read = {trace_id: kept[key] for trace_id, key in keys.items() if key in kept}
+    for trace in _traces(storage, [row for row in rows if row["trace_id"] not in read]):
+        try:
+            read[trace.trace_id] = reader.read(trace)
+        except (RecursionError, TypeError):  # JSON that is nested too deeply
+            read[trace.trace_id] = Reading(())
+    latest = [*kept.items(), *((key, read[name]) for name, key in keys.items() if name in read)]
+    storage.prompt_readings = dict(latest[-4 * _NEIGHBOURS :])
+    return read
+
+
+def _ids_and_start(records: Sequence[Row]) -> dict[str, str]:
     ids = catalog.literal(" ".join(row["trace_id"] for row in records))
     return {"ids": ids, "start_us": str(records[0]["start_us"])}
 

@@ -44,6 +44,7 @@ class Storage:
         self._readers: dict[str, Reader] = {}
         self.last_examined: object = None  # what `examining` last found nothing to do in
         self.last_versioned: object = None  # and `prompt_versions`
+        self.prompt_readings: dict[tuple[str, int], Any] = {}  # its latest, by trace and revision
 
     def prepare(self) -> None:
         if not (self._is_prepared and self.layout.exists()):

@@ -13,6 +13,7 @@ _RATED = (
 _OF_RECORD = {
     "app": "app = $app",
     "version": "version = $version",
+    "prompt_version": "prompt_version = $prompt_version",
     "status": "status = $status",
     "cause": "CASE $cause WHEN 'any' THEN cause IS NOT NULL WHEN 'pending' THEN is_pending "
     "WHEN 'none' THEN cause IS NULL AND NOT is_pending ELSE cause = $cause END",
@@ -81,6 +82,7 @@ class RecordFilter(LabelFilter):
     source: Annotated[Literal["user", "reviewer"] | None, "Whose ratings `rated` means."] = None
     timed: Annotated[Literal["yes", "no"] | None, "Whether it counts in latency."] = None
     problem: str | None = None
+    prompt_version: str | None = None
     topic: str | None = None
     sort: Literal["newest", "oldest", "worst", "best", "latency", "tokens", "cost"] = "newest"
 

@@ -156,7 +156,10 @@ class Queries:
         return self._run(query, prefix=prefix)
 
     def whole_record(self, trace_id: str) -> Row | None:
-        query = "FROM _summaries WHERE trace_id = $trace_id AND status IS NOT NULL"
+        query = """
+            FROM _summaries LEFT JOIN _prompt_versions USING (trace_id)
+            WHERE trace_id = $trace_id AND status IS NOT NULL
+        """
         return next(iter(self._run(query, trace_id=trace_id)), None)
 
     def run_of_record(self, trace_id: str) -> Row | None:
