@@ -23,6 +23,11 @@ _FAULT_WORDS = frozenset(
     )
     for word in re.findall(r"[a-z]{2,}", text.lower())
 ) - {"for", "many", "too", "in", "long"}
+# What an error is often about. At the start of a sentence these too would pass for names.
+_SUBJECTS = re.compile(
+    "(?:Account|Address|Amount|Booking|Card|Column|Customer|Date|Document|Email|File|Invoice|Item|"
+    "Key|Order|Password|Product|Record|Session|Table|Ticket|Token|User)s?"
+)
 # It is quoted, but it is the message and no value: `ValueError('…')`, or `"message": "…"`.
 _MESSAGE = re.compile(
     r"""(?:(?<=Error|ption)\(|["'](?:message|msg|error|detail|reason|code|type)["']: ?)"""
@@ -30,7 +35,7 @@ _MESSAGE = re.compile(
 )
 _UNITS = "ms|s|sec|second|min|minute|h|hour|day|week|month|year|time|byte|dollar|euro|cent"
 _VALUE = re.compile(
-    rf"""(?<!\w)(?:'[^']*'|"[^"]*"|`[^`]*`)|<[^>]*>|\[[^]]*\]|\{{.*"""
+    rf"""(?<!\w)(?:'[^']*'|"[^"]*"|`[^`]*`)|<[^>]*>|\[[^]]*\]|\{{\{{.*?\}}\}}|\{{.*"""
     r"|\w+://\S+|[\w.+-]+@[\w.-]+|(?<==)[^\s,;)]+|(?<!\S)[~.]*(?:[/\\][\w.-]+)+"
     rf"|[A-Za-z_#$€£./-]*\d(?:[.,:/-]?[A-Za-z\d_])*(?: (?:{_UNITS})s?\b)?"
     r"|\b[a-z][\w-]*(?:\.[a-z][\w-]+)+\b(?!\.[A-Z])|\b[a-f]{8,}\b"
@@ -91,11 +96,15 @@ def _words(text: str, *, is_error: bool) -> Iterator[str]:
             yield word
         elif word[0] == "\0" or (is_error and (_CODE.fullmatch(word) or _ERRNO.fullmatch(word))):
             yield word.lstrip("\0")
-        elif word.lower() in _FAULT_WORDS or not (is_tail or word != word.lower()):
+        elif word.lower() in _FAULT_WORDS or (not is_tail and _is_plain(word)):
             n_said += word != GAP
             yield word
         else:
             yield GAP
+
+
+def _is_plain(word: str) -> bool:
+    return word == word.lower() or bool(_SUBJECTS.fullmatch(word))
 
 
 def _joined(words: Iterable[str]) -> str:

@@ -11,6 +11,7 @@ pytestmark = pytest.mark.quick
 
 FAULTS = [
     "ValueError: Order {id} not found for {name}",
+    "ValueError: Card {id} not found for {name}",
     "{name} has no card on file",
     "Refund of ${amount} exceeds the limit for {email}",
     "TimeoutError: gateway timed out after {count} seconds (request {uuid})",

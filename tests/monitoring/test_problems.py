@@ -161,7 +161,9 @@ def test_a_wrong_finding_counts_nowhere_and_is_a_label(store, capsys):
         [alert] = measurements.read(Queries(store), rules.parse("false_success>2%"), now).values()
         with duckdb.connect(store.path, read_only=True) as plain:
             [(diagnosed,)] = plain.execute("SELECT count(*) FROM diagnoses").fetchall()
-        return listed(store)[0].records, alert.n_bad, diagnosed, listed(store)[0].examined
+        [found] = listed(store)
+        assert (found.rate, found.examined) == pytest.approx((alert.value, alert.n))
+        return found.records, alert.n_bad, diagnosed, found.examined
 
     assert run(capsys, *command, problem.id, "--wrong", ids[0][:10]).code == 0
     store.add_scores([oae.Feedback(traffic.conduct)(store.trace(ids[0]))])  # it is scored again
@@ -207,7 +209,7 @@ def test_its_records_are_saved_as_cases_that_expect_nothing_wrong(store, capsys,
 
 def test_a_replay_says_how_many_are_cured_and_is_no_traffic(store, capsys):
     ids = [traffic.run(store, f"D{n}") for n in range(3)]
-    [problem] = listed(store)
+    [problem] = reading.problems(store)
     options = "--problem", problem.id, "--database", store.path
     checked = "--feedback", f"{traffic.__name__}:conduct"
 
@@ -218,7 +220,7 @@ def test_a_replay_says_how_many_are_cured_and_is_no_traffic(store, capsys):
     assert f"{LIES}: 0 of 3 cured; 3 still with it." in unfixed.out
     assert f"{LIES}: 2 of 2 cured." in fixed.out
     assert str(reading.replays(store, problem)[0]).startswith("0 of 3 cured; 3 that could not")
-    assert listed(store) == [problem]
+    assert reading.problems(store) == [problem]
 
 
 def test_serve_posts_a_problem_that_comes_while_it_runs(store):

@@ -1,6 +1,5 @@
 """Reads problems, their records and their replays."""
 
-from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Protocol
@@ -50,10 +49,10 @@ class Replay:
 
 def problems(views: Views) -> list[Problem]:
     """The one that matters most is first."""
-    return [
-        Problem(**row | {"examples": [Example(**each) for each in row["examples"]]})
-        for row in views.sql("FROM problems", {})
-    ]
+    rows = views.sql("FROM problems", {})
+    for row in rows:
+        row["examples"] = [Example(**each) for each in row["examples"]]
+    return [Problem(**row) for row in rows]
 
 
 def problem(views: Views, problem_id: str) -> Problem:
@@ -108,9 +107,4 @@ def history(views: Views, of: Problem) -> list[Row]:
 def replays(views: Views, of: Problem) -> list[Replay]:
     """The newest first."""
     rows = views.sql(sql_files.load(__package__, "replays"), {"id": of.id, "cause": of.cause})
-    names = ("cured", "uncured", "other_fault", "unknown")
-    return [
-        Replay(**row, **{name: outcomes[name] for name in names})
-        for row in rows
-        for outcomes in [Counter(row.pop("outcomes"))]
-    ]
+    return [Replay(**row) for row in rows]

@@ -31,7 +31,12 @@ outcomes AS (
     LEFT JOIN _lookers AS l ON l.trace_id = runs.trace_id
     GROUP BY experiment_id, case_id
 )
-SELECT experiment_id, e.version, e.start_time AS started_at, list(outcome) AS outcomes
+SELECT
+    experiment_id, e.version, e.start_time AS started_at,
+    count(*) FILTER (outcome = 'cured') AS cured,
+    count(*) FILTER (outcome = 'uncured') AS uncured,
+    count(*) FILTER (outcome = 'other_fault') AS other_fault,
+    count(*) FILTER (outcome = 'unknown') AS unknown
 FROM outcomes
 JOIN _experiments AS e USING (experiment_id)
 WHERE e.kind = 'replay'

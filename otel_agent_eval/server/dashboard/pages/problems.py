@@ -93,7 +93,7 @@ def _bar(row: Row, history: list[Row], peak: float) -> Row:
     """In percent of the chart. A period with no traffic leaves a gap."""
 
     def place(of: Row) -> int:
-        return round((of["period"] - history[0]["period"]).total_seconds() / _SECONDS[of["unit"]])
+        return int((of["period"] - history[0]["period"]).total_seconds() / _SECONDS[of["unit"]])
 
     width = 100 / (place(history[-1]) + 1)
     height = 100 * row["records"] / row["examined"] / peak
