@@ -16,6 +16,8 @@ from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 import otel_agent_eval as oae
 from otel_agent_eval.instrumentation import export_queue
 from otel_agent_eval.instrumentation.pipeline import pipeline
+from otel_agent_eval.store.files import segments
+from otel_agent_eval.store.files.layout import Layout
 from tests.support.graph_shapes import ANSWER, AS_STATE, answer, line
 from tests.support.tracing import Sent, probe
 
@@ -52,6 +54,19 @@ def test_a_burst_of_100_000_reaches_the_store_whole(tmp_path):
     oae.flush(timeout=300)
 
     assert stored(tmp_path / "traces.duckdb") == 100_000
+
+
+def test_heavy_traffic_fills_a_segment(store, monkeypatch):
+    monkeypatch.setattr(export_queue, "_DELAY_SECONDS", 0)
+    monkeypatch.setattr(export_queue, "_HEAVY_DELAY_SECONDS", 3600)
+    oae.configure(database=store.path)
+
+    for _ in range(5):
+        trace.get_tracer("chat").start_span("turn", attributes={"text": "so " * 400_000}).end()
+        burst(500)
+    oae.flush()
+
+    assert len(segments.listed(Layout(store.path), "spans")) == 1
 
 
 def test_a_slow_exporter_loses_none_and_the_queue_stays_bounded(small_queue):

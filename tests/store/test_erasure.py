@@ -7,7 +7,6 @@ import re
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
-from pathlib import Path
 
 import duckdb
 import pytest
@@ -153,9 +152,10 @@ def test_an_export_takes_what_a_prune_would_but_no_words_of_others(store, graph,
         old = old.select([name for name in old.schema.names if name not in ("user_id", "is_log")])
         storage_of(store).write(span_rows.TABLE, span_rows.TABLE.filled(old))
 
-    run(capsys, "export", "ann.json", "--user-id", "ann", "--database", str(store.path))
+    file = store.path.with_name("ann.json")
+    assert run(capsys, "export", file, "--user-id", "ann", "--database", store.path).code == 0
 
-    exported = set(re.findall(r'"traceId": ?"(\w+)"', Path("ann.json").read_text()))
+    exported = set(re.findall(r'"traceId": ?"(\w+)"', file.read_text()))
     assert exported == {traces[0].trace_id, copy.trace_id, trace_id(1)}
 
 
