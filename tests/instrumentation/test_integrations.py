@@ -4,6 +4,7 @@ import json
 import os
 import socket
 import subprocess
+import sysconfig
 import textwrap
 import time
 from contextlib import contextmanager, suppress
@@ -156,11 +157,10 @@ def test_a_replay_calls_no_mcp_server_unless_live_names_it(tmp_path):
     asyncio.run(asyncio.wait_for(main(), 120))
     """
 
-    # A replay needs all our dependencies, so only the MCP libraries come from that environment.
-    (packages,) = TOOLS.parent.glob("lib/*/site-packages")
-    borrowing = f"    import sys; sys.path.append({str(packages)!r})"
+    # A replay needs all our dependencies, and the adapters need that environment's older `mcp`.
+    borrowing = f"    import sys; sys.path.append({sysconfig.get_path('purelib')!r})"
 
-    done = run_script(tmp_path, borrowing + SET_UP + source, **OFFLINE)
+    done = run_script(tmp_path, borrowing + SET_UP + source, python=TOOLS / "python", **OFFLINE)
 
     assert done.returncode == 0, done.stderr
 
