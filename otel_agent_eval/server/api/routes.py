@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from otel_agent_eval.service import annotations, leaderboard, problems, records
+from otel_agent_eval.service import annotations, changes, leaderboard, problems, records
 from otel_agent_eval.service.operations import Operation
 
 
@@ -20,6 +20,7 @@ ROUTES = (
     ApiRoute("/api/records", records.search, "listRecords", next="after"),
     ApiRoute("/api/records/{trace_id}", records.get, "getRecord"),
     ApiRoute("/api/leaderboard", leaderboard.means, "getLeaderboard", next="page"),
+    ApiRoute("/api/changes", changes.find, "listChanges"),
     ApiRoute("/api/problems", problems.page, "listProblems", next="page"),
     ApiRoute("/api/problems/{problem_id}", problems.get, "getProblem"),
     ApiRoute("/api/problem-decisions", problems.post_decision, "decideProblem", body="decision"),

@@ -39,15 +39,15 @@ thumbs AS (
     GROUP BY trace_id
 ),
 calls AS MATERIALIZED (
-    SELECT DISTINCT part, i, model, tool_name
-    FROM _spans_written JOIN chosen USING (trace_id)
+    SELECT part, i, model, tool_name
+    FROM _spans_written JOIN (SELECT trace_id, part, i FROM chosen) USING (trace_id)
     WHERE $with_fields AND (model IS NOT NULL OR tool_name IS NOT NULL)
 ),
 labelled AS (
     SELECT part, i, 'version' AS field, version AS value FROM chosen
     UNION ALL SELECT part, i, 'prompt_version', prompt_version FROM chosen
-    UNION ALL SELECT part, i, 'model', model FROM calls
-    UNION ALL SELECT part, i, 'tool', tool_name FROM calls
+    UNION ALL SELECT part, i, 'model', model FROM calls WHERE model IS NOT NULL
+    UNION ALL SELECT part, i, 'tool', tool_name FROM calls WHERE tool_name IS NOT NULL
     UNION ALL SELECT part, i, 'tag', unnest(tags) FROM chosen
     UNION ALL SELECT part, i, 'topic', name FROM chosen JOIN topics USING (trace_id)
     UNION ALL

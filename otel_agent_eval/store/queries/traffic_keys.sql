@@ -1,9 +1,9 @@
 -- The keys of metadata whose values recur, unlike a request's id. Metadata is slow to read, so
 -- these come from a sample of the records.
 WITH sample AS (
-    SELECT metadata FROM @live
+    SELECT unnest(min_by(metadata, hash(trace_id), 1000)) AS metadata FROM @live
     WHERE metadata <> '{}' AND @condition
-    QUALIFY row_number() OVER (PARTITION BY app, environment ORDER BY hash(trace_id)) <= 1000
+    GROUP BY app, environment
 )
 SELECT key
 FROM (SELECT unnest(json_keys(metadata)) AS key, unnest(metadata ->> '$.*') AS value FROM sample)

@@ -1,5 +1,7 @@
 """What changed and live comparisons, in real Chromium against a real `serve`."""
 
+import json
+
 import pytest
 from playwright.sync_api import expect
 
@@ -47,6 +49,13 @@ def test_each_link_of_a_change_leads_somewhere(server):
     assert len(found) == 4
     assert [get(server, link).status for link in found] == [200] * 4
     assert "Fails the gate" in text(get(server, "/compare", baseline="8d..84h", candidate="84h.."))
+
+
+def test_the_api_lists_the_changes(server):
+    found = json.loads(get(server, "/api/changes", since="8d").body)
+
+    assert {each["explained_by"][0]["field"] for each in found["changes"]} == {"prompt_version"}
+    assert get(server, "/api/changes", since="May").status == 400
 
 
 def test_a_replay_is_compared_with_its_original_either_way_round(server):
