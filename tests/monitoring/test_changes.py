@@ -1,6 +1,5 @@
 """`changes` on a real store, and its statistics on simulated traffic."""
 
-import time
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
@@ -209,7 +208,7 @@ def alerted(store, rule, with_text=False):
     with receiving() as inbox:
         watcher = Watcher(store, [parse(rule)], Webhook(inbox.url, with_text=with_text))
         watcher.dashboard = "http://127.0.0.1:4318"
-        watcher.check(datetime.fromtimestamp(time.time(), UTC))
+        watcher.check()
         return inbox.next()
 
 
@@ -222,6 +221,14 @@ def test_an_alert_says_what_changed(store, rule):
     assert posted["alert"]["change"]["explained_by"][0]["field"] == "prompt_version"
     assert "It came with prompt_version" in posted["text"]
     assert "\n".join(EDIT) in posted["text"]
+
+
+def test_with_no_webhook_the_log_says_what_changed(store, caplog):
+    add_week(store, bad_edit, 200)
+
+    Watcher(store, [parse("error_rate>10% over 2d")]).check()
+
+    assert "\n".join(EDIT) in caplog.text
 
 
 def test_an_alert_on_a_figure_that_was_always_bad_says_that_nothing_shifted(store):

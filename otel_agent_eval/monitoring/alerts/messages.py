@@ -59,7 +59,7 @@ def message(
 ) -> Message:
     """`status` is "firing" or "resolved"."""
     if change and not with_text:
-        change = _without_personal_values(change)
+        change = without_personal_values(change)
     resolution = alert.resolution if status == "resolved" else None
     links, records = [Link("The worst records", f"{dashboard}{alert.path}")], []
     for row in worst:
@@ -83,11 +83,11 @@ def message(
             "worst": records,
             "change": change and json.loads(json_text(asdict(change))),
         },
-        _explanation(change) if status == "firing" else (),
+        explanation(change) if status == "firing" else (),
     )
 
 
-def _explanation(change: Change | None) -> list[str]:
+def explanation(change: Change | None) -> list[str]:
     if change is None:
         return ["No shift in this figure was found that would explain it."]
     edited = [one_line(line, 200) for line in change.diff if line.startswith(("-", "+"))]
@@ -95,7 +95,7 @@ def _explanation(change: Change | None) -> list[str]:
     return [change.summary, *edited[:_EDITED_LINES], *more]
 
 
-def _without_personal_values(change: Change) -> Change:
+def without_personal_values(change: Change) -> Change:
     """A label that only one or two users have may be a name, an address or their words."""
 
     def shown(reason: Explanation) -> Explanation:

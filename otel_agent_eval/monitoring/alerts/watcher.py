@@ -20,7 +20,7 @@ from otel_agent_eval.diagnosis.causes import CAUSES
 from otel_agent_eval.model import InputError
 from otel_agent_eval.monitoring.alerts.alert import Alert
 from otel_agent_eval.monitoring.alerts.measurements import LEAST_RECORDS, Measurement, Subject, read
-from otel_agent_eval.monitoring.alerts.messages import message
+from otel_agent_eval.monitoring.alerts.messages import explanation, message, without_personal_values
 from otel_agent_eval.monitoring.alerts.rules import OF_RECORDS, Rule
 from otel_agent_eval.monitoring.alerts.webhook import Webhook
 from otel_agent_eval.monitoring.changes.change import Change
@@ -105,6 +105,10 @@ class Watcher:
         for alert in changed:
             said = f"resolved: {alert.resolution_summary}" if alert.resolution else alert.summary
             logger.warning("alert %s: %s", one_line(alert.title, 300), said)
+            if not (alert.resolution or self._webhook):  # or its message says it
+                change = self._shift_behind(alert)
+                lines = explanation(change and without_personal_values(change))
+                logger.warning("%s", "\n".join(lines))
             alerts[alert.alert_id] = alert
         self._deliver(alerts.values(), queries)
 

@@ -39,7 +39,7 @@ def test_an_open_alert_shows_on_other_pages_and_leads_to_the_worst_records(page,
     expect(page.locator("#rules")).to_contain_text("No score of a feedback named groundednes in")
     assert page.evaluate("document.documentElement.scrollWidth") <= width
 
-    page.locator("#open a").click()
+    page.locator("#open .lead a").click()
     expect(page.locator("#total")).to_have_text("15 records")
     expect(page.locator("#records .value").first).to_have_text("0.10")
 
