@@ -18,7 +18,8 @@ __all__ = ["Scope", "causes", "estimate", "examine", "plan", "score"]
 @operation("admin", remote=False)
 def plan(context: Context, feedbacks: Sequence[Feedback], scope: Scope) -> Unscored:
     """Gives the feedbacks that each record lacks."""
-    store, wanted = context.store, {"app": scope.app, "version": scope.version}
+    store = context.store
+    wanted: Row = {"app": scope.app, "version": scope.version}
     todo = unscored(store, feedbacks, **wanted, rescore=scope.again)
     given = [f"{name} {value!r}" for name, value in wanted.items() if value is not None]
     if given and not todo and not unscored(store, feedbacks, **wanted, rescore=True):

@@ -13,10 +13,8 @@ PERIODS = {name: f"Last {name}" for name in get_args(Period)}
 
 def stored(context: RequestContext, app: str | None) -> dict[str, dict[str, str]]:
     """By filter, the values that the store holds. A store may have none for a filter."""
-    found = {"app": [], "version": [], "feedback": [], "judge": []} | overview.choices(
-        context.service, app
-    )
-    return {name: dict(zip(values, values, strict=True)) for name, values in found.items()}
+    found = overview.choices(context.service, app)
+    return defaultdict(dict, {name: {each: each for each in found[name]} for name in found})
 
 
 def given_labels(context: RequestContext) -> dict[str, str]:
