@@ -36,6 +36,8 @@ Page = Callable[[RequestContext], Response]
 def routes() -> list[BaseRoute]:
     def route(path: str, page: Page, method: str = "GET", *, stamped: bool = True) -> Route:
         async def endpoint(request: Request) -> Response:
+            # The operation decides. This only refuses before a form's own faults are found.
+            request.user.require("review" if method == "POST" else "read")
             form = await security.read_form(request) if method == "POST" else {}
 
             def answer(service: Context) -> Response:
