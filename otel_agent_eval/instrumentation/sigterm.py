@@ -67,13 +67,19 @@ class _Watch:
         return previous
 
     def _handle(self, number: int, frame: FrameType | None) -> None:
-        theirs = self._theirs
-        self._prepare(is_fatal=not callable(theirs))
-        if callable(theirs):
+        gevent = sys.modules.get("gevent")
+        if callable(theirs := self._theirs):
+            self._prepare(is_fatal=False)
             theirs(number, frame)
+        elif gevent and isinstance(gevent.getcurrent(), gevent.hub.Hub):
+            gevent.spawn(self._end)  # its event loop cannot wait for the spans to be sent
         else:
-            _set(_TERM, _DEFAULT)
-            os.kill(os.getpid(), _TERM)
+            self._end()
+
+    def _end(self) -> None:
+        self._prepare(is_fatal=True)
+        _set(_TERM, _DEFAULT)
+        os.kill(os.getpid(), _TERM)
 
     def _prepare(self, *, is_fatal: bool) -> None:
         with suppress(Exception):

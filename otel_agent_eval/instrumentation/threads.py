@@ -9,6 +9,7 @@ import queue
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from contextvars import ContextVar
 from multiprocessing.pool import ThreadPool
 from typing import Any
@@ -80,8 +81,9 @@ def follow_threads() -> None:
     _wrap(ThreadPool, "__init__", _for_pool)
     for name in _POOL_METHODS:
         _wrap(ThreadPool, name, _apply)
-    _wrap(queue.Queue, "put", _put)
-    _wrap(queue.Queue, "get", _get)
+    with suppress(TypeError):  # gevent's is C code, so it is as opaque to us as a SimpleQueue
+        _wrap(queue.Queue, "put", _put)
+        _wrap(queue.Queue, "get", _get)
 
 
 def _wrap(owner: type, name: str, around: Callable[..., Any]) -> None:

@@ -92,6 +92,14 @@ def test_the_runs_arrive_and_the_exit_status_is_the_applications(source, code, e
     assert endpoint.names == ["a", "b"]
 
 
+def test_under_gevent_whose_event_loop_gets_the_signal(endpoint, tmp_path):
+    patching = "from gevent import monkey; monkey.patch_all()"
+    waiting = "os.system(f'(sleep 0.2; kill {os.getpid()}) &'); import time; time.sleep(60)"
+    done = run_script(tmp_path, f"{patching}{AGENT}configure(); run('a'); {waiting}")
+
+    assert (done.returncode, endpoint.names) == (KILLED, ["a"])
+
+
 def test_during_an_outage_the_next_process_sends_them(endpoint, tmp_path):
     endpoint.go_down()
     done = script(tmp_path, "configure(); run('a'); oae.annotate('a' * 32, rating='good'); stop()")
@@ -150,6 +158,7 @@ def wsgi(environ, start):
         ("uvicorn app:app --fd {}", KILLED),
         ("gunicorn app:app --preload -k uvicorn_worker.UvicornWorker --bind fd://{}", 0),
         ("gunicorn app:wsgi --bind fd://{}", 0),
+        ("gunicorn app:wsgi -k gevent --bind fd://{}", 0),
     ],
 )
 def test_under_a_web_server(command, code, endpoint, tmp_path):
