@@ -2,9 +2,9 @@
 
     python benchmarks/monitoring/prompt_versions.py FOLDER [--seed 1]
 
-FOLDER holds agent_runs.jsonl and tau_conversations.jsonl.gz. Each trial fills names, dates, memories
-or passages into one of their prompts, and edits it halfway. The values are in the run's state, or
-else in no span at all.
+FOLDER holds agent_runs.jsonl and tau_conversations.jsonl.gz. Each trial fills names, dates,
+memories or passages into one of their prompts, and edits it halfway. The values are in the run's
+state, or else in no span at all.
 """
 
 import argparse

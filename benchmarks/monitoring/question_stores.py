@@ -8,10 +8,10 @@ from pathlib import Path
 from otel_agent_eval.model import Span
 
 
-def own_questions():
-    """For each business of questions.txt, its questions with their topics."""
+def own_questions(name="questions.txt"):
+    """For each business of such a file, its questions with their topics."""
     businesses = []
-    for line in Path(__file__).with_name("questions.txt").read_text(encoding="utf-8").splitlines():
+    for line in Path(__file__).with_name(name).read_text(encoding="utf-8").splitlines():
         if line.startswith("=="):
             businesses.append([])
         elif line and not line.startswith("#"):

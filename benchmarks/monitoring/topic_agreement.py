@@ -2,6 +2,7 @@
 
     python benchmarks/monitoring/topic_agreement.py helpdesk.jsonl
     python benchmarks/monitoring/topic_agreement.py --tune
+    python benchmarks/monitoring/topic_agreement.py --later
 
 The settings, ours and TF-IDF's, are chosen on questions.txt. The method was also checked on the
 first two businesses of helpdesk.jsonl, so the last two are given by themselves as well.
@@ -21,8 +22,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import adjusted_rand_score
 
 from otel_agent_eval import Store
-from otel_agent_eval.judges.local.models import embeddings
-from otel_agent_eval.monitoring.topics import clustering, updating
+from otel_agent_eval.monitoring.topics import clustering, embedding, updating
 
 VECTORISERS = {
     "words": {"stop_words": "english"},
@@ -59,7 +59,7 @@ def through_a_store(updates):
 
 def with_settings(similarity, centring):
     def group(questions, _):
-        vectors = map(clustering.packed, embeddings(questions))
+        vectors = embedding.embedded(questions)
         batch = [clustering.Question(str(n), vector) for n, vector in enumerate(vectors)]
         with mock.patch.multiple(clustering, SIMILARITY=similarity, CENTRING=centring):
             return [question.topic for question in clustering.Topics().add(batch)]
@@ -83,6 +83,12 @@ def tf_idf(features, similarity=None):
     return group
 
 
+def ceiling(labelled):
+    """What no setting can beat, since the labels choose the threshold."""
+    groups = (with_settings(n / 50, clustering.CENTRING) for n in range(2, 20))
+    return max(agreement(group, labelled) for group in groups)
+
+
 def show(label, group, businesses):
     print(f"| {label} |", *(f"{each:.2f} |" for each in figures(group, businesses)), flush=True)
 
@@ -92,20 +98,26 @@ def main():
     choice = parser.add_mutually_exclusive_group(required=True)
     choice.add_argument("helpdesk", type=Path, nargs="?")
     choice.add_argument("--tune", action="store_true")
+    choice.add_argument("--later", action="store_true", help="use later_questions.txt")
     arguments = parser.parse_args()
     own = own_questions()
-    businesses = own if arguments.tune else helpdesk_questions(arguments.helpdesk)
+    businesses = own_questions("later_questions.txt") if arguments.later else own
+    if arguments.helpdesk:
+        businesses = helpdesk_questions(arguments.helpdesk)
     labels = [label for _, label in chain(*businesses)]
     print(f"{len(labels)} questions, {len(set(labels))} topics, {len(businesses)} businesses")
     print(
         "| Adjusted Rand index | An app each | The last two | All as one app |\n|---|--:|--:|--:|"
     )
     if arguments.tune:
-        for centring, similarity in product((0, 0.5, 0.8, 1), (0.1, 0.15, 0.2, 0.25, 0.3, 0.4)):
+        for centring, similarity in product((0, 0.5, 0.8, 1), (0.1, 0.125, 0.15, 0.18, 0.22)):
             label = f"centring {centring}, similarity {similarity}"
             show(label, with_settings(similarity, centring), own)
     show("Topics", through_a_store(1), businesses)
     show("Topics, as the records come in 10 updates", through_a_store(10), businesses)
+    apart, together = list(map(ceiling, businesses)), ceiling(list(chain(*businesses)))
+    limits = (fmean(apart), fmean(apart[-2:]), together)
+    print("| Topics, with the best threshold for each app |", *(f"{x:.2f} |" for x in limits))
     best = max(
         product(VECTORISERS, (0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2)),
         key=lambda settings: sum(figures(tf_idf(*settings), own)),

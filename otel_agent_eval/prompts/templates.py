@@ -186,7 +186,7 @@ class _Family:
             if len(visits) > len(set(visits)):  # they are a prompt's several sentences
                 continue
             for at in range(1, len(next(iter(group.values()))), 2):
-                by_value = defaultdict(list)
+                by_value: dict[str, list[int]] = defaultdict(list)
                 for key, parts in group.items():
                     by_value[parts[at]] += places[key]
                 if self._is_slot(by_value):
@@ -211,7 +211,7 @@ class _Family:
         """Passing sentences that are others with their slots filled."""
         places = self._places()
         passing = [k for k, own in places.items() if not self._is_steady(own)]
-        new = {}
+        new: dict[str, str] = {}
         for key in sorted({*self._settled, *places}):
             is_usual = key in self._settled or len(places[key]) >= _FEW
             if 0 < key.count(SLOT) <= _MOST_SLOTS and is_usual and not sentences.is_blank(key):

@@ -131,7 +131,7 @@ class _Places:
             for prompt in prompts[number]:
                 self._uses[prompt.place].append((prompt, reading))
         self._together: set[tuple[Prompt, Prompt]] = set()
-        texts = defaultdict(list)
+        texts: dict[Place, list[str]] = defaultdict(list)
         for group in dict.fromkeys(map(tuple, (*known, *prompts))):
             for place, own in _by_place(group).items():
                 self._together.update(combinations(own, 2), combinations(own[::-1], 2))
@@ -175,10 +175,7 @@ class _Places:
         comes_and_goes = _changes(uses) >= 2
         shared = sentences.words(ours) & sentences.words(theirs)
         return all(
-            _goes_with_slot(
-                *sorted(pair, key=lambda text: text.count(SLOT)), shared, comes_and_goes
-            )
-            for pair in _differences(ours, theirs)
+            _goes_with_slot(pair, shared, comes_and_goes) for pair in _differences(ours, theirs)
         )
 
 
@@ -201,7 +198,8 @@ def _differences(one: str, other: str) -> Iterator[tuple[str, str]]:
             yield "\n".join(ours[a:b]), "\n".join(theirs[c:d])
 
 
-def _goes_with_slot(less: str, more: str, shared: frozenset[str], comes_and_goes: bool) -> bool:
+def _goes_with_slot(pair: tuple[str, str], shared: frozenset[str], comes_and_goes: bool) -> bool:
+    less, more = sorted(pair, key=lambda text: text.count(SLOT))
     if less.count(SLOT) == more.count(SLOT):
         return False
     tokens = [{t for t in _TOKEN.findall(text) if t.isalnum()} for text in (less, more)]

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import otel_agent_eval as oae
-from otel_agent_eval.monitoring.topics import clustering, updating
+from otel_agent_eval.monitoring.topics import clustering, embedding, updating
 from tests.support.asked_questions import PARCELS, PASSWORDS, PETS, add_questions, fill
 from tests.support.command_line import run
 from tests.support.stored_spans import record, trace_id
@@ -116,7 +116,7 @@ def test_batches_and_a_rebuild_keep_the_groups_and_embed_nothing_twice(store, mo
     updating.update(store)
     assert groups(store) == before
 
-    monkeypatch.setattr(updating, "embeddings", lambda texts: pytest.fail("embedded again"))
+    monkeypatch.setattr(embedding, "embedded", lambda texts: pytest.fail("embedded again"))
 
     assert updating.update(store, rebuild=True) == 48
     assert sorted(groups(store).values(), key=sorted) == sorted(before.values(), key=sorted)
@@ -189,14 +189,28 @@ def test_what_is_missing_is_named(store, tmp_path, capsys, monkeypatch):
     assert (done.code, "pip install 'otel-agent-eval[topics]'" in done.err) == (2, True)
 
 
+def test_a_topic_of_greetings_is_named_by_them(store):
+    greetings = ["hi", "Hello!", "hi", "Hi there", "hello"]
+    add_questions(store, greetings, 50)
+    updating.update(store)
+    assert set(name_of(store, "Hello!").split(", ")) <= {"hi", "hello", "hi there"}
+
+
+def test_a_guarantee_is_a_warranty(store):
+    asked = ["How long is the warranty?", "Is there a guarantee on the kettle?", "warranty claim"]
+    add_questions(store, [*asked, "what does the guarantee cover"], 50)
+    updating.update(store, rebuild=True)
+    assert {*asked, "what does the guarantee cover"} in groups(store).values()
+
+
 @settings(max_examples=25)
 @given(st.lists(st.lists(st.integers(0, 11), min_size=1, max_size=8), min_size=1, max_size=4))
 def test_a_topic_once_given_stays_and_has_two_records(batches):
-    vectors = np.random.default_rng(0).normal(size=(12, 16))
+    vectors = np.random.default_rng(0).integers(-127, 127, (12, embedding.SIZE), np.int8)
     topics, given_so_far = clustering.Topics(), {}
     for n, batch in enumerate(batches):
         new = [
-            clustering.Question(f"{n}.{place}", clustering.packed(vectors[which]))
+            clustering.Question(f"{n}.{place}", bytes(vectors[which]))
             for place, which in enumerate(batch)
         ]
         for question in topics.add(new):

@@ -13,11 +13,13 @@ from numpy.typing import NDArray
 from sklearn.cluster import AgglomerativeClustering
 
 from otel_agent_eval.judges.local.network import Floats
+from otel_agent_eval.monitoring.topics.embedding import SIZE, centred, mean
 
-# Both are chosen by `python benchmarks/monitoring/topic_agreement.py --tune`.
-SIMILARITY = 0.25  # the least mean cosine between the questions of two groups that merge
+# These are chosen by `python benchmarks/monitoring/topic_agreement.py --tune`.
+SIMILARITY = 0.125  # the least mean cosine between the questions of two groups that merge
+LATER_SIMILARITY = 0.18  # after the first batch, whose rough topics would swallow new subjects
 CENTRING = 0.8  # the whole mean would leave only noise if all ask the same
-_MANY = 100  # different questions
+_FEW = 6  # questions, whose mean says more of their topic than of the business
 
 SAMPLE_SIZE = 50
 MOST_ONE_OFFS = 1000  # that wait for a second question like them
@@ -40,22 +42,18 @@ class Topics:
 
     def add(self, new: Sequence[Question]) -> list[Question]:
         """These questions with their topics, and the earlier one-offs that now have one."""
-        is_later = bool(self._samples or self._one_offs)
+        least = LATER_SIMILARITY if self._samples or self._one_offs else SIMILARITY
         pool, self._one_offs = [*self._one_offs, *new], []
         askers = defaultdict(list)
         for question in pool:  # a question that many ask must not weigh more in the geometry
             askers[question.embedding].append(question.trace_id)
         distinct = list(askers)
         centre = self.centre(distinct)
-        # Among few questions, each topic is a large part of the mean, which leaves less in common.
-        # That allowance is for the first batch alone, or its topics would swallow later ones.
-        share = 1 if is_later else min(max(len(distinct) / _MANY, 0.25), 1)
-        least = SIMILARITY * share**0.5
         points = centred(distinct, centre)
         ids = list(self._samples)
         # The dot product with a mean of unit vectors is the mean cosine, as in average linkage.
         means = [centred(sorted(self._samples[topic]), centre).mean(0) for topic in ids]
-        likeness = points @ np.reshape(means, (len(ids), len(centre))).T
+        likeness = points @ np.reshape(means, (len(ids), SIZE)).T
         chosen: dict[bytes, str] = {}
         for members in _clusters(points, least):
             trace_ids = [trace_id for n in members for trace_id in askers[distinct[n]]]
@@ -76,8 +74,7 @@ class Topics:
         every = {*others, *(each.embedding for each in self._one_offs)}.union(
             *self._samples.values()
         )
-        centre: Floats = CENTRING * _vectors(sorted(every)).mean(0)
-        return centre
+        return CENTRING * len(every) / (len(every) + _FEW) * mean(sorted(every))
 
     def _remember(self, questions: Iterable[Question]) -> None:
         for question in questions:
@@ -86,24 +83,6 @@ class Topics:
             elif len(sample := self._samples[question.topic]) < SAMPLE_SIZE:
                 sample.add(question.embedding)
         del self._one_offs[:-MOST_ONE_OFFS]
-
-
-def packed(vector: Floats) -> bytes:
-    """A byte for each dimension. Only its direction is kept."""
-    return bytes(np.rint(vector * 127 / np.abs(vector).max()).astype(np.int8))
-
-
-def centred(embeddings: Sequence[bytes], centre: Floats) -> Floats:
-    return _unit(_vectors(embeddings) - centre)
-
-
-def _vectors(embeddings: Sequence[bytes]) -> Floats:
-    rows = np.frombuffer(b"".join(embeddings), np.int8).reshape(len(embeddings), -1)
-    return _unit(rows.astype(np.float32))
-
-
-def _unit(rows: Floats) -> Floats:
-    return rows / np.linalg.norm(rows, axis=1, keepdims=True)  # type: ignore[no-any-return]
 
 
 def _clusters(points: Floats, least: float) -> list[NDArray[np.intp]]:

@@ -2,14 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from statistics import mode
 
 from otel_agent_eval.judges.local.languages import language
-from otel_agent_eval.judges.local.models import embeddings
 from otel_agent_eval.judges.local.network import Floats
 from otel_agent_eval.judges.local.words import FUNCTION_WORDS, stem
-from otel_agent_eval.monitoring.topics.clustering import centred, packed
+from otel_agent_eval.monitoring.topics.embedding import centred, embedded
 
 PHRASES = 3
 _CANDIDATES = 24
@@ -29,14 +28,13 @@ def key_phrases(questions: Mapping[str, str], meaning: Floats, centre: Floats) -
     """
     usual = mode(map(language, questions.values()))  # a name reads badly in three languages
     questions = {key: text for key, text in questions.items() if language(text) == usual}
-    askers = defaultdict(list)
-    for trace_id, question in questions.items():
-        for phrase in dict.fromkeys(_phrases(question)):
-            askers[phrase].append(trace_id)
+    askers = _askers(questions, _phrases)
+    if 2 * len({trace_id for own in askers.values() for trace_id in own}) < len(questions):
+        askers = _askers(questions, _clauses)  # greetings and thanks are all fillers
     candidates = sorted(askers, key=lambda p: (-len(askers[p]), p.count(" ")))[:_CANDIDATES]
     if not candidates:
         return {}
-    likeness = centred([packed(vector) for vector in embeddings(candidates)], centre) @ meaning
+    likeness = centred(embedded(candidates), centre) @ meaning
     likeness /= (meaning @ meaning) ** 0.5
     merit = {
         phrase: like + 0.4 * len(askers[phrase]) / len(questions)
@@ -44,12 +42,28 @@ def key_phrases(questions: Mapping[str, str], meaning: Floats, centre: Floats) -
     }
     chosen: dict[str, str] = {}
     said: set[str] = set()
+    best = max(merit.values())
     for phrase in sorted(merit, key=lambda p: (len(askers[p]) == 1, -merit[p])):
         stems = {stem(word) for word in phrase.split()}
-        if len(chosen) < PHRASES and not stems & said and merit[phrase] >= max(merit.values()) / 2:
+        if len(chosen) < PHRASES and not stems & said and merit[phrase] >= min(best / 2, best):
             chosen[phrase] = askers[phrase][0]
             said |= stems
     return chosen
+
+
+def _askers(
+    questions: Mapping[str, str], phrases: Callable[[str], Iterator[str]]
+) -> dict[str, list[str]]:
+    found = defaultdict(list)
+    for trace_id, question in questions.items():
+        for phrase in dict.fromkeys(phrases(question)):
+            found[phrase].append(trace_id)
+    return found
+
+
+def _clauses(question: str) -> Iterator[str]:
+    clauses = (" ".join(clause.split()) for clause in _BREAK.split(question.lower()))
+    return (clause[:_LONGEST] for clause in clauses if clause)
 
 
 def _phrases(question: str) -> Iterator[str]:

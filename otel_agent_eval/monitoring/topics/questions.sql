@@ -1,7 +1,7 @@
 -- Some records' questions, with the embeddings of those that were grouped before.
 WITH chosen AS (SELECT unnest(string_split($trace_ids, ' ')) AS trace_id),
 stored AS (
-    SELECT trace_id, any_value(embedding) AS embedding
+    SELECT trace_id, max_by(embedding, written_ns) AS embedding
     FROM _topics_written SEMI JOIN chosen USING (trace_id)
     GROUP BY trace_id
 )

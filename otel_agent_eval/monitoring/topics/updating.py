@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from otel_agent_eval.background import Repeating
 from otel_agent_eval.judges.errors import JudgeUnavailable
-from otel_agent_eval.judges.local.models import embeddings
 from otel_agent_eval.model import InputError
 from otel_agent_eval.store import Store, sql_files
 from otel_agent_eval.store.queries import Queries
@@ -88,21 +87,22 @@ def in_background(store: Store) -> Repeating:
 def _embedded(
     store: Store, trace_ids: Sequence[str], pool: ThreadPoolExecutor
 ) -> Iterator[list["Question"]]:
-    from otel_agent_eval.monitoring.topics.clustering import Question, packed
+    from otel_agent_eval.monitoring.topics.clustering import Question
+    from otel_agent_eval.monitoring.topics.embedding import SIZE, embedded
 
     askers: dict[str, list[str]] = {}
     stored = []
     query = sql_files.load(__package__, "questions")
     for row in store.sql(query, {"trace_ids": " ".join(trace_ids), "characters": _CHARACTERS}):
-        if row["embedding"]:
-            stored.append(Question(row["trace_id"], base64.b64decode(row["embedding"])))
+        if len(embedding := base64.b64decode(row["embedding"] or "")) == SIZE:
+            stored.append(Question(row["trace_id"], embedding))
         else:
             askers.setdefault(row["question"], []).append(row["trace_id"])
     yield stored
     texts = list(askers)
     tasks = [texts[n : n + _TEXTS_PER_TASK] for n in range(0, len(texts), _TEXTS_PER_TASK)]
-    for task, vectors in zip(tasks, pool.map(embeddings, tasks), strict=True):
-        pairs = zip(task, map(packed, vectors), strict=True)
+    for task, vectors in zip(tasks, pool.map(embedded, tasks), strict=True):
+        pairs = zip(task, vectors, strict=True)
         yield [Question(trace_id, vector) for text, vector in pairs for trace_id in askers[text]]
 
 
@@ -115,7 +115,8 @@ def _known(store: Store, app: str) -> list["Question"]:
 
 
 def _name(store: Store, *, everything: bool) -> None:
-    from otel_agent_eval.monitoring.topics.clustering import SAMPLE_SIZE, Topics, centred
+    from otel_agent_eval.monitoring.topics.clustering import SAMPLE_SIZE, Topics
+    from otel_agent_eval.monitoring.topics.embedding import centred
     from otel_agent_eval.monitoring.topics.naming import PHRASES, key_phrases
 
     settings = {"size": SAMPLE_SIZE, "phrases": PHRASES, "characters": _CHARACTERS}
