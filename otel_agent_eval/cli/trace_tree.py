@@ -8,6 +8,7 @@ from rich.tree import Tree
 
 from otel_agent_eval.diagnosis import Finding
 from otel_agent_eval.model import Score, Span, Trace
+from otel_agent_eval.model.tree import in_tree_order
 from otel_agent_eval.tabular.terminal import one_line, printable, text_table
 from otel_agent_eval.tabular.writing import cell_text, dollars_text
 
@@ -29,18 +30,6 @@ def trace_view(
         parts.append(Text("\nNo scores yet: run `otel-agent-eval score`.", style="dim"))
     parts += (_finding(each, each is findings[0], full) for each in findings)
     return Group(*parts)
-
-
-def in_tree_order(trace: Trace) -> Iterator[tuple[Span, int]]:
-    """Each span once with its depth, even if a foreign trace's parents form a loop."""
-    seen = set()
-    stack = [(span, 0) for span in reversed([*trace.roots, *trace.spans])]
-    while stack:
-        span, depth = stack.pop()
-        if span.span_id not in seen:
-            seen.add(span.span_id)
-            yield span, depth
-            stack += [(child, depth + 1) for child in reversed(trace.children(span))]
 
 
 def _heading(trace: Trace, full: bool) -> Iterator[Text]:

@@ -2,16 +2,17 @@
 
 import asyncio
 import base64
-import ipaddress
 from collections.abc import Callable
 from typing import TypeVar
-from urllib.parse import urlsplit
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from otel_agent_eval.server import sign_in
+from otel_agent_eval.server.security import names_loopback
+from otel_agent_eval.server.sign_in.sessions import SignIn
 from otel_agent_eval.service import Caller, Context, Refusal
 from otel_agent_eval.service.keys import Keyring
 
@@ -21,15 +22,20 @@ HEALTH_PATH = "/healthz"
 
 
 class Access:
-    """Middleware in front of every route. A browser gives the key as the password it asks for."""
+    """Middleware in front of every route. Without sign-in, a browser's password is the key."""
 
     def __init__(
-        self, app: ASGIApp, keyring: Keyring, refuse: Callable[[Request, Refusal], Response]
+        self,
+        app: ASGIApp,
+        keyring: Keyring,
+        people: SignIn | None,
+        refuse: Callable[[Request, Refusal], Response],
     ) -> None:
-        self._app, self._keyring, self._refuse = app, keyring, refuse
+        self._app, self._keyring, self._people, self._refuse = app, keyring, people, refuse
+        self._public = {HEALTH_PATH, *(sign_in.PATHS if people else ())}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "http" and scope["path"] != HEALTH_PATH:
+        if scope["type"] == "http" and scope["path"] not in self._public:
             request = Request(scope)
             try:
                 scope["user"] = self._caller(request)
@@ -37,6 +43,7 @@ class Access:
                 response = self._refuse(request, refusal)
                 if refusal.status == 401:
                     response.headers.append("WWW-Authenticate", "Bearer")
+                if refusal.status == 401 and not self._people:
                     response.headers.append("WWW-Authenticate", 'Basic realm="otel-agent-eval"')
                 await response(scope, receive, send)
                 return
@@ -44,10 +51,12 @@ class Access:
 
     def _caller(self, request: Request) -> Caller:
         headers = request.headers
+        if self._people and "authorization" not in headers:
+            return self._people.identify(request)
         # A web page can reach loopback under its own domain's name. An exporter sends no Origin,
         # and may well call this machine host.docker.internal.
         is_exporter = request.scope["path"].startswith("/v1/") and "origin" not in headers
-        if not (is_exporter or _names_loopback(headers.get("host", ""))) and self._keyring.is_open:
+        if not (is_exporter or names_loopback(headers.get("host", ""))) and self._keyring.is_open:
             raise Refusal(403, "without a key this server answers only to localhost")
         return self._keyring.identify(key_in(headers.get("authorization")))
 
@@ -81,17 +90,3 @@ def key_in(authorization: str | None) -> str | None:
         except ValueError:
             return None
     return credentials.strip() if scheme.lower() == "bearer" else None
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
-def _names_loopback(host_header: str) -> bool:
-    try:
-        return is_loopback(urlsplit(f"//{host_header}").hostname or "")
-    except ValueError:
-        return False

@@ -9,26 +9,33 @@ from starlette.routing import BaseRoute, Route
 
 from otel_agent_eval.model import InputError
 from otel_agent_eval.scoring.online import OnlineScorer
-from otel_agent_eval.server import otlp_http
+from otel_agent_eval.server import mcp, otlp_http, sign_in
 from otel_agent_eval.server.access import HEALTH_PATH, Access
 from otel_agent_eval.server.api import routing as api
 from otel_agent_eval.server.dashboard import routing as dashboard
+from otel_agent_eval.server.mcp import routing as tools
 from otel_agent_eval.server.receiver import Receiver
+from otel_agent_eval.server.sign_in import routing as signing_in
+from otel_agent_eval.server.sign_in.sessions import SignIn
 from otel_agent_eval.service import Refusal
 from otel_agent_eval.service.keys import Keyring
 from otel_agent_eval.store import Store
 
 
 def create_app(
-    store: Store, receiver: Receiver, keyring: Keyring, scorer: OnlineScorer | None = None
+    store: Store,
+    receiver: Receiver,
+    keyring: Keyring,
+    scorer: OnlineScorer | None = None,
+    people: SignIn | None = None,
 ) -> Starlette:
     routes: list[BaseRoute] = [*otlp_http.routes(receiver), Route(HEALTH_PATH, _health)]
     app = Starlette(
-        routes=[*routes, *api.routes(), *dashboard.routes()],
-        middleware=[Middleware(Access, keyring=keyring, refuse=_refuse)],
+        routes=[*routes, *signing_in.routes(), *api.routes(), *tools.routes(), *dashboard.routes()],
+        middleware=[Middleware(Access, keyring=keyring, people=people, refuse=_refuse)],
         exception_handlers={InputError: _refuse, OSError: _refuse, 404: _no_route, 405: _no_route},
     )
-    app.state.store, app.state.scorer = store, scorer
+    app.state.store, app.state.scorer, app.state.sign_in = store, scorer, people
     return app
 
 
@@ -36,8 +43,11 @@ def _refuse(request: Request, error: Exception) -> Response:
     """In the form that the address calls for: JSON, OTLP's status, or a page."""
     assert isinstance(error, InputError | OSError)
     path, refusal = request.scope["path"], Refusal.of(error)
-    if path.startswith("/api/"):
+    if path.startswith("/api/") or path == mcp.PATH:
         return api.problem(refusal)
+    is_browser = path in sign_in.PATHS or "text/html" in request.headers.get("accept", "")
+    if request.app.state.sign_in and is_browser and "user" not in request.scope:
+        return signing_in.problem(request, refusal)
     # A page tells of the store, so it is only for those who may read.
     if path.startswith("/v1/") or not ("user" in request.scope and request.user.may("read")):
         return otlp_http.refuse(request.headers, refusal)

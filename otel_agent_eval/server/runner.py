@@ -16,9 +16,10 @@ from otel_agent_eval.model import InputError
 from otel_agent_eval.monitoring.alerts.watcher import Watcher
 from otel_agent_eval.scoring.online import OnlineScorer
 from otel_agent_eval.server import otlp_grpc
-from otel_agent_eval.server.access import is_loopback
 from otel_agent_eval.server.app import create_app
 from otel_agent_eval.server.receiver import Receiver
+from otel_agent_eval.server.security import is_loopback
+from otel_agent_eval.server.sign_in.sessions import SignIn
 from otel_agent_eval.service.keys import Keyring
 from otel_agent_eval.store import Store
 
@@ -31,6 +32,7 @@ class Listening:
     port: int
     grpc_port: int
     token: str | None
+    sign_in: SignIn | None = None
 
 
 def serve(
@@ -46,8 +48,11 @@ def serve(
 
     The dashboard shows the state of `scorer` and `watcher`.
     """
-    keyring = Keyring(store, where.token, is_loopback=is_loopback(where.host))
-    if not (keyring.has_keys or keyring.is_open):
+    is_local, people = is_loopback(where.host), where.sign_in
+    if people and not (is_local or people.public_url):
+        raise InputError("sign-in needs --dashboard-url, the address that people come back to")
+    keyring = Keyring(store, where.token, is_loopback=is_local and not people)
+    if not (people or keyring.has_keys or keyring.is_open):
         raise InputError(
             f"--host {where.host} is open to other machines, so it needs a key: "
             f"run `otel-agent-eval keys create`, set {TOKEN_VARIABLE} or pass --token"
@@ -58,7 +63,7 @@ def serve(
         _listen(where.host, where.grpc_port, "--grpc-port").close()
         receiver = stack.enter_context(Receiver(store.path))
         stack.enter_context(beside())
-        app = create_app(store, receiver, keyring, scorer)
+        app = create_app(store, receiver, keyring, scorer, people)
         app.state.watcher = watcher
         config = uvicorn.Config(
             app,

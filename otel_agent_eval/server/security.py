@@ -1,5 +1,6 @@
 """Keeps strangers' text from running in the browser, and other sites from writing to the store."""
 
+import ipaddress
 from urllib.parse import parse_qsl, urlsplit
 
 from starlette.requests import Request
@@ -32,9 +33,13 @@ def is_cross_site(request: Request) -> bool:
         return True
 
 
-async def read_body(request: Request) -> bytes:
+def refuse_cross_site(request: Request) -> None:
     if is_cross_site(request):
         raise Refusal(403, "another site may not write to this store")
+
+
+async def read_body(request: Request) -> bytes:
+    refuse_cross_site(request)
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
@@ -46,3 +51,17 @@ async def read_body(request: Request) -> bytes:
 async def read_form(request: Request) -> dict[str, str]:
     fields = parse_qsl((await read_body(request)).decode(errors="replace"))
     return {name: value.replace("\r\n", "\n") for name, value in fields}
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def names_loopback(host_header: str) -> bool:
+    try:
+        return is_loopback(urlsplit(f"//{host_header}").hostname or "")
+    except ValueError:
+        return False

@@ -22,6 +22,7 @@ class Caller:
     name: str | None = None  # of the key or the person, which a reviewer's rating carries
     apps: tuple[str, ...] = ()  # the only ones that it may send for, if it is limited
     has_files: bool = False  # it can open the store's files itself, so its SQL is not confined
+    is_person: bool = False  # who signed in, and has no key
 
     def may(self, role: Role) -> bool:
         return role in _INCLUDES[self.role]

@@ -7,6 +7,7 @@ import shlex
 import otel_agent_eval as oae
 from otel_agent_eval.demo.helpdesk_agent import refunds
 from otel_agent_eval.demo.helpdesk_agent.script import conversations
+from tests.support.assistant import assistant
 from tests.support.command_line import run
 
 
@@ -25,6 +26,22 @@ def test_the_flawed_version_is_behind_and_each_suggested_command_works(own_folde
     commands = map(shlex.split, re.findall(r"otel-agent-eval'? (s.*)", done.out))
     followed = {args[0]: run(capsys, *args).code for args in commands if args[0] != "serve"}
     assert followed == {"show": 0, "sql": 0}
+    check_that_an_assistant_reaches_the_span_at_fault_in_three_calls(oae.Store())
+
+
+def check_that_an_assistant_reaches_the_span_at_fault_in_three_calls(store):
+    with assistant("--database", store.path) as call:
+        worst = call("list_problems").rows[0]
+        trace_id = worst["example"]["trace_id"]
+        record = call("get_record", trace_id=trace_id)
+        (span_id,) = (row[0] for row in record.sections["tree"] if "AT FAULT" in row)
+        span = call("get_record", trace_id=trace_id, span_id=span_id)
+
+    diagnosed = store.query("SELECT cause, span_id FROM diagnoses WHERE trace_id = ?", [trace_id])
+    assert diagnosed.rows == [(worst["cause"], span_id)]
+    assert len(record.text) < 8000
+    (stored,) = (each for each in store.trace(trace_id).spans if each.span_id == span_id)
+    assert {"output": stored.output} in span.rows
 
 
 def test_the_help_desks_records_scores_and_causes_are_those_planted(tmp_path, capsys):

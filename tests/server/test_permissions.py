@@ -1,4 +1,4 @@
-"""Every way into the server, with no key, a revoked key and each role."""
+"""Every way into the server, with no key, a revoked key, each role and each person."""
 
 import json
 import re
@@ -9,11 +9,13 @@ import pytest
 
 import otel_agent_eval as oae
 from otel_agent_eval.server.app import create_app
+from otel_agent_eval.server.mcp.tools import TOOLS
 from otel_agent_eval.server.otlp_grpc import SERVICES
 from otel_agent_eval.service import keys, local
 from otel_agent_eval.service.operations import every_operation
 from tests.support.labelled_records import fill
 from tests.support.serving import JSON, PROTOBUF, call, serving
+from tests.support.signing_in import serving_people
 from tests.support.stored_spans import trace_id
 
 pytestmark = pytest.mark.quick
@@ -31,7 +33,12 @@ def each(allowed, kind, names):
     return {f"{kind} {name}": allowed for name in names.split()}
 
 
+SIGN_IN = ("GET /auth/sign-in", "GET /auth/callback", "POST /auth/sign-out")
 RULES = {
+    **dict.fromkeys(SIGN_IN, frozenset(ROLES)),  # and anyone, once sign-in is on
+    "POST /mcp": READERS,
+    **each(READERS, "MCP", "list_problems search_records get_record compare sql"),
+    "CALL comparisons.summary": READERS,
     "GET /healthz": ANYONE,
     "GET /static": set(ROLES),
     **each(SENDERS, "POST", "/v1/traces /v1/logs"),
@@ -80,9 +87,32 @@ def server(tmp_path_factory):
         assert "Traceback" not in running.log()
 
 
-def status(server, way, key):
+@pytest.fixture(scope="module")
+def team(server, tmp_path_factory):
+    """The same store with sign-in on, and a cookie for each kind of person."""
+    with serving_people(server.store.path, tmp_path_factory.mktemp("people")) as running:
+        names = (*READERS, "removed", "signed out")
+        addresses = {name: f"{name.split()[0]}@example.com" for name in names}
+        running.allow("example.com admin")
+        running.cookies = {name: running.cookie_of(each) for name, each in addresses.items()}
+        running.allow(
+            *(f"{role}@example.com {role}" for role in READERS), "signed@example.com read"
+        )
+        running.post(b"", path="/auth/sign-out", cookie=running.cookies["signed out"])
+        yield running
+        assert "Traceback" not in running.log()
+
+
+def status(server, way, key, **headers):
     kind, name = way.split()
-    headers = {"authorization": f"Bearer {key}"} if key else {}
+    headers |= {"authorization": f"Bearer {key}"} if key else {}
+    if name == "/mcp" or kind == "MCP":
+        method = {"method": "tools/call", "params": {"name": name}} if kind == "MCP" else {}
+        body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/list"} | method)
+        accept = f"{JSON}, text/event-stream"
+        answer = server.post(body, path="/mcp", content_type=JSON, accept=accept, **headers)
+        assert ("result" in json.loads(answer.body)) == (answer.status == 200)
+        return answer.status
     if kind == "gRPC":
         try:
             call(server.grpc_port, b"", service=name, metadata=[*headers.items()])
@@ -111,6 +141,27 @@ def test_only_the_right_roles_get_in(server, way):
     }
 
 
+@pytest.mark.parametrize("way", [way for way in RULES if way not in SIGN_IN])
+def test_a_person_gets_in_where_a_key_of_that_role_does(server, team, way):
+    found = {who: status(team, way, None, cookie=each) for who, each in team.cookies.items()}
+    found |= {who: status(team, way, server.keys[who]) for who in ("no key", "revoked", "ingest")}
+
+    def expected(who):
+        if way.startswith("gRPC") and who != "ingest":  # it takes only keys
+            return 401
+        if who in RULES[way] or RULES[way] == ANYONE:
+            return "in"
+        return 401 if who in (*STRANGERS, "signed out") else 403
+
+    assert {who: "in" if each in (200, 400, 404) else each for who, each in found.items()} == {
+        who: expected(who) for who in found
+    }
+
+
+def test_anyone_can_reach_the_routes_of_sign_in(team):
+    assert [status(team, way, None) for way in SIGN_IN] == [303, 400, 303]
+
+
 def test_every_way_in_has_a_rule(server):
     ways = {
         f"{method} {route.path}"
@@ -119,6 +170,7 @@ def test_every_way_in_has_a_rule(server):
     }
     ways.remove("POST /api/call/{operation}")
     ways |= {f"CALL {name}" for name, operation in every_operation().items() if operation.is_remote}
+    ways |= {f"MCP {name}" for name in TOOLS}
     ways |= {f"gRPC {name.partition('collector.')[2]}" for name in SERVICES}
 
     assert ways == RULES.keys()

@@ -6,6 +6,7 @@ import re
 import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -17,7 +18,7 @@ from otel_agent_eval.cli.options import (
     FeedbackOption,
     JudgeOption,
 )
-from otel_agent_eval.conventions.environment import TOKEN_VARIABLE
+from otel_agent_eval.conventions.environment import SECRET_VARIABLE, TOKEN_VARIABLE
 from otel_agent_eval.model import InputError
 from otel_agent_eval.monitoring.alerts.rules import DEFAULT_WINDOW, parse
 
@@ -38,6 +39,20 @@ def command(
     token: Annotated[
         str | None,
         typer.Option(envvar=TOKEN_VARIABLE, help="An admin key, beside those of `keys create`."),
+    ] = None,
+    oidc_issuer: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="Have people sign in at this OpenID Connect provider."),
+    ] = None,
+    oidc_client_id: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ID", help=f"This server's id there. Its secret is {SECRET_VARIABLE}."
+        ),
+    ] = None,
+    people: Annotated[
+        Path | None,
+        typer.Option(help="A file of who may sign in: an address or a domain, then a role."),
     ] = None,
     feedback: FeedbackOption = None,
     detector: DetectorOption = None,
@@ -78,7 +93,7 @@ def command(
     ] = False,
     dashboard_url: Annotated[
         str | None,
-        typer.Option(metavar="URL", help="Where people reach this server, for an alert's links."),
+        typer.Option(metavar="URL", help="Where people reach this server, for sign-in and alerts."),
     ] = None,
     topics: Annotated[
         bool, typer.Option("--topics", help="Give new records their topics as they come.")
@@ -91,7 +106,7 @@ def command(
     from otel_agent_eval.monitoring.topics.updating import in_background
     from otel_agent_eval.scoring.loader import detectors_named, feedbacks_named
     from otel_agent_eval.scoring.online import OnlineScorer
-    from otel_agent_eval.server.runner import Listening, serve
+    from otel_agent_eval.server.runner import Listening, SignIn, serve
     from otel_agent_eval.service import local
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
@@ -110,6 +125,12 @@ def command(
     if alert_problems and webhook:
         notices = Notifier(store, webhook, lambda: watcher.dashboard).job
     public_url = dashboard_url and checked_url(dashboard_url, "--dashboard-url").rstrip("/")
+    sign_in = None
+    if oidc_issuer and oidc_client_id and people:
+        secret = os.getenv(SECRET_VARIABLE, "").strip()
+        sign_in = SignIn(oidc_issuer, oidc_client_id, secret, people, public_url or None)
+    elif (oidc_issuer, oidc_client_id, people) != (None, None, None):
+        raise InputError("sign-in needs all of --oidc-issuer, --oidc-client-id and --people")
     grouping = in_background(store) if topics else None
     feedbacks = feedbacks_named(feedback, judge=judge) if feedback else []
     for rule in rules:
@@ -149,7 +170,9 @@ def command(
             print(f"Alerts:     {', '.join(watcher.rules)}")
         print(f"OTLP/HTTP:  {url}/v1/traces\nOTLP/gRPC:  {grpc_address}", flush=True)
 
-    where = Listening(host=host, port=port, grpc_port=grpc_port, token=(token or "").strip())
+    where = Listening(
+        host=host, port=port, grpc_port=grpc_port, token=(token or "").strip(), sign_in=sign_in
+    )
     serve(store, where, announce=announce, beside=background, scorer=scorer, watcher=watcher)
 
 

@@ -7,8 +7,9 @@ import typer
 
 from otel_agent_eval.cli.options import DEFAULT_DATABASE, DatabaseOption, Format, FormatOption
 from otel_agent_eval.cli.printing import print_rows
-from otel_agent_eval.cli.trace_tree import in_tree_order, trace_view
+from otel_agent_eval.cli.trace_tree import trace_view
 from otel_agent_eval.model import Trace
+from otel_agent_eval.model.tree import in_tree_order
 from otel_agent_eval.tabular.terminal import console
 
 _DIAGNOSIS = ("cause", "span_id", "span_name", "reason", "judge")

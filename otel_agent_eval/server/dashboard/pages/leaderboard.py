@@ -41,7 +41,8 @@ def show(context: RequestContext) -> Response:
         return context.page(
             "welcome",
             endpoint=str(context.request.base_url).rstrip("/"),
-            needs_token="authorization" in context.request.headers,
+            needs_token=context.service.caller.is_person
+            or "authorization" in context.request.headers,
         )
     since, by = start_of(context.value("period", Period)), context.read(Breakdown)
     shown = [app] if (app := context.text("app")) else apps[:_APPS_AT_ONCE]

@@ -1,0 +1,3 @@
+"""Read-only tools for a coding assistant. Only `protocol` imports the SDK, which loads slowly."""
+
+PATH = "/mcp"
