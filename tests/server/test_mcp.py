@@ -186,6 +186,16 @@ def test_the_span_at_fault_is_whole_in_a_huge_run_with_the_calls_around_it():
     assert sum(1 if isinstance(r, list) else r["left_out"] for r in shown["tree"]) == 3001
 
 
+def test_a_reply_at_fault_is_whole_although_its_prompt_is_huge():
+    reply = span("reply", span_type="generation", input="Say. " * 9999, output="Word. " * 1000)
+    trace = build_trace(reply)
+
+    answer = overview(trace, trace.spans[1])
+
+    assert len(answer.text) < 8000
+    assert answer.sections["span"][-1] == {"output": "Word. " * 1000}
+
+
 def test_a_span_too_long_for_any_answer_shows_the_words_at_fault_and_comes_whole_in_parts():
     text = "a<\n" * 9000 + "The ferry is free." + "é😀" * 9000
     trace = build_trace(span("reply", span_type="generation", input="Is it?", output=text))

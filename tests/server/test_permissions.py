@@ -38,7 +38,6 @@ RULES = {
     **dict.fromkeys(SIGN_IN, frozenset(ROLES)),  # and anyone, once sign-in is on
     "POST /mcp": READERS,
     **each(READERS, "MCP", "list_problems search_records get_record compare sql"),
-    "CALL comparisons.summary": READERS,
     "GET /healthz": ANYONE,
     "GET /static": set(ROLES),
     **each(SENDERS, "POST", "/v1/traces /v1/logs"),
@@ -48,6 +47,15 @@ RULES = {
     **each(REVIEWERS, "POST", "/annotations /review/queue /golden"),
     **each(REVIEWERS, "CALL", "annotations.save reviews.answer golden.save"),
     **each(REVIEWERS, "CALL", "problems.decide problems.mark_wrong problems.restore"),
+    **each(REVIEWERS, "CALL", "problems.post_decision problems.post_wrong_finding golden.add"),
+    **each(
+        REVIEWERS,
+        "POST",
+        """
+        /api/problem-decisions /api/wrong-findings /records/{trace_id}/wrong
+        /problems/{problem_id}/status /problems/{problem_id}/wrong /problems/{problem_id}/golden
+        """,
+    ),
     **each(
         READERS,
         "GET",
@@ -55,7 +63,9 @@ RULES = {
         /api/records /api/records/{trace_id} /api/leaderboard /api/openapi.json
         / /records /records/{trace_id} /records/{trace_id}/spans/{span_id}
         /experiments /experiments/{experiment_id} /compare /sessions /session /topics /alerts
-        /review /review/queue /golden/{name}.jsonl /sql /sql.csv /stamp /changes
+        /review /review/queue /golden/{name}.jsonl /sql /sql.csv /stamp /changes /api/changes
+        /api/problems /api/problems/{problem_id} /problems /problems/{problem_id}
+        /records/{trace_id}/problem /prompts
         """,
     ),
     **each(
@@ -68,6 +78,8 @@ RULES = {
         records.neighbours reviews.samples reviews.next_record sessions.listed sessions.get
         sql.select sql.run sql.schema topics.ranked topics.names topics.backlog traces.get
         changes.find problems.listing problems.get problems.details problems.coverage problems.cases
+        problems.page problems.of_finding problems.marks prompts.listed prompts.get
+        comparisons.summary
         """,
     ),
 }

@@ -1,8 +1,8 @@
 """One record for a model: its findings, its transcript and its tree, or one span whole."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from otel_agent_eval.model import InputError, Span, Trace
 from otel_agent_eval.model.conversation import messages_in
@@ -21,17 +21,32 @@ from otel_agent_eval.service.records import RecordView
 
 _FEW, _BRIEF = 4, 160  # the spans, and the characters of a text, that are worth showing at all
 _DEEPEST = 12
-_OF_RECORD = ("trace_id", "app", "version", "status", "session_id", "user_id", "duration_ms")
+_OF_RECORD = ("trace_id", "app", "version", "status", "session_id", "user_id")
 _OF_FINDING = ("cause", "severity", "span_id", "span_name", "node", "reason", "quote", "judge")
 _READ_LAST = ("attributes", "resource")  # they mostly repeat the other fields
+
+
+class _Widths(NamedTuple):
+    """Of the texts of the span at fault."""
+
+    input: int
+    output: int  # and its error
 
 
 def overview(record: RecordView, ratings: list[Row], limit: int) -> str:
     """The span at fault has the first claim on the room. Then come more spans, then more text."""
     write = _Overview(record, ratings).write
-    fault = limit
-    if len(write(fault, _FEW, _BRIEF)) >= limit:
-        fault = largest(lambda width: write(width, 0, 0), limit, limit * 0.6)
+
+    def room(widths: Callable[[int], _Widths], share: float) -> int:
+        """All that it needs if that leaves room for a little else, or otherwise a share."""
+        if len(write(widths(limit), _FEW, _BRIEF // 3)) < limit:
+            return limit
+        return largest(lambda width: write(widths(width), 0, 0), limit, limit * share)
+
+    # What it gave is usually what is wrong, and what it was given may be a whole conversation.
+    gave = room(lambda width: _Widths(min(width, 2 * _BRIEF), width), 0.6)
+    given = room(lambda width: _Widths(width, gave), 0.7)
+    fault = _Widths(max(given, min(gave, 2 * _BRIEF)), gave)
     most = min(
         len(record.trace.spans) + len(record.scores) + len(record.findings) + 20, limit // 40
     )
@@ -83,7 +98,7 @@ class _Overview:
         self._exchange = trace.input, trace.output
         self._steps = [(span, step) for span in trace.spans if (step := _step(span))]
 
-    def write(self, fault_width: int, count: int, width: int) -> str:
+    def write(self, fault: _Widths, count: int, width: int) -> str:
         """`count` limits the spans and every other list, and `width` limits a text."""
         shown = {span.span_id for span in self._ranked[: count + 1]}
         found = [{name: getattr(f, name) for name in _OF_FINDING} for f in self._record.findings]
@@ -96,10 +111,10 @@ class _Overview:
         sections = {
             "record": [line(shortened(self._facts, width))],
             "findings": [
-                *_first(found[:1], 1, max(min(fault_width, 600), width)),
+                *_first(found[:1], 1, max(min(fault.output, 600), width)),
                 *_first(found[1:], count // 2, width),
             ],
-            "span at fault": [*self._at_fault(fault_width)],
+            "span at fault": [*self._at_fault(fault)],
             "scores": _first(scores, count // 2, width),
             "ratings": _first(ratings, count // 4, width),
             "transcript": [*self._transcript(shown, count // 4, width)],
@@ -128,13 +143,17 @@ class _Overview:
 
         return [trace.spans[place] for place in sorted(range(len(trace.spans)), key=rank)]
 
-    def _at_fault(self, width: int) -> Iterator[str]:
+    def _at_fault(self, widths: _Widths) -> Iterator[str]:
         if self._fault and self._first:
             span, quote = self._fault, self._first.quote
             facts = {"span_id": span.span_id, "name": span.name, "type": span.span_type}
-            yield line(shortened(facts | {"node": span.node, "model": span.model}, width))
+            yield line(
+                shortened(facts | {"node": span.node, "model": span.model}, min(*widths, 80))
+            )
             for name, text in self._fault_texts.items():
-                yield line({name: cut(text, width, quote)})
+                yield line(
+                    {name: cut(text, widths.input if name == "input" else widths.output, quote)}
+                )
 
     def _transcript(self, shown: set[str], turns: int, width: int) -> Iterator[str]:
         earlier = [{"role": turn["role"], "text": turn["content"]} for turn in self._history]
@@ -193,7 +212,8 @@ def _step(span: Span) -> dict[str, Any] | None:
     """Its line of the transcript. A node has none, since it repeats the calls inside it."""
     if span.tool_name is not None or span.retrieved_context is not None:
         role = "tool" if span.tool_name else "retriever"
-        return {"role": role, "name": span.tool_name or span.name, **_texts(span)}
+        name = span.tool_name or span.name
+        return {"role": role, "name": name, "span_id": span.span_id, **_texts(span)}
     if span.span_type == "generation":
         said = messages_in(span.output)
         if text := "\n".join(filter(None, (each.text for each in said))) if said else span.output:

@@ -54,8 +54,11 @@ def list_problems(
     seen = problems.coverage(service, app)
     notes = [
         _place(paging, len(rows), len(found), "problems"),
-        f"There are {seen['records']} live records. {seen['pending']} are not yet examined, and "
-        f"{seen['unscored']} have no scores, so faults in those may be missing.",
+        f"Live records: {seen['records']}. Experiments are not counted: use compare for them.",
+        f"Faults may be missing, since {seen['pending']} records are not yet examined and "
+        f"{seen['unscored']} have no scores."
+        if seen["pending"] or seen["unscored"]
+        else "",
         "For a problem's other records, call search_records with its id." if rows else "",
     ]
     return answers.listing(rows, notes, _SMALLER)
@@ -88,7 +91,7 @@ def search_records(
     found = records.listed(service, parameters.read(RecordFilter, given), paging)
     rows = [
         {name: row[name] for name in _OF_RECORD}
-        | {name: row[name] for name in ("duration_ms", "tokens", "cost_usd")}
+        | {name: _rounded(row[name]) for name in ("duration_ms", "tokens", "cost_usd")}
         | {"pending": row["is_pending"] or None, "scores": _scores(found.marks[row["trace_id"]])}
         for row in found.records
     ]
@@ -129,7 +132,7 @@ def compare(
     """
     found = comparisons.summary(service, baseline, candidate, app, by, environment)
     differences = [
-        {name: float(f"{v:.4g}") if isinstance(v, float) else v for name, v in each.items()}
+        {name: _rounded(value) for name, value in each.items()}
         for each in sorted(found.differences, key=lambda each: each["verdict"] != "worse")
     ]
     worse = [
@@ -216,6 +219,10 @@ def _scores(marks: list[dict[str, Any]]) -> str | None:
 
 def _value(mark: dict[str, Any]) -> str:
     return str(mark["status"]) if mark["value"] is None else f"{mark['value']:.3g}"
+
+
+def _rounded(value: Any) -> Any:
+    return float(f"{value:.4g}") if isinstance(value, float) else value
 
 
 def _cell(value: Any) -> Any:
