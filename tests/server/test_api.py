@@ -11,6 +11,7 @@ from otel_agent_eval.model import Score
 from otel_agent_eval.scoring.annotations import annotate
 from otel_agent_eval.statistics import mean_interval
 from tests.server.dashboard.visiting import get, listed
+from tests.support import refund_traffic
 from tests.support.labelled_records import LONG_QUESTION, ODD, fill
 from tests.support.serving import JSON, serving
 from tests.support.stored_spans import record, trace_id
@@ -211,9 +212,29 @@ def test_it_needs_the_token_and_no_other_site_may_write(server):
     assert "Access-Control-Allow-Origin" not in get(server, "/api/records", TOKEN).headers
 
 
-def test_the_answers_match_the_description(server):
+@pytest.fixture
+def answers_on_problems(tmp_path):
+    """From a server of its own, since they change its findings."""
+    store = oae.Store(tmp_path / "traces.duckdb")
+    failed = refund_traffic.run(store, "M1")
+    with serving(store.path, "--token", "open-sesame") as own:
+        answers = {"/api/problems": ask(own, "/api/problems")}
+        found = answers["/api/problems"]["problems"][0]["id"]
+        answers["/api/problems/{problem_id}"] = ask(own, f"/api/problems/{found}")
+        for path, body in {
+            "/api/problem-decisions": {"problem_id": found, "status": "ignored"},
+            "/api/wrong-findings": {"problem_id": found, "trace_id": failed},
+        }.items():
+            sent = own.post(json.dumps(body), path=path, content_type=JSON, **TOKEN)
+            answers[path] = json.loads(sent.body)
+    return answers
+
+
+def test_the_answers_match_the_description(server, answers_on_problems):
     described = ask(server, "/api/openapi.json")
     answers = {
+        **answers_on_problems,
+        "/api/changes": ask(server, "/api/changes"),
         "/api/records": ask(server, "/api/records"),
         "/api/records/{trace_id}": ask(server, f"/api/records/{trace_id(1)}"),
         "/api/leaderboard": ask(server, "/api/leaderboard", group="tag"),
