@@ -23,6 +23,8 @@ from otel_agent_eval.server.sign_in.sessions import SignIn
 from otel_agent_eval.service.keys import Keyring
 from otel_agent_eval.store import Store
 
+__all__ = ["Listening", "SignIn", "serve"]
+
 _GRACE_SECONDS = 10
 
 

@@ -213,7 +213,9 @@ def _step(span: Span) -> dict[str, Any] | None:
     if span.tool_name is not None or span.retrieved_context is not None:
         role = "tool" if span.tool_name else "retriever"
         name = span.tool_name or span.name
-        return {"role": role, "name": name, "span_id": span.span_id, **_texts(span)}
+        # A node that retrieves has the whole state as its input.
+        asked = {"input": span.query_text} if span.query_text and not span.tool_name else {}
+        return {"role": role, "name": name, "span_id": span.span_id, **_texts(span), **asked}
     if span.span_type == "generation":
         said = messages_in(span.output)
         if text := "\n".join(filter(None, (each.text for each in said))) if said else span.output:
