@@ -1,7 +1,7 @@
 """What `eval`, `replay` and `compare` share: their bounds, report files and exit code."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,12 +10,18 @@ import typer
 
 from otel_agent_eval.cli.options import Format
 from otel_agent_eval.cli.printing import note, print_rows
+from otel_agent_eval.conventions.environment import TOKEN_VARIABLE
 from otel_agent_eval.model import InputError
 from otel_agent_eval.tabular.terminal import console
 
 if TYPE_CHECKING:
+    from otel_agent_eval.experiments.outcome import Outcome
     from otel_agent_eval.experiments.report import Report
+    from otel_agent_eval.experiments.runs import Experiment
     from otel_agent_eval.feedback import Feedback
+    from otel_agent_eval.service import Service
+
+SERVER_HELP = f"The server to send it to, with the key in {TOKEN_VARIABLE}."
 
 TargetArgument = Annotated[
     str, typer.Argument(metavar="MODULE:TARGET", help="A compiled graph or a function.")
@@ -36,6 +42,13 @@ ForbidOption = Annotated[
 ]
 MaxSkippedOption = Annotated[
     float, typer.Option(min=0, max=1, help="The share of cases that a required feedback may skip.")
+]
+MarginOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="[NAME=]MARGIN",
+        help="How much worse a feedback may get: NUMBER or NAME=NUMBER. May be repeated.",
+    ),
 ]
 ConcurrencyOption = Annotated[int, typer.Option(min=1, help="Cases run at once.")]
 RepetitionsOption = Annotated[int, typer.Option(min=1, help="Runs of each case.")]
@@ -62,6 +75,25 @@ def named_numbers(option: str, given: Iterable[str] | None) -> dict[str, float]:
             raise InputError(f"{option} names {name} twice")
         numbers[name] = number
     return numbers
+
+
+def margins_of(given: list[str] | None) -> float | dict[str, float]:
+    if not given or all("=" in each for each in given):
+        return named_numbers("--no-worse-than", given) or 0
+    try:
+        (margin,) = map(float, given)
+    except ValueError:
+        raise InputError(
+            "--no-worse-than takes one number, such as 0.05, or NAME=NUMBER for each name, "
+            f"not {' and '.join(given)}"
+        ) from None
+    return margin
+
+
+def suffixes_of(files: list[Path] | None) -> tuple[str, ...]:
+    from otel_agent_eval.experiments.formatting.documents import check_suffix
+
+    return tuple(map(check_suffix, files or ()))
 
 
 def gate_feedbacks(
@@ -98,10 +130,8 @@ def check_gate(
 ) -> None:
     """Refuses, before the agent runs, what would fail only after it."""
     from otel_agent_eval.experiments import gates
-    from otel_agent_eval.experiments.formatting.documents import check_suffix
 
-    for file in files or ():
-        check_suffix(file)
+    suffixes_of(files)
     known = [*(each.name for each in feedbacks), *gates.MEASURES]
     if unknown := [name for name in bounds if name not in known]:
         problem = gates.unknown_name(unknown[0], known)
@@ -124,12 +154,28 @@ def end_experiment(
         print_rows([labels | asdict(summary) for summary in result.summaries.values()], format)
     for file in files or ():
         result.save(file, gate=bounds, max_skipped=max_skipped, forbid=forbid)
-    exit_by(lambda: result.require(bounds, max_skipped=max_skipped, forbid=forbid))
-
-
-def exit_by(gate: Callable[[], None]) -> None:
     try:
-        gate()
+        result.require(bounds, max_skipped=max_skipped, forbid=forbid)
     except AssertionError as failure:
         note(str(failure))
         raise typer.Exit(1) from None
+
+
+def send_experiment(database: Path, server: "Service", experiment: "Experiment") -> None:
+    from otel_agent_eval.service import local, uploads
+
+    is_new = uploads.send(local(database), server, experiment)
+    note(f"Sent {experiment.label}." if is_new else f"The server has {experiment.label} already.")
+
+
+def end_comparison(outcome: "Outcome", files: list[Path]) -> None:
+    """Saves it, and exits by its gate."""
+    from otel_agent_eval.experiments.formatting.documents import write_report
+
+    for file in files:
+        write_report(file, outcome.reports[file.suffix.lower()])
+    note(outcome.gate)
+    if not outcome.has_passed:
+        raise typer.Exit(1)
+    if outcome.caveat:
+        note(f"{outcome.caveat} See --no-worse-than.")

@@ -42,13 +42,18 @@ def enforce(label: str, checks: Iterable[Check], report: Results) -> None:
     """Raises AssertionError, or else prints the counts of `report` on standard error."""
     __tracebackhide__ = True
     raise_problems(label, checks)
-    print(f"The gate passed: {_counts(report)}.", file=sys.stderr)
+    print(f"The gate passed: {counts(report)}.", file=sys.stderr)
 
 
 def raise_problems(label: str, checks: Iterable[Check]) -> None:
     __tracebackhide__ = True
-    if problems := [check.problem for check in checks if check.problem]:
-        raise AssertionError("\n".join([f"{label} fails the gate:", *(f"- {p}" for p in problems)]))
+    if found := failure(label, checks):
+        raise AssertionError(found)
+
+
+def failure(label: str, checks: Iterable[Check]) -> str | None:
+    problems = [f"- {check.problem}" for check in checks if check.problem]
+    return "\n".join([f"{label} fails the gate:", *problems]) if problems else None
 
 
 def of_report(
@@ -99,7 +104,7 @@ def _of_findings(report: Results, causes: list[str]) -> list[Check]:
     return checks
 
 
-def _counts(report: Results) -> str:
+def counts(report: Results) -> str:
     """The counts of runs and scores, to print when a gate passes."""
     parts = [
         f"{one_line(name)}: {each.n_ok} ok, {each.n_skipped} skipped"

@@ -52,7 +52,7 @@ class LiveComparison(Printable):
         """
         __tracebackhide__ = True
         gates.raise_problems(self.label, checks(self, no_worse_than))
-        print(f"The gate passed: {_sizes(self)}.", file=sys.stderr)
+        print(f"The gate passed: {sizes(self)}.", file=sys.stderr)
 
     def to_junit(self, no_worse_than: gates.Margins = 0) -> str:
         """Writes the gate's result for a CI server.
@@ -83,7 +83,7 @@ class LiveComparison(Printable):
         ]
         where = f" ({self.candidate.environment})" if self.candidate.environment else ""
         return Document(
-            f"{self.label}, in {self.candidate.app}{where}: {_sizes(self)}",
+            f"{self.label}, in {self.candidate.app}{where}: {sizes(self)}",
             [
                 *(f"Warning: {warning}." for warning in self.warnings),
                 Table(comparisons.difference_columns("records"), rows),
@@ -147,6 +147,6 @@ def checks(comparison: LiveComparison, no_worse_than: gates.Margins) -> list[gat
     ]
 
 
-def _sizes(comparison: LiveComparison) -> str:
+def sizes(comparison: LiveComparison) -> str:
     new, old = comparison.candidate, comparison.baseline
     return f"{counted(new.n_records, 'live record')} against {old.n_records:,}"

@@ -19,6 +19,8 @@ from otel_agent_eval.store import Store, examining, sql_files, storage_of
 CASES = "SELECT trace_id, case_json FROM _experiment_runs WHERE case_json IS NOT NULL"
 FAILED_RUNS = "SELECT trace_id FROM _experiment_runs WHERE status <> 'ok'"
 
+OF_DATASETS = ("agent", "step", "simulation")  # the kinds that need no live records
+
 _SCORES_OF_RUNS = """
     SELECT * EXCLUDE (scored_at) FROM scores
     WHERE trace_id IN (SELECT {} FROM _experiment_runs_written WHERE experiment_id = $id)
@@ -43,7 +45,7 @@ def named(store: Store, name: str, app: str | None = None) -> list[Experiment]:
     """The experiment with this id, or else those of this version, newest first. Never empty."""
     if not isinstance(name, str):
         raise InputError(f"an experiment is named by its id or its version, not by {name!r:.60}")
-    known = [each for each in _experiments(store) if app in (None, each.app)]
+    known = [each for each in experiments(store) if app in (None, each.app)]
     found = (
         [each for each in known if each.id == name]
         or [each for each in known if each.version == name]
@@ -80,7 +82,7 @@ def resumable(store: Store, planned: Experiment, resume: bool | str) -> Experime
             changes = (f"{k} was {getattr(found, k)!r}, not {getattr(planned, k)!r}" for k in keys)
             raise InputError(f"cannot resume {found.label}: its {'; its '.join(changes)}")
         return found
-    alike = next((each for each in _experiments(store) if not differences(each)), None)
+    alike = next((each for each in experiments(store) if not differences(each)), None)
     if alike is None:
         return None
     runs = runs_of(store, alike)
@@ -215,7 +217,7 @@ class _Details(Mapping[str, Any]):
         return repr(self._parsed())
 
 
-def _experiments(store: Store) -> list[Experiment]:
+def experiments(store: Store) -> list[Experiment]:
     rows = store.sql(_statement("experiments"))
     for row in rows:
         row["feedbacks"] = {f["name"]: f["higher_is_better"] for f in json.loads(row["feedbacks"])}

@@ -2,6 +2,7 @@
 
 import ast
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -39,15 +40,19 @@ class Labelled:
 
 
 def from_file(
-    path: Path, store: Store, *, good_from: float | None = None, sheet: str | None = None
+    path: Path,
+    stored: Callable[[str], Trace],
+    *,
+    good_from: float | None = None,
+    sheet: str | None = None,
 ) -> list[Labelled]:
-    """A row holds the texts to judge, or the `trace_id` of a record in the store."""
+    """A row holds the texts to judge, or the `trace_id` of a record that `stored` gives."""
     rows = read_rows(path, columns=_COLUMNS, required=["label"], sheet=sheet)
     if not rows:
         raise InputError(f"{path} has no rows")
     found = []
     for row in rows:
-        good, trace = _is_good(row, good_from), _trace(row, store)
+        good, trace = _is_good(row, good_from), _trace(row, stored)
         name = str(row.cells.get("id") or row.cells.get("trace_id") or row.where)
         group = str(row.cells.get("group", trace.input or row.where))
         found.append(Labelled(name, trace, good, group, row.cells.get("expected")))
@@ -126,11 +131,11 @@ def _is_good(row: FileRow, good_from: float | None) -> bool:
     return number >= (0.5 if good_from is None else good_from)
 
 
-def _trace(row: FileRow, store: Store) -> Trace:
+def _trace(row: FileRow, stored: Callable[[str], Trace]) -> Trace:
     if not row.cells.keys() & {"output", "contexts"}:
         if "trace_id" in row.cells:
             try:
-                return store.trace(str(row.cells["trace_id"]))
+                return stored(str(row.cells["trace_id"]))
             except InputError as error:
                 raise InputError(f"{row.where}: {error}") from None
         if not row.from_spreadsheet or "input" not in row.cells:

@@ -38,13 +38,13 @@ def refuse_cross_site(request: Request) -> None:
         raise Refusal(403, "another site may not write to this store")
 
 
-async def read_body(request: Request) -> bytes:
+async def read_body(request: Request, most: int = _MAX_FORM_BYTES) -> bytes:
     refuse_cross_site(request)
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
-        if len(body) > _MAX_FORM_BYTES:
-            raise Refusal(413, f"the request is over {_MAX_FORM_BYTES // 2**20} MiB")
+        if len(body) > most:
+            raise Refusal(413, f"the request is over {most // 2**20} MiB")
     return bytes(body)
 
 

@@ -5,14 +5,15 @@ from typing import Literal
 
 from otel_agent_eval.service.errors import Refusal
 
-Role = Literal["ingest", "read", "review", "admin"]
+Role = Literal["ingest", "ci", "read", "review", "admin"]
 
 # An operation needs one role. Each role here may do what those beside it may.
 _INCLUDES: dict[Role, tuple[Role, ...]] = {
     "ingest": ("ingest",),
+    "ci": ("ci",),  # adds experiments and compares them, and sees no live record
     "read": ("read",),
     "review": ("read", "review"),
-    "admin": ("ingest", "read", "review", "admin"),
+    "admin": ("ingest", "ci", "read", "review", "admin"),
 }
 
 
@@ -26,6 +27,11 @@ class Caller:
 
     def may(self, role: Role) -> bool:
         return role in _INCLUDES[self.role]
+
+    def require_app(self, app: str | None) -> None:
+        if self.apps and app not in self.apps:
+            limit = f"the key {self.name!r} may send only for {', '.join(self.apps)}"
+            raise Refusal(403, f"{limit}, and not for the app {app!r:.80}")
 
     def require(self, *any_of: Role) -> None:
         if not any(map(self.may, any_of)):

@@ -5,9 +5,11 @@ from functools import lru_cache
 from pathlib import Path
 
 from otel_agent_eval.experiments import persistence
-from otel_agent_eval.experiments.comparison import Comparison, compared
+from otel_agent_eval.experiments.comparison import Comparison, compared, most_like
 from otel_agent_eval.experiments.live_comparison import LiveComparison
+from otel_agent_eval.experiments.outcome import Outcome, outcome_of
 from otel_agent_eval.experiments.report import Report
+from otel_agent_eval.experiments.runs import Experiment
 from otel_agent_eval.service.choosing import Paging
 from otel_agent_eval.service.errors import Refusal
 from otel_agent_eval.service.operations import Context, Row, operation
@@ -55,6 +57,54 @@ def compare(
     if is_period(candidate):  # such as 7d.., which moves with the clock
         return compared((store, store), *sides)
     return _compared(store, context.queries.stamp, sides)
+
+
+@operation("read", remote=False)
+def named(context: Context, name: str, app: str | None = None) -> Experiment:
+    """Gives the experiment with this id, or the newest of this version."""
+    return persistence.newest(persistence.named(context.store, name, app))
+
+
+@operation("read", "ci")
+def outcome(
+    context: Context,
+    baseline: str,
+    candidate: str,
+    margins: float | dict[str, float] = 0,
+    suffixes: tuple[str, ...] = (),
+    app: str | None = None,
+    by: str | None = None,
+    environment: str | None = None,
+    baseline_database: Path | None = None,
+) -> Outcome:
+    """Compares two sides, and gives the tables, the reports and the gate's result."""
+    if context.caller.may("read"):
+        found = compare(context, baseline, candidate, app, by, environment, baseline_database)
+    elif by or environment or baseline_database:
+        raise Refusal(403, "the role ci compares only experiments")
+    else:
+        found = _for_ci(context, baseline, candidate, app)
+    return outcome_of(found, margins, suffixes)
+
+
+def _for_ci(context: Context, baseline: str, candidate: str, app: str | None) -> Comparison:
+    """It never sees a user's words, which are in live records and in replays of them."""
+    store, apps = context.store, context.caller.apps
+    visible = [
+        each
+        for each in persistence.experiments(store)
+        if each.kind in persistence.OF_DATASETS
+        if app in (None, each.app) and (not apps or each.app in apps)
+    ]
+
+    def called(name: str) -> list[Experiment]:
+        found = [e for e in visible if e.id == name] or [e for e in visible if e.version == name]
+        if not found:
+            raise Refusal(404, f"this key sees no experiment or version {name!r:.80}")
+        return found
+
+    new = persistence.newest(called(candidate))
+    return Comparison(Report(store, most_like(new, called(baseline))), Report(store, new))
 
 
 @lru_cache(maxsize=1)  # for its other pages, as long as the store keeps its stamp

@@ -35,8 +35,10 @@ def create(context: Context, name: str, role: Role, apps: tuple[str, ...] = ()) 
         raise InputError(
             f"name a key with up to 100 letters, digits, spaces and .@+'-_, not {name!r:.120}"
         )
-    if apps and role != "ingest":
-        raise InputError(f"only an ingest key can be limited to apps: a {role} key sees them all")
+    if apps and role not in ("ingest", "ci"):
+        raise InputError(
+            f"only an ingest key or a ci key can be limited to apps: a {role} key sees them all"
+        )
     if not all(app.strip() for app in apps):
         raise InputError("the name of an app is empty")
     secret = f"oae_{secrets.token_hex(32)}"

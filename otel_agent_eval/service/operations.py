@@ -4,7 +4,7 @@ import inspect
 import os
 import pkgutil
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cache, cached_property, update_wrapper
 from importlib import import_module
@@ -20,6 +20,16 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Download:
+    """The result of an operation that gives a file, which need not fit in memory."""
+
+    summary: str
+    warnings: list[str]
+    size: int
+    chunks: Iterable[bytes]
 
 
 class Service(Protocol):

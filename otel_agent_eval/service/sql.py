@@ -35,6 +35,7 @@ def run(context: Context, query: str) -> Result:
         raise InputError(
             f"a download holds up to {limit}, and this result is larger: add a LIMIT, or run "
             f"`otel-agent-eval sql --format csv --database {shlex.quote(str(context.store.path))}`"
+            " on the store's machine"
         )
     return result
 

@@ -6,7 +6,7 @@ from otel_agent_eval.service.operations import Context, operation
 from otel_agent_eval.store import storage_of
 
 
-@operation("admin", remote=False)
+@operation("admin")
 def verify(context: Context) -> tuple[int, list[str]]:
     """Counts the sound files, and says what is wrong with each other one."""
     return storage_of(context.store).reader().verify()

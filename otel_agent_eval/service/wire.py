@@ -4,6 +4,7 @@ A value that JSON lacks is tagged, as in `{"$date": "2026-03-01"}`, since a row 
 to say what it was.
 """
 
+import base64
 import dataclasses
 import json
 import math
@@ -11,6 +12,7 @@ from collections.abc import Callable, Mapping
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cache
+from importlib import metadata
 from typing import Any, NotRequired
 from uuid import UUID
 
@@ -18,7 +20,10 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
 
 from otel_agent_eval.model import InputError
+from otel_agent_eval.service.errors import Refusal
 from otel_agent_eval.service.operations import Operation
+
+VERSION_HEADER = "Otel-Agent-Eval-Version"
 
 _TICK = timedelta(microseconds=1)
 # How each is written and read. A datetime is also a date, so it comes first.
@@ -29,10 +34,26 @@ _TAGGED: dict[type, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
     timedelta: (lambda span: span // _TICK, lambda ticks: ticks * _TICK),
     Decimal: (str, Decimal),
     UUID: (str, UUID),
-    bytes: (bytes.hex, bytes.fromhex),
+    bytes: (lambda raw: base64.b64encode(raw).decode(), base64.b64decode),
     float: (str, float),  # NaN and the infinities
 }
 _READERS = {f"${kind.__name__}": read for kind, (_, read) in _TAGGED.items()} | {"$pairs": dict}
+
+
+@cache
+def version() -> str:
+    return metadata.version("otel-agent-eval")
+
+
+def check_version(theirs: str | None) -> None:
+    """A field that only one side knows would be dropped in silence. A patch release adds none."""
+    ours = version().split(".")[:2]
+    if theirs is not None and theirs.split(".")[:2] != ours:
+        raise Refusal(
+            409,
+            f"the server runs otel-agent-eval {version()}, and this is {theirs:.40}: upgrade it, "
+            f"or run `pip install 'otel-agent-eval=={'.'.join(ours)}.*'`",
+        )
 
 
 def dumps(value: Any) -> bytes:

@@ -3,7 +3,7 @@
 import gzip
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
@@ -34,7 +34,12 @@ class OtlpFormat(NamedTuple):
 
 
 def records(
-    store: Store, *, app: str | None, session_id: str | None, user_id: str | None = None
+    store: Store,
+    *,
+    app: str | None,
+    session_id: str | None,
+    user_id: str | None = None,
+    warn: Callable[[str], None] = logger.warning,
 ) -> Iterator[list[RawSpan]]:
     """Whole records, oldest first, each with a span for each of its scores, then annotations."""
     chosen = {"before": None, "app": app, "session_id": session_id, "user_id": user_id}
@@ -43,6 +48,8 @@ def records(
     shared: set[str] = set()
     if user_id is not None:
         ids, shared = _of_user(store, pruning.PruneFilter(None, app, session_id, user_id), ids)
+    if shared:
+        warn(f"left out, since they also hold other users' words: {', '.join(sorted(shared))}")
     exported = set(ids)
 
     def is_wanted(annotation: Annotation) -> bool:
@@ -97,9 +104,6 @@ def _of_user(
     rows = store.query(catalog.statement("other_users_traces"), {"user_id": user_id}).rows
     shared = found.intersection(each for (each,) in rows)
     shared |= erasure.beside_others(reader, found.difference(labelled), user_id)
-    if shared:
-        listed = ", ".join(sorted(shared))
-        logger.warning("left out, since they also hold other users' words: %s", listed)
     query = (
         f"SELECT trace_id FROM _traces WHERE trace_id {erasure.AMONG_IDS} ORDER BY start_time, 1"
     )

@@ -106,7 +106,10 @@ def _only_reads(cursor: "DuckDBPyConnection", query: str) -> bool:
 
 
 def _too_slow(limits: Limits) -> str:
-    return f"the query took more than {limits.seconds:g} s: run it with `otel-agent-eval sql`"
+    return (
+        f"the query took more than {limits.seconds:g} s: run it with `otel-agent-eval sql` "
+        "on the store's machine"
+    )
 
 
 def _answer(database: Path, query: str, limits: Limits) -> Result:

@@ -20,11 +20,12 @@ from tests.support.stored_spans import trace_id
 
 pytestmark = pytest.mark.quick
 
-ROLES = ("ingest", "read", "review", "admin")
+ROLES = ("ingest", "ci", "read", "review", "admin")
 STRANGERS = ("no key", "unknown", "revoked")
 
 ANYONE = {*STRANGERS, *ROLES}
 SENDERS = {"ingest", "admin"}
+CI = {"ci", "admin"}
 READERS = {"read", "review", "admin"}
 REVIEWERS = {"review", "admin"}
 
@@ -44,6 +45,9 @@ RULES = {
     **each(SENDERS, "gRPC", "trace.v1.TraceService logs.v1.LogsService"),
     "POST /api/annotations": SENDERS | REVIEWERS,
     "CALL annotations.add": SENDERS | REVIEWERS,
+    **each(CI, "CALL", "uploads.check uploads.is_stored uploads.add_runs uploads.seal"),
+    "CALL experiments.outcome": CI | READERS,
+    "CALL upkeep.verify": {"admin"},
     **each(REVIEWERS, "POST", "/annotations /review/queue /golden"),
     **each(REVIEWERS, "CALL", "annotations.save reviews.answer golden.save"),
     **each(REVIEWERS, "CALL", "problems.decide problems.mark_wrong problems.restore"),
@@ -79,7 +83,7 @@ RULES = {
         sql.select sql.run sql.schema topics.ranked topics.names topics.backlog traces.get
         changes.find problems.listing problems.get problems.details problems.coverage problems.cases
         problems.page problems.of_finding problems.marks prompts.listed prompts.get
-        comparisons.summary
+        comparisons.summary exports.download labels.rated labels.cases topics.catch_up
         """,
     ),
 }

@@ -14,6 +14,8 @@ from otel_agent_eval.cli.options import (
     Format,
     FormatOption,
     JudgeOption,
+    ServerOption,
+    service_at,
 )
 from otel_agent_eval.cli.printing import note, print_rows
 from otel_agent_eval.tabular.terminal import console, one_line, progress_bar
@@ -54,30 +56,34 @@ def command(
     sheet: Annotated[str | None, typer.Option(help="Which sheet of an xlsx file.")] = None,
     concurrency: Annotated[int | None, typer.Option(min=1, help="Rows judged at once.")] = None,
     database: DatabaseOption = Path(DEFAULT_DATABASE),
+    server: ServerOption = None,
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Measure a judge against a labelled file or stored annotations."""
-    from otel_agent_eval.experiments.persistence import cases_of
-    from otel_agent_eval.scoring import labels
+    from otel_agent_eval.experiments.runs import stored_case
     from otel_agent_eval.scoring.calibration import calibrate, score_all
+    from otel_agent_eval.scoring.labels import from_file
     from otel_agent_eval.scoring.loader import feedbacks_named
-    from otel_agent_eval.service import local
+    from otel_agent_eval.service import labels, traces
 
-    feedbacks, store = (
-        feedbacks_named(feedback or ["groundedness"], judge=judge),
-        local(database).store,
+    service = service_at(database, server)
+    feedbacks = feedbacks_named(feedback or ["groundedness"], judge=judge)
+    in_file = file and from_file(
+        file,
+        lambda trace_id: traces.get(service, trace_id, with_findings=False).trace,
+        good_from=good_from,
+        sheet=sheet,
     )
-    in_file = file and labels.from_file(file, store, good_from=good_from, sheet=sheet)
     results = []
     for each in feedbacks:
-        rows = in_file or labels.from_annotations(
-            store, each.name, good_from=good_from, source=source
+        rows = in_file or labels.rated(
+            service, each.name, good_from, source.value if source else None
         )
         if any(row.source == RatingSource.USER for row in rows):
             note("These labels are end users' thumbs, which are no random sample.")
-        if store.exists():  # an experiment's record is judged against its case
-            cases = cases_of(store, {row.trace.trace_id for row in rows})
-            rows = [replace(row, case=cases.get(row.trace.trace_id)) for row in rows]
+        # An experiment's record is judged against its case.
+        cases = labels.cases(service, {row.trace.trace_id for row in rows})
+        rows = [replace(row, case=stored_case(cases.get(row.trace.trace_id))) for row in rows]
         with progress_bar() as bar:
             advance = partial(bar.advance, bar.add_task(each.name, total=len(rows)))
             scores = score_all(each, rows, concurrency=concurrency, on_scored=advance)

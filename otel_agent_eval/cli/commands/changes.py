@@ -13,6 +13,8 @@ from otel_agent_eval.cli.options import (
     DatabaseOption,
     Format,
     FormatOption,
+    ServerOption,
+    service_at,
 )
 from otel_agent_eval.cli.printing import note, print_rows
 from otel_agent_eval.tabular.terminal import console, one_line, printable
@@ -36,13 +38,14 @@ def command(
     ] = None,
     until: Annotated[str | None, typer.Option(metavar="TIME", help="Where to end.")] = None,
     database: DatabaseOption = DEFAULT_DATABASE,
+    server: ServerOption = None,
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Find when a score, a cause, errors, latency or cost shifted, and what explains it."""
     from otel_agent_eval.monitoring.changes.change import Change
-    from otel_agent_eval.service import changes, local
+    from otel_agent_eval.service import changes
 
-    found = changes.find(local(database), app, environment, since, until)
+    found = changes.find(service_at(database, server), app, environment, since, until)
     if format is Format.TABLE:
         shown: list[list[str]] = []
         for change in found.changes:

@@ -1,5 +1,6 @@
 """`eval`: runs an agent on a dataset, and exits with 1 if it falls short."""
 
+import shlex
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -8,8 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from otel_agent_eval.cli.gating import (
+    SERVER_HELP,
     ConcurrencyOption,
     ForbidOption,
+    MarginOption,
     MaxSkippedOption,
     RepetitionsOption,
     ReportOption,
@@ -17,9 +20,13 @@ from otel_agent_eval.cli.gating import (
     TargetArgument,
     TimeoutOption,
     check_gate,
+    end_comparison,
     end_experiment,
     gate_feedbacks,
+    margins_of,
     named_numbers,
+    send_experiment,
+    suffixes_of,
 )
 from otel_agent_eval.cli.options import (
     DEFAULT_DATABASE,
@@ -29,12 +36,15 @@ from otel_agent_eval.cli.options import (
     Format,
     FormatOption,
     JudgeOption,
+    server_at,
 )
 from otel_agent_eval.cli.printing import note
 from otel_agent_eval.model import InputError
+from otel_agent_eval.tabular.terminal import console
 
 if TYPE_CHECKING:
     from otel_agent_eval.experiments.datasets import Dataset
+    from otel_agent_eval.experiments.runs import Experiment
 
 
 def command(
@@ -62,7 +72,13 @@ def command(
     resume: Annotated[
         bool, typer.Option("--resume", help="Continue this experiment if it was interrupted.")
     ] = False,
+    baseline: Annotated[
+        str | None,
+        typer.Option(metavar="VERSION", help="Also fail if it is worse than this experiment."),
+    ] = None,
+    no_worse_than: MarginOption = None,
     report: ReportOption = None,
+    server: Annotated[str | None, typer.Option(metavar="URL", help=SERVER_HELP)] = None,
     database: DatabaseOption = DEFAULT_DATABASE,
     format: FormatOption = Format.TABLE,
 ) -> None:
@@ -70,8 +86,14 @@ def command(
     from otel_agent_eval.experiments import evaluation, single_step
     from otel_agent_eval.experiments.datasets import Dataset
     from otel_agent_eval.scoring.loader import BUILT_IN, DEFAULTS, detectors_named, load_object
+    from otel_agent_eval.service import experiments, local
 
     bounds = named_numbers("--require", require)
+    margins = margins_of(no_worse_than)
+    if no_worse_than and baseline is None:
+        raise InputError("--no-worse-than needs a --baseline")
+    if server is not None:
+        _check_server(server, app)
     cases = Dataset.load(dataset, sheet=sheet)
     with redirect_stdout(sys.stderr):  # what the agent prints is no part of the result
         agent = load_object(target)
@@ -100,7 +122,45 @@ def command(
         except KeyboardInterrupt:
             note("Interrupted. The runs that ended are stored; add --resume for the rest.")
             raise typer.Exit(130) from None
-    end_experiment(result, format, report, bounds, max_skipped, forbid or [])
+    has_failed = False
+    try:
+        end_experiment(result, format, report, bounds, max_skipped, forbid or [])
+    except typer.Exit:
+        has_failed = True
+    finally:  # one that failed is the one to look at
+        if server is not None:
+            _send(database, server, result.experiment)
+    if baseline is not None:
+        service = local(database) if server is None else server_at(server)
+        outcome = experiments.outcome(
+            service, baseline, result.id, margins, suffixes_of(report), result.experiment.app
+        )
+        console(stderr=format is not Format.TABLE).print(outcome.document)
+        end_comparison(outcome, [file.with_stem(f"{file.stem}.baseline") for file in report or ()])
+    if has_failed:
+        raise typer.Exit(1)
+
+
+def _check_server(url: str, app: str | None) -> None:
+    """Refuses a wrong key before the agent runs. A server that is down may be back by the end."""
+    from otel_agent_eval.service import Refusal, uploads
+
+    try:
+        uploads.check(server_at(url), app)
+    except Refusal as refusal:
+        if refusal.status != 503:
+            raise
+        note(f"Warning: {refusal}.")
+
+
+def _send(database: Path, url: str, experiment: "Experiment") -> None:
+    try:
+        send_experiment(database, server_at(url), experiment)
+    except InputError as error:
+        again = shlex.join(["send", experiment.id, "--server", url, "--database", str(database)])
+        raise InputError(
+            f"{error}. The experiment is stored here: to send it, run `otel-agent-eval {again}`"
+        ) from error
 
 
 def _implied(target: object, cases: "Dataset") -> list[str]:

@@ -10,8 +10,10 @@ from otel_agent_eval.cli.options import (
     DEFAULT_DATABASE,
     AppOption,
     DatabaseOption,
+    ServerOption,
     SessionOption,
     UserOption,
+    service_at,
 )
 from otel_agent_eval.cli.printing import note
 from otel_agent_eval.model import InputError
@@ -49,9 +51,10 @@ def command(
     user_id: UserOption = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file.")] = False,
     database: DatabaseOption = DEFAULT_DATABASE,
+    server: ServerOption = None,
 ) -> None:
     """Write the store as OTLP, a view as Parquet, or every view as one DuckDB file."""
-    from otel_agent_eval.service import exports, local
+    from otel_agent_eval.service import exports
 
     name = file.name.lower()
     suffix, is_gzip = Path(name.removesuffix(".gz")).suffix, name.endswith(".gz")
@@ -59,10 +62,16 @@ def command(
         raise InputError(f"{file}: end the name with {', '.join(_SUFFIXES)}, or pass --format")
     is_filtered = (app, session_id, user_id) != (None, None, None)
     _check_options(format, view=view, is_filtered=is_filtered, is_gzip=is_gzip)
-    labels = {"app": app, "session_id": session_id, "user_id": user_id}
-    written = exports.write(
-        local(database), file, format.value, view=view, **labels, overwrite=overwrite
+    export = exports.Export(
+        format=format.value,
+        is_one_document=name.endswith((".json", ".json.gz")),
+        is_gzip=is_gzip,
+        view=view,
+        app=app,
+        session_id=session_id,
+        user_id=user_id,
     )
+    written = exports.save(service_at(database, server), file, export, overwrite=overwrite)
     note(f"Wrote {written} to {file}.")
 
 

@@ -15,6 +15,7 @@ NameArgument = Annotated[str, typer.Argument(help="Of the agent or the person wh
 
 class Role(StrEnum):
     INGEST = "ingest"
+    CI = "ci"
     READ = "read"
     REVIEW = "review"
     ADMIN = "admin"
@@ -26,7 +27,7 @@ def create(
     role: Annotated[Role, typer.Option(help="What its holder may do.")],
     app: Annotated[
         list[str] | None,
-        typer.Option(help="Limit an ingest key to this app. May be repeated."),
+        typer.Option(help="Limit an ingest or ci key to this app. May be repeated."),
     ] = None,
     database: DatabaseOption = DEFAULT_DATABASE,
 ) -> None:

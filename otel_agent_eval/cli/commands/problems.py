@@ -14,6 +14,8 @@ from otel_agent_eval.cli.options import (
     DatabaseOption,
     Format,
     FormatOption,
+    ServerOption,
+    service_at,
 )
 from otel_agent_eval.cli.printing import note, print_rows
 from otel_agent_eval.model import InputError
@@ -61,13 +63,14 @@ def command(
         Path | None, typer.Option(metavar="FILE", help="Add its records to a dataset, as cases.")
     ] = None,
     database: DatabaseOption = DEFAULT_DATABASE,
+    server: ServerOption = None,
     format: FormatOption = Format.TABLE,
 ) -> None:
     """List the faults in live traffic, grouped by cause and step. Or show or resolve one."""
     from otel_agent_eval.monitoring.problems.deciding import Decision
-    from otel_agent_eval.service import local, problems
+    from otel_agent_eval.service import problems
 
-    service = local(database)
+    service = service_at(database, server)
     given: dict[Decision, bool] = {"resolved": resolve, "ignored": ignore, "open": reopen}
     decisions = [name for name, is_given in given.items() if is_given]
     if sum([*given.values(), wrong is not None, restore is not None, save is not None]) > 1:
@@ -95,7 +98,7 @@ def command(
             _print_data([decided], format)
         note(f"{decided.id} is {decided.status}: {one_line(decided.title, 200)}")
     elif format is Format.TABLE:
-        _print_details(problems.details(service, problem_id), database)
+        _print_details(problems.details(service, problem_id), database, server)
     else:
         _print_data([problems.get(service, problem_id)], format)
 
@@ -131,7 +134,7 @@ def _note_unscored(service: "Service", app: str | None) -> None:
         )
 
 
-def _print_details(details: "Details", database: Path) -> None:
+def _print_details(details: "Details", database: Path, server: str | None) -> None:
     problem = details.problem
 
     def say(text: str, style: str = "") -> None:
@@ -158,8 +161,12 @@ def _print_details(details: "Details", database: Path) -> None:
             if text:
                 say(f"  {name + ':':<10}{one_line(text, 300)}")
     store = "" if database == DEFAULT_DATABASE else f" --database {shlex.quote(str(database))}"
-    say(f"\nTo try a fix:  otel-agent-eval replay MODULE:TARGET --problem {problem.id}{store}")
-    say(f"When it works: otel-agent-eval problems {problem.id} --resolve{store}")
+    if server is not None:
+        there = f"--server {shlex.quote(server)}"
+        note(f"\nWhen it is fixed: otel-agent-eval problems {problem.id} --resolve {there}")
+        return
+    note(f"\nTo try a fix:  otel-agent-eval replay MODULE:TARGET --problem {problem.id}{store}")
+    note(f"When it works: otel-agent-eval problems {problem.id} --resolve{store}")
 
 
 def _save(service: "Service", problem_id: str, file: Path) -> None:

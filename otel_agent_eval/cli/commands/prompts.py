@@ -11,6 +11,8 @@ from otel_agent_eval.cli.options import (
     DatabaseOption,
     Format,
     FormatOption,
+    ServerOption,
+    service_at,
 )
 from otel_agent_eval.cli.printing import note, print_rows
 from otel_agent_eval.tabular.terminal import printable
@@ -27,13 +29,14 @@ def command(
     ] = None,
     app: AppOption = None,
     database: DatabaseOption = DEFAULT_DATABASE,
+    server: ServerOption = None,
     format: FormatOption = Format.TABLE,
 ) -> None:
     """List the versions of the system prompts and tools. Or print one, or a diff of two."""
     from otel_agent_eval.prompts.diffs import Edit
-    from otel_agent_eval.service import local, prompts
+    from otel_agent_eval.service import prompts
 
-    service = local(database)
+    service = service_at(database, server)
     if version is None:
         print_rows(rows := prompts.listed(service, app), format, columns=_COLUMNS)
         if not rows:

@@ -5,7 +5,14 @@ from typing import Annotated, Any
 
 import typer
 
-from otel_agent_eval.cli.options import DEFAULT_DATABASE, DatabaseOption, Format, FormatOption
+from otel_agent_eval.cli.options import (
+    DEFAULT_DATABASE,
+    DatabaseOption,
+    Format,
+    FormatOption,
+    ServerOption,
+    service_at,
+)
 from otel_agent_eval.cli.printing import print_rows
 from otel_agent_eval.cli.trace_tree import trace_view
 from otel_agent_eval.model import Trace
@@ -24,13 +31,14 @@ def command(
     trace_id: Annotated[str, typer.Argument(help="A trace's id, or the start of one.")],
     full: Annotated[bool, typer.Option("--full", help="Show every text whole.")] = False,
     database: DatabaseOption = DEFAULT_DATABASE,
+    server: ServerOption = None,
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Show a trace's span tree, with timings, retrievals, scores and findings."""
     from otel_agent_eval.diagnosis.detecting import first_fault
-    from otel_agent_eval.service import local, traces
+    from otel_agent_eval.service import traces
 
-    scored = traces.get(local(database), trace_id)
+    scored = traces.get(service_at(database, server), trace_id)
     trace, scores, found = scored.trace, scored.scores, scored.findings
     diagnosis = first_fault(found)
     if format is Format.TABLE:

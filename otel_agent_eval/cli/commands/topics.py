@@ -10,6 +10,8 @@ from otel_agent_eval.cli.options import (
     DatabaseOption,
     Format,
     FormatOption,
+    ServerOption,
+    service_at,
 )
 from otel_agent_eval.cli.printing import note, print_rows
 from otel_agent_eval.tabular.terminal import one_line, progress_bar
@@ -32,22 +34,25 @@ def command(
         bool, typer.Option("--rebuild", help="Forget the topics, and group every record again.")
     ] = False,
     database: DatabaseOption = DEFAULT_DATABASE,
+    server: ServerOption = None,
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Group the questions by meaning, and list the topics with the most failures first."""
-    from otel_agent_eval.service import local
-    from otel_agent_eval.service.topics import ranked, update
+    from otel_agent_eval.service.topics import catch_up, ranked, update
 
-    service = local(database)
+    service = service_at(database, server)
     with progress_bar() as bar:
         task = bar.add_task("Grouping", total=None)
-        n_new = update(
-            service,
-            app=app,
-            version=version,
-            rebuild=rebuild,
-            progress=lambda done, total: bar.update(task, completed=done, total=total),
-        )
+        if server is not None:
+            n_new = catch_up(service, app, version, rebuild)
+        else:
+            n_new = update(
+                service,
+                app=app,
+                version=version,
+                rebuild=rebuild,
+                progress=lambda done, total: bar.update(task, completed=done, total=total),
+            )
     size = limit or (_ROWS_IN_A_TABLE if format is Format.TABLE else _EVERY_ROW)
     topics = ranked(service, size, app=app, version=version)
     if format is Format.TABLE:

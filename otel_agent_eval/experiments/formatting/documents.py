@@ -33,6 +33,15 @@ class Document:
     title: str
     blocks: Sequence[str | Table]
 
+    def __rich__(self) -> Group:
+        blocks = (
+            Text(_text(block))
+            if isinstance(block, str)
+            else text_table(block.columns, block.rows, title=block.title)
+            for block in self.blocks
+        )
+        return Group(Text(_text(self.title), style="bold"), *blocks)
+
 
 class Printable(ABC):
     @abstractmethod
@@ -65,26 +74,15 @@ class Printable(ABC):
         Raises:
             InputError: The file has another ending, or cannot be written.
         """
-        file = Path(path)
-        if (suffix := check_suffix(file)) == ".xml":
-            text = self.to_junit(*(() if gate is None else (gate,)), **options)
-        else:
-            text = self.to_json() if suffix == ".json" else self.to_markdown()
-        try:
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(text.encode(errors="backslashreplace"))
-        except OSError as error:
-            raise InputError(f"{file}: {error.strerror}") from error
+        write_report(Path(path), self._text(check_suffix(Path(path)), gate, **options))
+
+    def _text(self, suffix: str, gate: Any, **options: Any) -> str:
+        if suffix == ".xml":
+            return self.to_junit(*(() if gate is None else (gate,)), **options)
+        return self.to_json() if suffix == ".json" else self.to_markdown()
 
     def __rich__(self) -> Group:
-        document = self._document()
-        blocks = (
-            Text(_text(block))
-            if isinstance(block, str)
-            else text_table(block.columns, block.rows, title=block.title)
-            for block in document.blocks
-        )
-        return Group(Text(_text(document.title), style="bold"), *blocks)
+        return self._document().__rich__()
 
     def __str__(self) -> str:
         plain = Console(width=120, color_system=None, force_jupyter=False)
@@ -104,6 +102,14 @@ def check_suffix(file: Path) -> str:
     if (suffix := file.suffix.lower()) not in (".json", ".md", ".xml"):
         raise InputError(f"{file}: a report is saved as .json, .md or .xml (JUnit)")
     return suffix
+
+
+def write_report(file: Path, text: str) -> None:
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(text.encode(errors="backslashreplace"))
+    except OSError as error:
+        raise InputError(f"{file}: {error.strerror}") from error
 
 
 def first_rows(title: str, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> list[Table]:

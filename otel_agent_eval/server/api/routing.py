@@ -1,21 +1,23 @@
 """Turns a request of the API into a call of an operation, and its result into JSON."""
 
 from collections import Counter
+from itertools import chain
 from typing import Any
 
 import orjson
+from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import Response, StreamingResponse
 from starlette.routing import BaseRoute, Route
 
 from otel_agent_eval.conventions import json_text
 from otel_agent_eval.model import InputError
-from otel_agent_eval.server import parameters, security
+from otel_agent_eval.server import limits, parameters, security
 from otel_agent_eval.server.access import in_thread
 from otel_agent_eval.server.api import openapi
 from otel_agent_eval.server.api.routes import ROUTES, ApiRoute
 from otel_agent_eval.service import Context, Refusal, wire
-from otel_agent_eval.service.operations import every_operation
+from otel_agent_eval.service.operations import Download, every_operation
 
 
 def routes() -> list[BaseRoute]:
@@ -56,16 +58,31 @@ def _route(route: ApiRoute) -> Route:
 
 async def _call(request: Request) -> Response:
     """Runs an operation for a command that was given `--server`. Its JSON may change."""
-    name, body = request.path_params["operation"], await security.read_body(request)
+    try:
+        response = await _called(request, request.path_params["operation"])
+    except (InputError, OSError) as error:
+        response = problem(Refusal.of(error))
+    response.headers[wire.VERSION_HEADER] = wire.version()
+    return response
 
-    def answer(context: Context) -> bytes:
-        operation = every_operation().get(name)
-        if operation is None or not operation.is_remote:
-            raise Refusal(404, f"this server has no operation {name!r:.60}: compare the versions")
-        operation.check(context.caller)
-        return wire.dumps(operation(context, **wire.read_arguments(operation, body)))
 
-    return _json(await in_thread(request, answer), 200)
+async def _called(request: Request, name: str) -> Response:
+    wire.check_version(request.headers.get(wire.VERSION_HEADER))
+    operation = (await run_in_threadpool(every_operation)).get(name)
+    if operation is None or not operation.is_remote:
+        raise Refusal(404, f"this server has no operation {name!r:.60}: compare the versions")
+    operation.check(request.user)
+    body = await security.read_body(request, limits.MAX_BODY_BYTES)
+
+    def answer(context: Context) -> Response:
+        result = operation(context, **wire.read_arguments(operation, body))
+        if not isinstance(result, Download):
+            return _json(wire.dumps(result), 200)
+        head = wire.dumps({name: part for name, part in vars(result).items() if name != "chunks"})
+        parts = chain([head + b"\n"], result.chunks)
+        return StreamingResponse(parts, 200, security.HEADERS, "application/octet-stream")
+
+    return await in_thread(request, answer)
 
 
 def _describe(request: Request) -> Response:
