@@ -132,7 +132,12 @@ document.addEventListener("change", ({ target }) => {
   if (target.matches("#rating [type=radio]")) submitIfNamed(target.form);
 });
 
-for (const form of document.querySelectorAll("form[data-draft]")) {
-  stored.set(form, valuesOf(form));
-  restoreDraft(form);
+function adoptForms(part) {
+  for (const form of part.querySelectorAll("form[data-draft]")) {
+    stored.set(form, valuesOf(form));
+    restoreDraft(form);
+  }
 }
+
+adoptForms(document);
+document.addEventListener("inserted", ({ target }) => adoptForms(target)); // by the list's preview
