@@ -215,7 +215,7 @@ def retries(kind):
     builder = StateGraph(State).add_node(instrument(kind(flaky)), retry_policy=policy)
     builder.add_edge(START, "flaky").add_edge("flaky", END)
     tree = "graph(flaky flaky(probe))"
-    return Shape(builder.compile(name="graph"), AS_STATE, tree, ["flaky", "flaky"])
+    return Shape(builder.compile(name="graph"), AS_STATE, tree, ["flaky"])
 
 
 def generator_node(kind):
