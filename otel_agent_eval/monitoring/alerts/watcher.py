@@ -61,7 +61,9 @@ class Watcher:
     def running(self) -> Iterator[None]:
         """Raises InputError if another process watches the store: both would post each alert."""
         if not self.rules:
-            with closing(self._checking.start()):
+            if storage_of(self._store).reader().snapshot()["alerts"]:
+                self._checking.start()
+            with closing(self._checking):
                 yield
             return
         try:
@@ -115,12 +117,10 @@ class Watcher:
     def _wind_up(self) -> None:
         """With no rules, it only ends the alerts that an earlier server left open."""
         storage, has_address = storage_of(self._store), self.dashboard is not None
-        is_done = not storage.reader().snapshot()["alerts"]
         try:
-            if not is_done:
-                with storage.layout.lock("alerts", seconds=0):
-                    self.check()
-                is_done = not self._webhook or (has_address and not self._webhook.problem)
+            with storage.layout.lock("alerts", seconds=0):
+                self.check()
+            is_done = not self._webhook or (has_address and not self._webhook.problem)
         except Timeout:  # another server watches them, unless it is stopping
             is_done = time.monotonic() >= self._handed_over_at
         if is_done:
