@@ -5,12 +5,13 @@ import errno
 import os
 import signal
 import socket
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 
 import uvicorn
 
+from otel_agent_eval.background import Repeating
 from otel_agent_eval.conventions.environment import TOKEN_VARIABLE
 from otel_agent_eval.model import InputError
 from otel_agent_eval.monitoring.alerts.watcher import Watcher
@@ -45,10 +46,11 @@ def serve(
     beside: Callable[[], AbstractContextManager[object]] = nullcontext,
     scorer: OnlineScorer | None = None,
     watcher: Watcher | None = None,
+    jobs: Iterable[Repeating | None] = (),
 ) -> None:
     """`announce` is given the HTTP and gRPC addresses once both answer. `beside` runs as long.
 
-    The dashboard shows the state of `scorer` and `watcher`.
+    The dashboard shows the state of `scorer` and `watcher`, and any failure of the other `jobs`.
     """
     is_local, people = is_loopback(where.host), where.sign_in
     if people and not (is_local or people.public_url):
@@ -66,7 +68,7 @@ def serve(
         receiver = stack.enter_context(Receiver(store.path))
         stack.enter_context(beside())
         app = create_app(store, receiver, keyring, scorer, people)
-        app.state.watcher = watcher
+        app.state.watcher, app.state.jobs = watcher, [job for job in (watcher, *jobs) if job]
         config = uvicorn.Config(
             app,
             log_config=None,

@@ -23,7 +23,8 @@ class Board:
 @dataclass(frozen=True)
 class Trends:
     scores: list[Row]
-    latencies: list[Row]
+    records: list[Row]  # their latency and their faults
+    rollouts: list[Row]  # when each new version and prompt version first ran
 
 
 @operation("read")
@@ -70,6 +71,7 @@ def board(context: Context, app: str, since: datetime | None, by: Breakdown, mos
 def trends(
     context: Context, app: str, since: datetime | None, by: Breakdown, width_ms: int
 ) -> Trends:
-    """Gives the means and the latency for each `bucket` of time."""
-    scope = (app, since, width_ms, by)
-    return Trends(context.queries.score_trends(*scope), context.queries.latency_trends(*scope))
+    """Gives the means, the latency and the faults for each `bucket` of time."""
+    queries, scope = context.queries, (app, since, width_ms, by)
+    rollouts = queries.rows("rollouts", app=app)
+    return Trends(queries.score_trends(*scope), queries.record_trends(*scope), rollouts)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from otel_agent_eval.service.choosing import Paging
 from otel_agent_eval.service.operations import Context, Row, operation
+from otel_agent_eval.store.queries.queries import OPEN_ALERTS
 
 
 @dataclass(frozen=True)
@@ -14,8 +15,10 @@ class Status:
 
 
 @operation("read")
-def status(context: Context) -> Status:
-    """Gives what every page shows. It waits for the summaries."""
+def status(context: Context, wait: bool = True) -> Status:
+    """Gives what every page shows. It has a stamp only if it may `wait` for the summaries."""
+    if not wait:
+        return Status("", context.store.sql(OPEN_ALERTS))
     return Status(context.queries.stamp, context.queries.open_alerts())
 
 

@@ -173,7 +173,15 @@ def command(
     where = Listening(
         host=host, port=port, grpc_port=grpc_port, token=(token or "").strip(), sign_in=sign_in
     )
-    serve(store, where, announce=announce, beside=background, scorer=scorer, watcher=watcher)
+    serve(
+        store,
+        where,
+        announce=announce,
+        beside=background,
+        scorer=scorer,
+        watcher=watcher,
+        jobs=(grouping, notices),
+    )
 
 
 def _send_scores_to(url: str) -> None:

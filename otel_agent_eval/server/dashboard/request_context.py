@@ -42,7 +42,8 @@ class RequestContext:
         return f"stopped-{stamp}" if self.scoring and self.scoring.problem else stamp
 
     def page(self, template: str, /, status: int = 200, **values: Any) -> HTMLResponse:
-        database = self.service.store.path
+        database, state = self.service.store.path, self.request.app.state
+        stamp = self.status and self.status.stamp
         shared = {
             "given": self.given,
             "path": self.request.url.path,
@@ -50,9 +51,10 @@ class RequestContext:
             "database": database.name,
             "database_argument": shlex.quote(str(database)),
             "scoring": self.scoring,
-            "watcher": self.request.app.state.watcher,
+            "watcher": state.watcher,
+            "failures": [job.problem for job in state.jobs if job.problem],
             "open_alerts": [*map(Alert.from_row, self.status.open_alerts)] if self.status else [],
-            "stamp": self.with_scoring(self.status.stamp) if self.status else "",
+            "stamp": self.with_scoring(stamp) if stamp else "",
         }
         return HTMLResponse(render(template, **shared | values), status)
 

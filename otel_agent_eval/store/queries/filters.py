@@ -10,6 +10,11 @@ _RATED = (
     "SELECT trace_id FROM _latest_annotations "
     "WHERE trace_id IS NOT NULL AND source = coalesce($source, source) AND rating"
 )
+# From the spans, so that a long result is searched to its end and is not stored twice.
+_IN_TOOL_CALLS = (
+    "SELECT trace_id FROM _spans_written WHERE tool_name IS NOT NULL AND regexp_matches("
+    "lower(concat_ws(' ', tool_name, coalesce(tool_args, input), output)), _phrase($q))"
+)
 _OF_RECORD = {
     "app": "app = $app",
     "version": "version = $version",
@@ -20,22 +25,25 @@ _OF_RECORD = {
     "finding": "list_contains([f.cause FOR f IN findings], $finding)",
     "since": "start_time >= $since",
     "until": "start_time < $until",
-    "q": "regexp_matches(words, _phrase($q))",
+    "q": f"(regexp_matches(words, _phrase($q)) OR trace_id IN ({_IN_TOOL_CALLS}))",
     "problem": "trace_id IN (SELECT trace_id FROM _problem_findings WHERE problem_id = $problem)",
     "topic": "trace_id IN "
     "(SELECT trace_id FROM topics WHERE $topic IN (coalesce(topic, 'none'), name))",
     "timed": "(duration_ms IS NOT NULL AND trace_id NOT IN (SELECT trace_id FROM _untimed_runs)) "
     "= ($timed = 'yes')",
 }
-# Where lower is better, sort by `1 - value`: no extra steps then ranks like a score of 1.
-_GOODNESS = "if(s.higher_is_better, s.value, 1 - s.value)"
 _OF_SCORE = {
     "feedback": "s.feedback = $feedback",
     "judge": "_judged_by(s.judge, s.judge_version) = $judge",
-    "scored": "($scored = 'no' OR s.status = $scored)",
-    "min": f"if($feedback IS NULL, {_GOODNESS}, s.value) >= $min",
-    "max": f"if($feedback IS NULL, {_GOODNESS}, s.value) <= $max",
+    "scored": "if($scored = 'low', _is_low(s), $scored IN ('no', s.status))",
 }
+_BOUNDS = {"min": ">= $min", "max": "<= $max"}
+_GOODNESS = "if(s.higher_is_better, s.value, 1 - s.value)"
+_WORST = f"list_min([{_GOODNESS} FOR s IN chosen])"
+# A record's score among unlike feedbacks. A count, such as of extra steps, is on another scale.
+_OVERALL = (
+    f"list_min([{_GOODNESS} FOR s IN chosen IF s.higher_is_better OR s.value > 0 AND s.value < 1])"
+)
 _RATINGS = {
     "good": f"trace_id IN ({_RATED} >= 0.5)",
     "bad": f"trace_id IN ({_RATED} < 0.5)",
@@ -43,20 +51,32 @@ _RATINGS = {
     "no": f"trace_id NOT IN ({_RATED} IS NOT NULL)",
 }
 # A crash is worse than a failed score, and that is worse than any value.
-_MERIT = (
+_FAILURE = (
     "CASE WHEN status = 'error' THEN -2e307 "
-    "WHEN list_contains([s.status FOR s IN chosen], 'error') THEN -1e307 "
-    f"ELSE list_min([{_GOODNESS} FOR s IN chosen]) END"
+    "WHEN list_contains([s.status FOR s IN chosen], 'error') THEN -1e307 END"
 )
 _PLACES = {
     "newest": "0",
     "oldest": "epoch_us(start_time)",
-    "worst": _MERIT,
-    "best": f"-({_MERIT})",
     "latency": "-duration_ms",
+    "fastest": "duration_ms",
     "tokens": "-tokens",
+    "fewest_tokens": "tokens",
     "cost": "-cost_usd",
+    "cheapest": "cost_usd",
 }
+Order = Literal[
+    "newest",
+    "oldest",
+    "worst",
+    "best",
+    "latency",
+    "fastest",
+    "tokens",
+    "fewest_tokens",
+    "cost",
+    "cheapest",
+]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,34 +92,53 @@ class RecordFilter(LabelFilter):
     finding: Annotated[str | None, "The cause of any finding, of either severity."] = None
     since: Annotated[datetime | None, "The earliest start. In UTC unless it says."] = None
     until: Annotated[datetime | None, "The start before which the list ends."] = None
-    q: Annotated[str | None, "Words of the question, the answer or an id."] = None
+    q: Annotated[str | None, "Words of the question, the answer, a tool call or an id."] = None
     feedback: Annotated[str | None, "Only the records with a score of this feedback."] = None
     judge: Annotated[str | None, "Only the records with a score by this judge."] = None
-    scored: Annotated[Literal["ok", "skipped", "error", "no"] | None, "That score's status."] = None
-    min: Annotated[float | None, "The lowest score."] = None
-    max: Annotated[float | None, "The highest score."] = None
+    scored: Annotated[
+        Literal["ok", "low", "skipped", "error", "no"] | None,
+        "That score's status, or `low` for one under 0.5.",
+    ] = None
+    min: Annotated[float | None, "The least value of `feedback`, or else of the worst score."] = (
+        None
+    )
+    max: Annotated[float | None, "The greatest such value."] = None
     rated: Annotated[Literal["good", "bad", "no"] | None, "How someone rated it."] = None
     source: Annotated[Literal["user", "reviewer"] | None, "Whose ratings `rated` means."] = None
     timed: Annotated[Literal["yes", "no"] | None, "Whether it counts in latency."] = None
     problem: str | None = None
     prompt_version: str | None = None
     topic: str | None = None
-    sort: Literal["newest", "oldest", "worst", "best", "latency", "tokens", "cost"] = "newest"
+    sort: Order = "newest"
 
     @property
     def select(self) -> str:
         """Those that pass, each with the `place` that sorts it. It takes the `parameters`."""
         conditions = self._given(_OF_RECORD) + self.label_conditions
-        if of_score := self._given(_OF_SCORE):
-            conditions.append(f"coalesce(len(chosen), 0) {'=' if self.scored == 'no' else '>'} 0")
+        of_score, bounds = self._given(_OF_SCORE), self._given(_BOUNDS)
+        if self.feedback is not None:
+            of_score, bounds = [*of_score, *(f"s.value {each}" for each in bounds)], []
+        if of_score or bounds:
+            passes = " AND ".join(["len(chosen) > 0", *(f"{_OVERALL} {each}" for each in bounds)])
+            conditions.append(f"({passes}) IS {'NOT ' * (self.scored == 'no')}TRUE")
         if self.rated or self.source:
             conditions.append(_RATINGS[self.rated or "yes"])
         chosen = f"[s FOR s IN scores IF {' AND '.join(of_score)}]" if of_score else "scores"
         return (
-            f"SELECT trace_id, start_time, {_PLACES[self.sort]} AS place "
+            f"SELECT trace_id, start_time, {self._place} AS place "
             f"FROM (SELECT *, {chosen} AS chosen FROM _listed_records) "
             f"WHERE {' AND '.join(conditions) or 'true'}"
         )
+
+    @property
+    def _place(self) -> str:
+        if self.sort in _PLACES:
+            return _PLACES[self.sort]
+        sign = "-" if self.sort == "best" else "+"
+        if self.feedback is not None:
+            return f"{sign}coalesce({_FAILURE}, {_WORST})"
+        # In either order, the records that have only counts follow those with other scores.
+        return f"coalesce({sign}coalesce({_FAILURE}, {_OVERALL}), 1e12 {sign} {_WORST})"
 
     def _given(self, conditions: dict[str, str]) -> list[str]:
         return [sql for name, sql in conditions.items() if getattr(self, name) is not None]

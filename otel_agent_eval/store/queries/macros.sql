@@ -2,5 +2,9 @@ CREATE MACRO _app_label(app) AS coalesce(nullif(app, ''), '(no app)');
 -- A pattern for these words, with any white space between them.
 CREATE MACRO _phrase(q) AS
 replace(regexp_escape(regexp_replace(lower(q), '[\s\pZ]+', ' ', 'g')), '\ ', '[\s\pZ]+');
+-- A sound search finds off-topic chunks too. A diagnosis says when that did harm.
+CREATE MACRO _is_low(score) AS
+score['higher_is_better'] AND score['value'] >= 0 AND score['value'] < 0.5
+    AND score['feedback'] <> 'context_relevance';
 CREATE MACRO _judged_by(judge, version) AS
 coalesce(nullif(concat_ws(' ', judge, version), ''), '(no judge)')

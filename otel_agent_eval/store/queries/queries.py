@@ -24,6 +24,7 @@ T = TypeVar("T")
 
 NO_APP = "(no app)"  # as `_app_label` names it
 HUNG_AFTER = timedelta(minutes=10)  # with no step ending; as long as LLM clients wait for a reply
+OPEN_ALERTS = "FROM _alerts WHERE resolved_at IS NULL ORDER BY fired_at DESC, alert_id"
 _MEMORY_MB = 256
 _EVER = datetime.fromtimestamp(0, UTC)
 _LISTED_SCORES = """
@@ -58,7 +59,7 @@ class Queries:
         return _stamp(self._reader.snapshot())
 
     def records(self, chosen: RecordFilter, *, size: int, skip: int) -> list[Row]:
-        query = statement("page_of_records", matching=chosen.select)
+        query = statement("page_of_records", **_matching(chosen))
         return self._run(query, size=size, skip=skip, **chosen.parameters)
 
     def whole_records(
@@ -71,7 +72,7 @@ class Queries:
 
     def neighbours(self, chosen: RecordFilter, trace_id: str) -> Row | None:
         """A record's position in a list, and the records before and after it."""
-        query = statement("neighbours", matching=chosen.select)
+        query = statement("neighbours", **_matching(chosen))
         return next(iter(self._run(query, trace_id=trace_id, **chosen.parameters)), None)
 
     def marks(self, records: Sequence[Row]) -> list[Row]:
@@ -119,10 +120,11 @@ class Queries:
             if row["n_ok"]
         ]
 
-    def latency_trends(
+    def record_trends(
         self, app: str, since: datetime | None, width_ms: int, by: Breakdown = _PLAIN
     ) -> list[Row]:
-        query = statement("latency_trends", records=by.records)
+        """The median latency and the count of faults, for each `bucket` of time."""
+        query = statement("record_trends", records=by.records)
         return self._run(query, width_ms=width_ms, **_scope(app, since, by))
 
     def experiment_means(self, experiment_ids: Sequence[str]) -> list[Row]:
@@ -192,7 +194,7 @@ class Queries:
         return self._run(query, ids=" ".join(trace_ids))
 
     def open_alerts(self) -> list[Row]:
-        return self._run("FROM _alerts WHERE resolved_at IS NULL ORDER BY fired_at DESC, alert_id")
+        return self._run(OPEN_ALERTS)
 
     def live_alerts(self, resolved_since: datetime) -> list[Row]:
         """Those that are open, and those resolved since then that have a message left to post."""
@@ -259,6 +261,12 @@ class Queries:
 def statement(name: str, /, **parts: str) -> str:
     """A file of this folder, with its `@part` gaps filled."""
     return sql_files.load(__package__, name, **parts)
+
+
+def _matching(chosen: RecordFilter) -> dict[str, str]:
+    """A search costs too much to repeat. Other filters cost less than keeping their rows."""
+    materialized = "MATERIALIZED" if chosen.q else "NOT MATERIALIZED"
+    return {"matching": chosen.select, "materialized": materialized}
 
 
 def _scores(by: Breakdown) -> str:

@@ -30,14 +30,20 @@ def server(tmp_path_factory):
 @pytest.mark.parametrize("width", [1280, 360])
 def test_an_open_alert_shows_on_other_pages_and_leads_to_the_worst_records(page, width):
     page.set_viewport_size({"width": width, "height": 720})
-    page.goto("/sessions")
-    expect(page.locator("#open-alerts")).to_contain_text(f"groundedness<0.8 over 1h, in {APP} v1")
+    for path in ("/sessions", "/sql"):
+        page.goto(path)
+        banner = page.locator("#open-alerts")
+        expect(banner).to_contain_text(f"groundedness<0.8 over 1h, in {APP} v1")
     page.get_by_role("link", name="1 open alert").click()
 
     expect(page.locator("#open tbody tr")).to_contain_text("0.26 (95% interval")
     expect(page.locator("#resolved tbody tr")).to_contain_text("Now 0.926")
     expect(page.locator("#rules")).to_contain_text("No score of a feedback named groundednes in")
     assert page.evaluate("document.documentElement.scrollWidth") <= width
+    labels = page.locator("#resolved td:not(.lead)").evaluate_all(
+        "cells => cells.map((cell) => getComputedStyle(cell, '::before').content)"
+    )
+    assert labels == (['"When it fired"', '"When it ended"'] if width == 360 else ["none"] * 2)
 
     page.locator("#open .lead a").click()
     expect(page.locator("#total")).to_have_text("15 records")

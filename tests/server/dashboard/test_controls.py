@@ -77,7 +77,9 @@ def test_a_trends_point_opens_as_many_records_as_it_counts(page, server):
         server.store.add_scores([oae.Score(feedback="tone", trace_id=trace_id(number), **outcome)])
     page.goto("/?app=trend&period=week")
 
-    points = [(a.text_content(), a.get_attribute("href")) for a in page.locator(".series a").all()]
+    points = page.locator(".series a[aria-label*=' over ']").evaluate_all(
+        "all => all.map((a) => [a.ariaLabel, a.getAttribute('href')])"
+    )
 
     assert len(points) >= 4
     for label, href in points:

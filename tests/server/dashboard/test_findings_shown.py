@@ -58,7 +58,7 @@ def test_the_page_lists_them_as_text_and_links_each_to_its_span(screen):
 
 def test_the_leaderboard_links_to_a_cause_of_the_users(page):
     page.goto("/")
-    page.get_by_role("link", name=ODD).click()
+    page.locator(".standings").get_by_role("link", name=ODD).click()
 
     expect(page.locator("tbody .cause")).to_have_text([ODD])
     expect(page.get_by_label("Diagnosis")).to_have_value(ODD)

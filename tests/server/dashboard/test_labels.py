@@ -31,7 +31,6 @@ def test_from_a_groups_thumbs_to_the_records_that_users_disliked(page):
     expect(page.locator("#total")).to_have_text("1 record")
     expect(page.get_by_label("metadata.plan")).to_have_value("gold")
     page.get_by_label("metadata.plan").fill("free")
-    page.get_by_role("button", name="Apply").click()
     expect(page.locator("#records")).to_contain_text("user bob")
 
 

@@ -37,8 +37,17 @@ def test_the_topic_with_most_failures_leads_to_its_causes_and_records(page, widt
     expect(page.locator("#records tbody tr")).to_have_count(2)
     expect(page.locator("[name=topic] :checked")).to_contain_text("password")
     page.locator("[name=cause]").select_option("")
-    page.get_by_role("button", name="Apply").click()
     expect(page.locator("#records tbody tr")).to_have_count(5)
+
+
+def test_scored_low_opens_only_those_records_and_a_phone_keeps_the_labels(screen):
+    screen.goto("/topics")
+    label = "getComputedStyle(document.querySelector('.failures'), '::before').content"
+    assert ("Failures" in screen.evaluate(label)) != screen.locator("thead").is_visible()
+
+    screen.get_by_role("link", name="1 Scored low").click()
+
+    expect(screen.locator("#records .lead a")).to_have_text([PASSWORDS[2]])
 
 
 def test_records_are_filtered_by_a_topics_id_or_name(server):

@@ -1,17 +1,20 @@
-"""Each app's versions against its feedbacks, with the causes of their trouble and their trends."""
+"""The first page: what to fix first, what changed, and each app's versions and trends."""
 
 from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from functools import partial
+from typing import Any, Literal
 
 from starlette.responses import Response
 
+from otel_agent_eval.server import parameters
 from otel_agent_eval.server.dashboard import choices, formats
 from otel_agent_eval.server.dashboard.request_context import RequestContext
 from otel_agent_eval.server.dashboard.view_models import charts
-from otel_agent_eval.service import Row, leaderboard, overview
+from otel_agent_eval.service import Row, changes, leaderboard, overview, problems
 from otel_agent_eval.service.choosing import Breakdown, Period, start_of
+from otel_agent_eval.tabular.writing import counted
 
 _APPS_AT_ONCE = 3
 _VERSIONS_AT_ONCE = 20
@@ -36,6 +39,9 @@ class Column:
 
 def show(context: RequestContext) -> Response:
     """Shows each app's versions against its feedbacks."""
+    since = start_of(context.value("period", Period))
+    if part := context.value("part", Literal["problems", "changes"]):
+        return _problems(context, since) if part == "problems" else _changes(context, since)
     apps = overview.apps(context.service)
     if not apps:
         return context.page(
@@ -44,7 +50,7 @@ def show(context: RequestContext) -> Response:
             needs_token=context.service.caller.is_person
             or "authorization" in context.request.headers,
         )
-    since, by = start_of(context.value("period", Period)), context.read(Breakdown)
+    by = context.read(Breakdown)
     shown = [app] if (app := context.text("app")) else apps[:_APPS_AT_ONCE]
     boards = [_board(context, app, since, by) for app in shown]
     labels = choices.labels(context)
@@ -58,6 +64,25 @@ def show(context: RequestContext) -> Response:
         labels=choices.given_labels(context),
         label_choices=labels,
     )
+
+
+def _problems(context: RequestContext, since: datetime | None) -> Response:
+    """This and the next are slow on a large store, so the page fetches them once it is shown."""
+    service, app = context.service, context.text("app")
+    chosen = parameters.arguments(problems.listing, {**context.given, "status": "active"})
+    found = problems.listing(service, **chosen)
+    return context.page(
+        "parts/top_problems",
+        problems=[each for each in found if since is None or each.last_seen >= since],
+        coverage=problems.coverage(service, app),
+    )
+
+
+def _changes(context: RequestContext, since: datetime | None) -> Response:
+    scope = {name: context.text(name) for name in ("app", "environment")}
+    scope["since"] = since and since.isoformat()
+    found = changes.find(context.service, **scope)
+    return context.page("parts/top_changes", **vars(found), scope=scope)
 
 
 def _board(
@@ -81,7 +106,7 @@ def _board(
             for row in standings
         },
         "drawn": [version["version"] for version in versions[: charts.MOST_LINES]],
-        "charts": _trends(context, app, since, board.by, versions, columns) if versions else [],
+        "trends": versions and _trends(context, app, since, board.by, versions, columns),
     }
 
 
@@ -100,36 +125,52 @@ def _trends(
     by: Breakdown,
     versions: list[Row],
     columns: list[Column],
-) -> list[charts.Chart]:
+) -> dict[str, Any]:
     drawn = versions[: charts.MOST_LINES]
     axis = charts.TimeAxis.between(
         min(version["first_time"] for version in drawn),
         max(version["last_time"] for version in drawn),
         since,
     )
-    names = [version["version"] for version in drawn]
     found = leaderboard.trends(context.service, app, since, by, axis.width_ms)
-    chosen = {"app": app, **choices.given_labels(context)}
-    trends = [
-        charts.trend(
-            f"{column.feedback} · {column.judged_by}" if column.has_rivals else column.feedback,
-            [
-                row
-                for row in found.scores
-                if (row["feedback"], row["judged_by"]) == (column.feedback, column.judged_by)
-            ],
-            names,
-            axis,
-            {**chosen, "sort": "worst", "scored": "ok", **column.filters},
-            formats.figure,
-            by.group,
-        )
-        for column in columns
-    ]
-    slowest = {**chosen, "sort": "latency", "timed": "yes"}
-    trends.append(
-        charts.trend(
-            "latency, p50", found.latencies, names, axis, slowest, formats.duration, by.group
-        )
+    chart = partial(
+        charts.trend,
+        versions=[version["version"] for version in drawn],
+        axis=axis,
+        filters={"app": app, "sort": "worst", **choices.given_labels(context)},
+        group=by.group,
     )
-    return [chart for chart in trends if chart.lines]
+    faults = [_fault_rate(row) for row in found.records if row["n_examined"]]
+    trends = [chart("Records with a fault", faults, formats.percent, 0.04)]
+    for column in columns:
+        means = [
+            row | _over(row["n"], scored="ok", **column.filters)
+            for row in found.scores
+            if (row["feedback"], row["judged_by"]) == (column.feedback, column.judged_by)
+        ]
+        title = f"{column.feedback} · {column.judged_by}" if column.has_rivals else column.feedback
+        trends.append(chart(title, means, formats.figure, 1))
+    latencies = [
+        row | {"value": row["p50_ms"]} | _over(row["n_timed"], sort="latency", timed="yes")
+        for row in found.records
+        if row["n_timed"]
+    ]
+    trends.append(chart("Latency, p50", latencies, formats.duration, 1))
+    return {
+        "charts": [each for each in trends if each.lines],
+        "ticks": axis.ticks,
+        "marks": charts.marks(found.rollouts, axis),
+    }
+
+
+def _over(n: int, **filters: str | None) -> Row:
+    return {"of": f"over {counted(n, 'record')}", "filters": filters}
+
+
+def _fault_rate(row: Row) -> Row:
+    faulty, examined = row["n_faulty"], row["n_examined"]
+    return row | {
+        "value": faulty / examined,
+        "of": f"({faulty:,} of {counted(examined, 'record')})",
+        "filters": {"cause": "any" if faulty else "none"},
+    }

@@ -1,6 +1,7 @@
 """Runs a visitor's SELECT in the store's sandbox, and gives its rows as a table or as CSV."""
 
 import time
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from starlette.responses import Response
 from otel_agent_eval.model import InputError
 from otel_agent_eval.server import security
 from otel_agent_eval.server.dashboard.request_context import RequestContext
-from otel_agent_eval.service import Refusal, sql
+from otel_agent_eval.service import Refusal, overview, sql
 from otel_agent_eval.tabular.writing import csv_text
 
 
@@ -44,7 +45,7 @@ def download(context: RequestContext) -> Response:
 
 
 def _page(context: RequestContext, **outcome: Any) -> Response:
-    return context.page(
+    return replace(context, status=overview.status(context.service, wait=False)).page(
         "sql",
         400 if "error" in outcome else 200,
         query=context.text("q") or next(iter(samples().values())),

@@ -3,6 +3,7 @@
 const editor = document.querySelector("#editor");
 const outcome = document.querySelector("#outcome");
 let running;
+let answered = editor.elements.q.value; // the query whose rows are shown
 
 function say(text, className) {
   outcome.replaceChildren(Object.assign(document.createElement("p"), { textContent: text, className }));
@@ -12,7 +13,9 @@ async function run(event) {
   event.preventDefault();
   const path = event.submitter?.getAttribute("formaction") ?? "/sql";
   const query = new URLSearchParams(new FormData(editor));
-  const before = [...outcome.querySelectorAll(":scope > :not(.error, .running)")];
+  const asked = editor.elements.q.value;
+  const kept = asked === answered ? [...outcome.querySelectorAll(":scope > :not(.error, .running)")] : [];
+  answered = asked;
   if (`?${query}` !== location.search) history.pushState(null, "", `/sql?${query}`);
   running?.abort();
   const { signal } = (running = new AbortController());
@@ -23,7 +26,7 @@ async function run(event) {
       const href = URL.createObjectURL(await response.blob());
       Object.assign(document.createElement("a"), { href, download: "query.csv" }).click();
       URL.revokeObjectURL(href);
-      return outcome.replaceChildren(...before);
+      return kept.length ? outcome.replaceChildren(...kept) : say("Downloaded query.csv. Run shows its rows here.", "muted");
     }
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
     const shown = page.querySelector("#outcome");
