@@ -51,6 +51,8 @@ def paired_difference(
     # The size of a typical change, for the loss and the gain that the interval adds.
     scale = max(max(values) - min(values), fmean(map(abs, values)), 1 if is_score else 0)
     interval = difference_interval(changes, scale=scale, comparisons=comparisons)
+    if interval and is_score and min(values) >= 0 and max(values) <= 1:
+        interval = between_shares(interval)
     return Difference(
         name=name,
         baseline=fmean(before for before, _ in pairs),
@@ -64,6 +66,11 @@ def paired_difference(
         _scale=scale,
         _comparisons=comparisons,
     )
+
+
+def between_shares(interval: Interval) -> Interval:
+    """Two means of values from 0 to 1 cannot differ by more than 1."""
+    return max(interval[0], -1.0), min(interval[1], 1.0)
 
 
 def loss_interval(difference: Difference) -> Interval | None:

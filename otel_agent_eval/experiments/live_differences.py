@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from otel_agent_eval.experiments.differences import Difference, change
+from otel_agent_eval.experiments.differences import Difference, between_shares, change
 from otel_agent_eval.statistics import CONFIDENCE, student_quantile
 from otel_agent_eval.store.queries.traffic import Floats, Integers, Kind, Metric, Traffic
 
@@ -125,4 +125,5 @@ def _interval(
         freedom = variance**2 / sum(v**2 / n for v, n in zip(variances, freedoms, strict=True))
         margin = student_quantile(freedom, 1 - (1 - CONFIDENCE) / comparisons) * variance**0.5
     centre, observed = change(*means), change(*(values.mean() for values, _ in sides))
-    return float(min(centre - margin, observed)), float(max(centre + margin, observed))
+    interval = float(min(centre - margin, observed)), float(max(centre + margin, observed))
+    return between_shares(interval) if is_share else interval

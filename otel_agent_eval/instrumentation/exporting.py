@@ -13,6 +13,7 @@ from otel_agent_eval.conventions import keys
 from otel_agent_eval.conventions.evaluations import to_sdk
 from otel_agent_eval.conventions.redaction import Redactor
 from otel_agent_eval.conventions.sdk import from_sdk
+from otel_agent_eval.instrumentation import otlp_exporters
 from otel_agent_eval.instrumentation.destination import Destination
 from otel_agent_eval.instrumentation.open_step_logs import OpenStepLogs
 from otel_agent_eval.instrumentation.spool import Spool
@@ -94,17 +95,13 @@ def _exporters_for(endpoint: str | None) -> tuple[Callable[[], SpanExporter], Op
     is_grpc_port = _GRPC_PORT.match(url)
     protocol = _first_set(_PROTOCOL_VARIABLES) or ("grpc" if is_grpc_port else "http/protobuf")
     if protocol.strip() == "grpc":
-        from opentelemetry.exporter.otlp.proto.grpc import trace_exporter as over_grpc
-
-        return partial(over_grpc.OTLPSpanExporter, endpoint), OpenStepLogs(url, is_grpc=True)
+        return partial(otlp_exporters.over_grpc, endpoint), OpenStepLogs(url, is_grpc=True)
     if protocol.strip() in ("http/protobuf", "http/json"):  # a receiver of JSON takes protobuf too
-        from opentelemetry.exporter.otlp.proto.http import trace_exporter as over_http
-
         address = urlsplit(endpoint or "")
         if endpoint is not None and not address.path.rstrip("/").endswith("/traces"):
             endpoint = address._replace(path=f"{address.path.rstrip('/')}/v1/traces").geturl()
         url = endpoint or os.environ.get(_ENDPOINT_VARIABLES[0]) or f"{url.rstrip('/')}/v1/traces"
-        return partial(over_http.OTLPSpanExporter, endpoint), OpenStepLogs(url, is_grpc=False)
+        return partial(otlp_exporters.over_http, endpoint), OpenStepLogs(url, is_grpc=False)
     raise ValueError(f"OTEL_EXPORTER_OTLP_PROTOCOL is grpc or http/protobuf, not {protocol!r}")
 
 

@@ -30,10 +30,11 @@ def create_app(
     people: SignIn | None = None,
 ) -> Starlette:
     routes: list[BaseRoute] = [*otlp_http.routes(receiver), Route(HEALTH_PATH, _health)]
+    handlers = {InputError: _refuse, OSError: _refuse, 404: _no_route, 405: _no_route, 500: _bug}
     app = Starlette(
         routes=[*routes, *signing_in.routes(), *api.routes(), *tools.routes(), *dashboard.routes()],
         middleware=[Middleware(Access, keyring=keyring, people=people, refuse=_refuse)],
-        exception_handlers={InputError: _refuse, OSError: _refuse, 404: _no_route, 405: _no_route},
+        exception_handlers=handlers,
     )
     app.state.store, app.state.scorer, app.state.sign_in = store, scorer, people
     return app
@@ -61,6 +62,11 @@ def _no_route(request: Request, error: Exception) -> Response:
     response = _refuse(request, Refusal(error.status_code, f"there is no {what} {path!r:.80}"))
     response.headers.update(error.headers or {})
     return response
+
+
+def _bug(request: Request, error: Exception) -> Response:
+    """Its message may quote the store, so only the log gets that."""
+    return _refuse(request, Refusal(500, "the server failed: its log says why"))
 
 
 async def _health(request: Request) -> PlainTextResponse:

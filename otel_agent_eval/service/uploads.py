@@ -117,7 +117,7 @@ def add_runs(context: Context, experiment: Experiment, runs: list[SentRun]) -> N
     with storage.layout.lock("uploads"):
         if is_stored(context, experiment.app, experiment.id):
             raise Refusal(409, f"the experiment {experiment.id!r:.80} is stored, and cannot change")
-        new = _new_spans(store, experiment, spans)
+        new = _new_spans(context, experiment, spans)
         # The rows come first, or the records would count as live traffic for a moment.
         storage.append(experiment_runs.TABLE.name, rows)
         store.add_spans(new)
@@ -212,23 +212,29 @@ def _spans_of(run: SentRun) -> list[Span]:
     return spans
 
 
-def _new_spans(store: Store, experiment: Experiment, spans: Collection[Span]) -> list[Span]:
+def _new_spans(context: Context, experiment: Experiment, spans: Collection[Span]) -> list[Span]:
     """Refuses a trace that is someone else's.
 
     A stored one is the sender's if they have a span in common. That is so after a failure, or if
-    the agent also sends its spans to this server.
+    the agent also sends its spans to this server. Each service that a run calls learns the id of
+    one span, so the trace's root must be the sender's too.
     """
+    store, apps = context.store, context.caller.apps
     chosen = f"trace_id {_among(span.trace_id for span in spans)}"
     query = f"SELECT trace_id FROM _experiment_runs_written WHERE {chosen} AND experiment_id <> ?"
     taken = {trace_id for (trace_id,) in store.query(query, [experiment.id]).rows}
-    query = (
-        f"SELECT trace_id, span_id, parent_span_id, open_state FROM _spans_written WHERE {chosen}"
-    )
-    stored, sent = store.query(query).rows, {(span.trace_id, span.span_id) for span in spans}
-    shared = {trace for trace, *ids, _ in stored if any((trace, each) in sent for each in ids)}
+    columns = "trace_id, span_id, parent_span_id, app, open_state"
+    stored = store.query(f"SELECT {columns} FROM _spans_written WHERE {chosen}").rows
+    sent, shared = {(span.trace_id, span.span_id) for span in spans}, set()
+    for trace, span_id, parent_id, app, _ in stored:
+        is_sent = (trace, span_id) in sent
+        if (apps and app not in apps) if is_sent else parent_id is None:
+            taken.add(trace)
+        elif is_sent or (trace, parent_id) in sent:
+            shared.add(trace)
     if foreign := taken | ({row[0] for row in stored} - shared):
         raise Refusal(409, f"the trace {min(foreign)} is stored, and is not this experiment's")
-    ended = {(trace, span_id) for trace, span_id, _, state in stored if state is None}
+    ended = {(trace, span_id) for trace, span_id, *_, state in stored if state is None}
     return [span for span in spans if (span.trace_id, span.span_id) not in ended]
 
 

@@ -10,12 +10,14 @@ import pytest
 import otel_agent_eval as oae
 from otel_agent_eval.conventions import annotations
 from otel_agent_eval.conventions.annotations import Annotation
+from otel_agent_eval.conventions.reading import read_batch
 from otel_agent_eval.model import InputError
 from otel_agent_eval.otlp import encoding
 from otel_agent_eval.service import Refusal, experiments, keys, local, uploads
 from otel_agent_eval.service.remote import Remote
 from tests.support import refund_traffic
 from tests.support.command_line import run
+from tests.support.otlp_requests import raw
 from tests.support.serving import serving
 
 MODULE = "tests.support.refund_traffic"
@@ -183,6 +185,19 @@ def test_a_ci_key_changes_nothing_that_is_stored(team, unsent):
     uploads.seal(team.ci, replace(experiment, version="renamed"))
 
     assert [contents(team.store, version) for version in (experiment.version, "live")] == before
+
+
+@pytest.mark.parametrize(("trace", "app", "known"), [(1, "ferry", 1), (2, "shop", 2)])
+def test_the_id_of_one_span_gives_a_ci_key_no_live_record(team, unsent, trace, app, known):
+    _, experiment, (first, _) = unsent
+    live = [raw(trace, n, parent=n - 1 or None, resource={"service.name": app}) for n in (1, 2)]
+    team.store.add_spans(read_batch(live)[0])
+    copy = replace(live[known - 1], resource={"service.name": "shop"})
+    row = first.row | {"trace_id": copy.trace_id}
+    sent = uploads.SentRun(row, encoding.request([copy]).SerializeToString(), [], [])
+
+    with pytest.raises(Refusal, match="not this experiment's"):
+        uploads.add_runs(team.ci, experiment, [sent])
 
 
 def test_a_rating_among_its_spans_is_not_stored(team, unsent):

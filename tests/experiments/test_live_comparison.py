@@ -8,6 +8,7 @@ import pytest
 
 import otel_agent_eval as oae
 from otel_agent_eval.experiments.comparison import ComparisonWarning
+from otel_agent_eval.experiments.differences import paired_difference
 from otel_agent_eval.experiments.live_differences import differences
 from otel_agent_eval.store import storage_of
 from otel_agent_eval.store.queries.traffic import Metric, Traffic
@@ -166,3 +167,21 @@ def test_the_interval_allows_for_sessions(n_sessions):
     found = [differences(side(), side())[0]["error_rate"] for _ in range(300)]
 
     assert np.mean([each.ci_low <= 0 <= each.ci_high for each in found]) >= 0.94
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize("top", [1.0, 5.0])
+@pytest.mark.parametrize("is_loss", [True, False])
+def test_an_interval_stays_within_what_a_score_from_0_to_1_can_change(top, is_loss):
+    pair = (top, 0.0) if is_loss else (0.0, top)
+    unused = dict.fromkeys(("app", "environment", "start_us", "people", "factors"))
+    sides = [
+        Traffic(sessions=np.arange(3), metrics=[Metric("f", "score", np.full(3, value))], **unused)
+        for value in pair
+    ]
+
+    paired = paired_difference("f", [pair] * 3, higher_is_better=True, comparisons=1)
+
+    for found in (paired, differences(*sides)[0]["f"]):
+        reach = max(-found.ci_low, found.ci_high)
+        assert reach == 1 if top == 1 else reach > top

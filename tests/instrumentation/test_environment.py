@@ -5,7 +5,6 @@ import subprocess
 import sys
 
 import pytest
-from opentelemetry.exporter.otlp.proto.grpc import trace_exporter as over_grpc
 
 import otel_agent_eval as oae
 from otel_agent_eval.conventions.redaction import Redactor
@@ -39,7 +38,7 @@ def test_one_rule_chooses_the_protocol(monkeypatch, is_variable, port, protocol,
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", url if is_variable else "")
 
     made = []
-    monkeypatch.setattr(over_grpc, "OTLPSpanExporter", made.append)
+    monkeypatch.setattr("otel_agent_eval.instrumentation.otlp_exporters.over_grpc", made.append)
 
     endpoint_destination(None if is_variable else url, Redactor()).close()
 

@@ -5,10 +5,14 @@ from urllib.parse import urlencode
 
 import jsonschema
 import pytest
+from starlette.testclient import TestClient
 
 import otel_agent_eval as oae
 from otel_agent_eval.model import Score
 from otel_agent_eval.scoring.annotations import annotate
+from otel_agent_eval.server.app import create_app
+from otel_agent_eval.server.receiver import Receiver
+from otel_agent_eval.service.keys import Keyring
 from otel_agent_eval.statistics import mean_interval
 from tests.server.dashboard.visiting import get, listed
 from tests.support import refund_traffic
@@ -248,3 +252,18 @@ def test_the_answers_match_the_description(server, answers_on_problems):
         jsonschema.validate(answer, schema | {"components": described["components"]})
     fields = described["components"]["schemas"]["Record"]["properties"]
     assert answers["/api/records"]["records"][0].keys() == fields.keys()
+
+
+def test_a_bug_is_answered_in_the_same_form_and_tells_nothing(tmp_path, monkeypatch):
+    def fail():
+        raise KeyError("a user's words")
+
+    monkeypatch.setattr("otel_agent_eval.server.api.openapi.description", fail)
+    store = oae.Store(tmp_path / "traces.duckdb")
+    app = create_app(store, Receiver(store.path), Keyring(store, None))
+
+    client = TestClient(app, "http://localhost", raise_server_exceptions=False)
+    answer = client.get("/api/openapi.json")
+
+    assert answer.status_code == 500
+    assert answer.json() == {"error": "the server failed: its log says why"}

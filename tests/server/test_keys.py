@@ -9,6 +9,9 @@ import pytest
 
 import otel_agent_eval as oae
 from otel_agent_eval.conventions import annotations
+from otel_agent_eval.conventions.evaluations import to_sdk
+from otel_agent_eval.conventions.redaction import Redactor
+from otel_agent_eval.instrumentation.exporting import endpoint_destination
 from otel_agent_eval.otlp.requests import TRACES
 from otel_agent_eval.service import Refusal, keys, local
 from tests.server.dashboard.visiting import get, submit, text
@@ -218,3 +221,23 @@ def test_what_was_refused_arrives_under_a_new_key(server, key, monkeypatch, prot
     oae.flush()
 
     assert len(server.store.sql("FROM records WHERE app = ?", [protocol])) == 3
+
+
+@pytest.mark.parametrize("protocol", ["http/protobuf", "grpc"])
+def test_an_agent_is_told_of_the_spans_that_were_dropped(
+    server, key, monkeypatch, caplog, protocol
+):
+    port = server.grpc_port if protocol == "grpc" else server.port
+    secret = key("ingest", "shop", name=f"till {port}")["authorization"].replace(" ", "%20")
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_PROTOCOL", protocol)
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_HEADERS", f"authorization={secret}")
+    destination = endpoint_destination(f"http://127.0.0.1:{port}", Redactor())
+
+    destination.send([to_sdk(of_app("shop", port))])
+    assert "rejected" not in caplog.text
+    destination.send([to_sdk(of_app("shop", port, 2)), to_sdk(of_app("ferry", port + 10**5))])
+    destination.close()
+
+    assert re.search(
+        "rejected 1 .* may send only for shop, and not for the app .*ferry", caplog.text
+    )

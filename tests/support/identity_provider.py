@@ -59,6 +59,8 @@ from oauth2_provider.oauth2_validators import OAuth2Validator  # noqa: E402
 class Validator(OAuth2Validator):
     """With the claim `thin`, the address is only at the UserInfo endpoint, as some have it."""
 
+    oidc_claim_scope = OAuth2Validator.oidc_claim_scope | {"xms_edov": "email"}
+
     def get_additional_claims(self, request):
         claims = json.loads((FOLDER / "claims.json").read_text())
         return {} if claims.pop("thin", False) and "userinfo" not in request.uri else claims

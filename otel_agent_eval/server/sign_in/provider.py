@@ -2,8 +2,9 @@
 
 import logging
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 from otel_agent_eval.model import InputError
 from otel_agent_eval.service import Refusal
@@ -17,6 +18,8 @@ except ImportError:
     raise InputError("sign-in needs Authlib: pip install 'otel-agent-eval[sign-in]'") from None
 
 ATTEMPT_SECONDS = 15 * 60
+# Microsoft Entra sends only the second. Without it, a tenant's admin can give a user any address.
+_VERIFIED = ("email_verified", "xms_edov")
 
 _log = logging.getLogger(__name__)
 
@@ -56,12 +59,9 @@ class Provider:
             claims = await self._client.parse_id_token(token, attempt["nonce"])
             if claims is None:
                 raise ValueError("it sent no ID token")
-            if "email" not in claims or "email_verified" not in claims:  # it may leave them out
+            if "email" not in claims or claims.keys().isdisjoint(_VERIFIED):  # it may omit them
                 claims = await self._client.userinfo(token=token | {"userinfo": claims})
-        address, is_verified = claims.get("email"), claims.get("email_verified")
-        if not isinstance(address, str) or not (is_verified is True or is_verified == "true"):
-            raise Refusal(403, "the provider does not say that your email address is verified")
-        return address, attempt["then"]
+        return _verified_address(claims), attempt["then"]
 
     @contextmanager
     def _talking(self) -> Iterator[None]:
@@ -71,3 +71,17 @@ class Provider:
             reason = f"sign-in at {self._issuer} failed: {str(error) or type(error).__name__:.300}"
             _log.warning("%r", reason)
             raise Refusal(502, reason) from error
+
+
+def _verified_address(claims: Mapping[str, Any]) -> str:
+    address = claims.get("email")
+    said = [claims[name] for name in _VERIFIED if claims.get(name) is not None]
+    if not isinstance(address, str) or not said:
+        raise Refusal(
+            403,
+            "the provider sent no verified email address. Its admin must have it send the claims "
+            "email and email_verified; in Microsoft Entra, the optional claims email and xms_edov",
+        )
+    if not all(str(each).lower() in ("true", "1") for each in said):
+        raise Refusal(403, "the provider says that your email address is not verified")
+    return address

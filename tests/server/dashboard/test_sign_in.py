@@ -87,7 +87,9 @@ def test_ratings_notes_and_resolved_problems_carry_the_name_whatever_is_sent(ser
         ("eve@example.com", {}, "eve@example.com may not use"),
         (MARIA, {"email_verified": False}, "verified"),
         (MARIA, {"email_verified": "false"}, "verified"),
-        (MARIA, {"email_verified": None}, "verified"),
+        (MARIA, {"email_verified": None}, "the optional claims email and xms_edov"),
+        (MARIA, {"email_verified": None, "xms_edov": False}, "is not verified"),
+        (MARIA, {"email_verified": False, "xms_edov": True}, "is not verified"),
         (None, {}, "verified"),
     ],
 )
@@ -96,6 +98,12 @@ def test_only_a_listed_and_verified_address_gets_a_session(server, visitor, addr
 
     server.allow("example.com admin")
     assert (answer.status_code, why in answer.text, is_in(server, visitor)) == (403, True, False)
+
+
+def test_microsoft_entras_claim_of_a_verified_domain_is_enough(server, visitor):
+    server.sign_in(visitor, MARIA, email_verified=None, xms_edov=True)
+
+    assert is_in(server, visitor)
 
 
 def test_a_changed_list_applies_to_a_session_at_once(server, visitor):
