@@ -93,8 +93,9 @@ def test_serve_tells_of_a_store_that_it_cannot_write_only_once(store):
             assert server.post(as_protobuf(raw(2))).status == 503
             time.sleep(0.5)  # as often as it merges
 
-        (line,) = server.log().splitlines()
-        assert "cannot write to" in line
+        lines = server.log().splitlines()  # a job that was under way may have failed too
+        assert sum("cannot write to" in line for line in lines) == 1
+        assert len(set(lines)) == len(lines)
 
 
 @pytest.mark.parametrize("depth", [150, 900, 5000])
