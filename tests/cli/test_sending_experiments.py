@@ -60,6 +60,8 @@ def evaluate(team, capsys, tmp_path, monkeypatch):
 def contents(store, version):
     views = ("experiments", "experiment_runs", "spans", "findings", "examinations")
     queries = {view: f"FROM {view}" for view in views}
+    # A sum's last digit depends on the order of its rows.
+    queries["experiments"] = "SELECT * REPLACE (round(cost_usd, 12) AS cost_usd) FROM experiments"
     queries["scores"] = "SELECT s.* EXCLUDE (scored_at) FROM scores s JOIN records USING (trace_id)"
     return {
         view: store.sql(f"{query} WHERE version = ? ORDER BY ALL", [version])
