@@ -1,4 +1,4 @@
-"""How long `changes` and `compare` take on a large store, beside one scan of its spans.
+"""How long `changes`, `problems` and `compare` take on a large store, beside one scan of its spans.
 
 python -m benchmarks.monitoring.change_speed DATABASE [SPANS]
 
@@ -57,7 +57,7 @@ def main(database, n_spans="1000000"):
         store.add_scores(score for _, scores in made for score in scores)
     scan = ["sql", "SELECT count(DISTINCT trace_id), count(DISTINCT model) FROM spans"]
     # The first run examines the records, which `serve` does as they come.
-    for arguments in (["changes"], scan, ["changes"], ["compare", "v0", "v2"]):
+    for arguments in (["changes"], scan, ["changes"], ["problems"], ["compare", "v0", "v2"]):
         began, used = time.perf_counter(), sum(getrusage(RUSAGE_CHILDREN)[:2])
         command = [sys.executable, "-m", "otel_agent_eval", *arguments, "--database", database]
         said = subprocess.run(command, capture_output=True, text=True).stderr.partition("\n")[0]

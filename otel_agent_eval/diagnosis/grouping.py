@@ -1,4 +1,4 @@
-"""Says which findings are the same fault: those of one app, cause, step and kind of error."""
+"""Says which findings are the same fault: those of one app, environment, cause, step and error."""
 
 import hashlib
 import re
@@ -45,7 +45,8 @@ def group_of(finding: Finding, trace: Trace) -> Group:
         step, where, detail = call[1], f"for {call[1]}", re.sub(r"\[\d+\]|\.\d+\b", "", call[2])
     elif cause == "detector_failed":
         step, where = finding.detector, f"in {finding.detector}"
-    group = _digest(trace.app or "", cause, step or "", templates.key(detail or ""))
+    place = trace.app or "", trace.environment or ""
+    group = _digest(*place, cause, step or "", templates.key(detail or ""))
     if cause in OF_CLAIMS:
         detail = templates.of_claim(finding.quote or "")
         claim = _digest(templates.key(detail))

@@ -209,14 +209,21 @@ class Dataset(Sequence[Case]):
         return f"<Dataset {self.name or self.hash}: {len(self)} cases>"
 
 
-def add_cases(path: Path, cases: Iterable[Case | Mapping[str, Any]]) -> int:
-    """Adds those whose input the file lacks, and makes it if need be. Returns their number."""
+def add_cases(
+    path: Path, cases: Iterable[Case | Mapping[str, Any]], database: Path | None = None
+) -> int:
+    """Adds those whose input the file lacks, and makes it if need be. Returns their number.
+
+    `database` is the store that they came from, whose prunes will name the file.
+    """
     is_empty = not path.exists() or not path.read_bytes().strip()
     old = [] if is_empty else Dataset.load(path).cases
     known = {content_hash(case.input) for case in old}
     new = [case for case in map(_as_case, cases) if content_hash(case.input) not in known]
     if new:
         Dataset([*old, *new]).save(path)
+    if database:
+        saved_datasets.remember(storage_of(Store(database)).layout, path)
     return len(new)
 
 

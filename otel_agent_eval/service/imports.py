@@ -44,6 +44,9 @@ def store_files(context: Context, files: Sequence[Path], detectors: Sequence[Det
             )
         if buffer.annotations_written:
             notes.append(f"{path}: ratings and notes: {buffer.annotations_written}.")
+        if buffer.decisions_written:
+            notes.append(f"{path}: decisions on problems and findings: {buffer.decisions_written}.")
+            is_stored = True
         if passed := rejections.passed_over:
             notes.append(
                 f"{path}: not stored: {passed} log records without messages, or metrics requests."

@@ -15,7 +15,7 @@ from otel_agent_eval.service.callers import Caller
 from otel_agent_eval.service.errors import Refusal
 from otel_agent_eval.service.operations import Context
 from otel_agent_eval.service.senders import Batch, admitted
-from otel_agent_eval.store import Store, pruning, storage_of
+from otel_agent_eval.store import Store, decision_spans, pruning, storage_of
 
 _SPANS_PER_WRITE = 2048
 _BYTES_PER_WRITE = 8 * 2**20
@@ -33,7 +33,7 @@ class IngestBuffer:
         self._batch = Batch()
         self._bytes = 0
         self.spans_written = self.evaluations_written = self.traces_restored = 0
-        self.logs_written = self.annotations_written = 0
+        self.logs_written = self.annotations_written = self.decisions_written = 0
         self.trace_ids: set[str] = set()  # of the spans and evaluations that were written
 
     def add(
@@ -70,6 +70,10 @@ class IngestBuffer:
         self._store.add_spans(logs)  # apart, or one might be marked as its trace's first span
         storage_of(self._store).add_evaluations(found)
         storage_of(self._store).add_annotations(ratings)
+        for table in {each.table for each in batch.decisions}:
+            rows = (each.row for each in batch.decisions if each.table == table)
+            storage_of(self._store).append(table, rows)
+        self.decisions_written += len(batch.decisions)
         self.trace_ids.update(span.trace_id for span in spans + logs)
         self.trace_ids.update(each.score.trace_id for each in found)
         self.annotations_written += len(ratings)
@@ -88,9 +92,12 @@ class IngestBuffer:
             count = sum(len(s.spans) for r in request.resource_spans for s in r.scope_spans)
             decoded = decoding.spans(request, rejections)
         each = max(size // max(count, 1), 1)
-        masked = map(self._redactor.span, decoded)
-        while raws := list(islice(masked, min(_SPANS_PER_WRITE, _BYTES_PER_WRITE // each + 1))):
+        while raws := list(islice(decoded, min(_SPANS_PER_WRITE, _BYTES_PER_WRITE // each + 1))):
+            # A decision is not masked, since it must still match the ids and the quote it names.
+            decisions = list(map(decision_spans.in_span, raws))
+            raws = [self._redactor.span(r) for r, d in zip(raws, decisions, strict=True) if not d]
             batch = _read_logs(raws, rejections) if signal is LOGS else Batch(*read_batch(raws))
+            batch.decisions = list(filter(None, decisions))
             yield batch, each * len(batch)
 
 

@@ -14,6 +14,7 @@ from otel_agent_eval.service import wire
 from otel_agent_eval.service.choosing import Paging
 from otel_agent_eval.service.errors import Refusal
 from otel_agent_eval.service.operations import Context, Row, operation
+from otel_agent_eval.store.queries.labels import NONE
 
 Shown = Literal["all", "active", "open", "regressed", "resolved", "ignored"]
 
@@ -54,6 +55,7 @@ def listing(
     version: str | None = None,
     cause: str | None = None,
     status: Shown = "all",
+    environment: str | None = None,
 ) -> list[Problem]:
     """Lists the faults in live traffic, grouped by cause and step. The worst problem is first."""
     statuses = ("open", "regressed") if status == "active" else (status,)
@@ -61,6 +63,7 @@ def listing(
         each
         for each in reading.problems(_views(context))
         if app in (None, each.app) and cause in (None, each.cause)
+        if environment in (None, each.environment or NONE)
         if version in (None, *each.versions) and (status == "all" or each.status in statuses)
     ]
 
@@ -73,9 +76,10 @@ def page(
     version: Annotated[str | None, "Only the problems that were seen in it."] = None,
     cause: str | None = None,
     status: Annotated[Shown, "`active` is open or regressed."] = "all",
+    environment: Annotated[str | None, "Only this environment, or `(none)`."] = None,
 ) -> ProblemPage:
     """Lists problems, the one that matters most first."""
-    found = listing(context, app, version, cause, status)
+    found = listing(context, app, version, cause, status, environment)
     has_more = len(found) > paging.slice.stop
     return {"problems": found[paging.slice], "next": str(paging.page + 1) if has_more else None}
 

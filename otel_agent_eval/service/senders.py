@@ -9,6 +9,7 @@ from otel_agent_eval.conventions.evaluations import Evaluation
 from otel_agent_eval.model import Span
 from otel_agent_eval.service.operations import Context
 from otel_agent_eval.store import catalog, storage_of
+from otel_agent_eval.store.decision_spans import StoredDecision
 
 T = TypeVar("T")
 
@@ -21,6 +22,7 @@ class Batch:
     evaluations: list[Evaluation] = field(default_factory=list)
     ratings: list[Annotation] = field(default_factory=list)
     logs: list[Span] = field(default_factory=list)
+    decisions: list[StoredDecision] = field(default_factory=list)
 
     def __len__(self) -> int:
         return sum(map(len, vars(self).values()))
@@ -49,6 +51,11 @@ def admitted(context: Context, batch: Batch, refuse: Callable[[str], None]) -> B
             return f"the role {caller.role} cannot give a rating whose source is {rating.source}"
         return of_trace(rating.trace_id)
 
+    def of_decision(decision: StoredDecision) -> str | None:
+        if not caller.may("review"):
+            return f"the role {caller.role} cannot decide on problems or findings"
+        return f"{limit}, and a decision names no app" if caller.apps else None
+
     def kept(items: list[T], objection: Callable[[T], str | None]) -> list[T]:
         reasons = list(map(objection, items))
         for reason in filter(None, reasons):
@@ -60,6 +67,7 @@ def admitted(context: Context, batch: Batch, refuse: Callable[[str], None]) -> B
         kept(batch.evaluations, lambda each: of_trace(each.score.trace_id, each.target)),
         kept(batch.ratings, of_rating),
         kept(batch.logs, of_span),
+        kept(batch.decisions, of_decision),
     )
 
 

@@ -59,6 +59,7 @@ _EXAMINED = {
     "revision": "BIGINT",
     "is_pending": "BOOLEAN",
     "may_hang": "BOOLEAN",
+    "lookers": "VARCHAR[]",
     "examinations": "STRUCT(detector VARCHAR, detector_version VARCHAR, status VARCHAR)[]",
     "findings": f"STRUCT({', '.join(f'{field.name} VARCHAR' for field in fields(Finding))})[]",
     "groupings": f"STRUCT({', '.join(f'{name} VARCHAR' for name in Group._fields)})[]",

@@ -15,7 +15,7 @@ from otel_agent_eval.conventions.problems import logger
 from otel_agent_eval.conventions.reading import external_id
 from otel_agent_eval.model import InputError, RawSpan, Trace
 from otel_agent_eval.otlp import encoding
-from otel_agent_eval.store import catalog, erasure, pruning
+from otel_agent_eval.store import catalog, decision_spans, erasure, pruning
 from otel_agent_eval.store.store import Store, storage_of
 from otel_agent_eval.store.tables import annotations as annotation_rows
 from otel_agent_eval.store.tables import evaluations as evaluation_rows
@@ -41,7 +41,7 @@ def records(
     user_id: str | None = None,
     warn: Callable[[str], None] = logger.warning,
 ) -> Iterator[list[RawSpan]]:
-    """Whole records, oldest first, each with a span for each of its scores, then annotations."""
+    """Whole records, oldest first, with a span for each score, then ratings and decisions."""
     chosen = {"before": None, "app": app, "session_id": session_id, "user_id": user_id}
     ids = [found for (found,) in store.query(catalog.statement("chosen_trace_ids"), chosen).rows]
     is_filtered = (app, session_id, user_id) != (None, None, None)
@@ -70,6 +70,7 @@ def records(
         for row in store.sql(catalog.statement("evaluations_without_spans")):
             yield [_alone(evaluation_rows.from_row(row))]
     yield from ([annotations.to_span(each)] for each in rated)
+    yield from ([each] for each in decision_spans.exported(store, ids if is_filtered else None))
 
 
 def write(records: Iterable[list[RawSpan]], target: Path, form: OtlpFormat) -> int:

@@ -120,6 +120,7 @@ def test_a_topic_can_explain_it(store):
     ids = add_week(store, describe)
     rows = [{"trace_id": i, "topic": "ab"[hard]} for i, hard in zip(ids, is_hard, strict=True)]
     storage_of(store).append("topics", rows)
+    storage_of(store).append("topic_phrases", [{"topic": t, "rank": 0, "phrase": t} for t in "ab"])
 
     assert [named(each) for each in of(store, "tone")] == [[("topic", "b", "mix")]]
 
@@ -176,6 +177,30 @@ def test_environments_experiments_and_judges_stay_apart(store):
     storage_of(store).append("experiment_runs", runs)
 
     assert oae.changes(database=store.path) == []
+
+
+def test_a_cause_that_a_new_judge_finds_more_often_is_put_down_to_the_judge(store):
+    ids = add_week(store, lambda when, draw: {"ms": 900 if when >= 0.5 else 100})
+    lie = {"findings": [{"cause": "false_success", "quote": "On its way.", "reason": "no"}]}
+
+    def score(n):
+        if n % 7 == 3:
+            return {"status": "skipped", "reason": "it did nothing"}
+        is_bad = n % (20 if n < 200 else 3) == 0
+        judge = {"judge": "ours", "judge_version": "1" if n < 200 else "2"}
+        return {"value": 1.0 - is_bad, "details": lie if is_bad else {}, **judge}
+
+    store.add_scores(
+        oae.Score(trace_id=each, feedback="conduct", **score(n)) for n, each in enumerate(ids)
+    )
+
+    found = {each.metric: each for each in oae.changes(database=store.path)}
+
+    assert {name: named(each) for name, each in found.items()} == {
+        "false_success": [("judge", "conduct (ours 2)", "rollout")],
+        "latency_ms": [],
+    }
+    assert found["false_success"].explained_by[0].replaces == "conduct (ours 1)"
 
 
 def test_a_record_that_nothing_has_examined_is_not_healthy(store):

@@ -11,7 +11,8 @@ from otel_agent_eval.monitoring.problems import reading
 from otel_agent_eval.monitoring.problems.notices import Notifier
 from otel_agent_eval.scoring import labels
 from otel_agent_eval.service import Caller, Context, Refusal, local, problems
-from otel_agent_eval.store import storage_of
+from otel_agent_eval.service.senders import Batch, admitted
+from otel_agent_eval.store import decision_spans, saved_datasets, storage_of
 from otel_agent_eval.store.queries import Queries
 from tests.support import refund_traffic as traffic
 from tests.support.command_line import run
@@ -139,6 +140,52 @@ def test_it_also_regresses_where_nobody_raises_the_version(store, later):
     assert [each.status for each in problems.listing(service)] == ["regressed"]
 
 
+def test_staging_neither_dilutes_nor_regresses_a_problem_of_production(store, capsys):
+    for order in ("D1", "A1"):
+        traffic.run(store, order, environment="production", age=HOUR)
+    [problem] = listed(store)
+    problems.decide(served(store), problem.id, "resolved")
+
+    for order in ("D2", "A2", "A3", "A4"):
+        traffic.run(store, order, environment="staging", version="v2")
+
+    assert [(each.place, each.rate, each.status) for each in listed(store)] == [
+        ("shop (staging)", 0.25, "open"),
+        ("shop (production)", 0.5, "resolved"),
+    ]
+    assert sum(row["examined"] for row in problems.details(served(store), problem.id).history) == 2
+    command = "problems", "--database", store.path, "--format", "json", "--environment"
+    assert [row["id"] for row in run(capsys, *command, "production").rows] == [problem.id]
+
+
+def test_decisions_and_marks_move_with_an_export(store, capsys, tmp_path):
+    ids = [traffic.run(store, f"D{n}") for n in range(2)]
+    traffic.run(store, "M1", app="desk")
+    for each, status in zip(sorted(listed(store), key=str), ("resolved", "ignored"), strict=True):
+        problems.decide(served(store), each.id, status)
+    [lies] = problems.listing(served(store), app="shop")
+    problems.mark_wrong(served(store), lies.id, ids[0])
+
+    def moved(name, *options):
+        copy = oae.Store(tmp_path / f"{name}.duckdb")
+        assert run(capsys, "export", tmp_path / name, "--database", store.path, *options).code == 0
+        assert run(capsys, "import", tmp_path / name, "--database", copy.path).code == 0
+        return copy
+
+    whole, desk = moved("all.pb"), moved("desk.json", "--app", "desk")
+
+    assert reading.problems(whole) == reading.problems(store)
+    assert whole.sql("SELECT count(*) FROM spans") == store.sql("SELECT count(*) FROM spans")
+    assert listed(desk) == problems.listing(served(store), app="desk")
+    assert (len(desk.sql("FROM _problem_decisions")), desk.sql("FROM _dismissals")) == (1, [])
+    problems.decide(served(whole), lies.id, "open")
+    run(capsys, "import", tmp_path / "all.pb", "--database", whole.path)
+    assert problems.get(served(whole), lies.id).status == "open"
+    sent = Batch(decisions=[*map(decision_spans.in_span, decision_spans.exported(store, None))])
+    kept = [len(admitted(served(store, role), sent, [].append)) for role in ("ingest", "review")]
+    assert kept == [0, 3]
+
+
 def test_a_reader_cannot_decide_and_an_unknown_id_is_named(store):
     found = traffic.run(store, "D1")
     [problem] = listed(store)
@@ -198,9 +245,12 @@ def test_its_records_are_saved_as_cases_that_expect_nothing_wrong(store, capsys,
         traffic.run(store, order)
     command = "problems", listed(store)[0].id, "--database", store.path, "--save"
 
-    first, again = (run(capsys, *command, tmp_path / "golden.yaml") for _ in range(2))
+    (file := tmp_path / "elsewhere" / "golden.yaml").parent.mkdir()
 
-    cases = oae.Dataset.load(tmp_path / "golden.yaml").cases
+    first, again = (run(capsys, *command, file) for _ in range(2))
+
+    assert saved_datasets.holding(storage_of(store).layout, [], "ann") == [file]
+    cases = oae.Dataset.load(file).cases
     assert ("Added 2 cases" in first.err, "Added 0 cases" in again.err) == (True, True)
     assert [(case.expected, case.expected_trajectory) for case in cases] == [(None, None)] * 2
     report = oae.evaluate(traffic.honest, cases, database=store.path, progress=False)

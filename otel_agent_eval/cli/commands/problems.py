@@ -44,6 +44,7 @@ def command(
         str | None, typer.Argument(metavar="[ID]", help="One problem, or the start of its id.")
     ] = None,
     app: AppOption = None,
+    environment: Annotated[str | None, typer.Option(help="Only this environment.")] = None,
     version: Annotated[str | None, typer.Option(help="Only those seen in this version.")] = None,
     cause: Annotated[str | None, typer.Option(help="Only those of this cause.")] = None,
     status: Annotated[Shown, typer.Option(help="active is open or regressed.")] = Shown.ALL,
@@ -81,7 +82,7 @@ def command(
     elif problem_id is None:
         if decisions or wrong is not None or save:
             raise InputError("say which problem, as in `problems ID --resolve`")
-        found = problems.listing(service, app, version, cause, status.value)
+        found = problems.listing(service, app, version, cause, status.value, environment)
         if format is Format.TABLE:
             _print_table(found, limit or _MOST_IN_A_TABLE)
         else:
@@ -91,7 +92,7 @@ def command(
         problems.mark_wrong(service, problem_id, wrong)
         note(f"Marked as wrong. To take that back: problems --restore {wrong}")
     elif save:
-        _save(service, problem_id, save)
+        _save(service, problem_id, save, database if server is None else None)
     elif decisions:
         decided = problems.decide(service, problem_id, decisions[0])
         if format is not Format.TABLE:
@@ -145,7 +146,7 @@ def _print_details(details: "Details", database: Path, server: str | None) -> No
     facts = {
         "Detail": problem.detail,
         "Status": problem.status + by * (problem.status in ("resolved", "ignored")),
-        "App": problem.app,
+        "App": problem.place,
         "Rate": f"{problem.rate_text} of {counted(problem.examined, 'examined record')}",
         "Seen": f"{problem.first_seen:%Y-%m-%d %H:%M} to {problem.last_seen:%Y-%m-%d %H:%M} UTC",
         "Versions": ", ".join(problem.versions),
@@ -169,11 +170,11 @@ def _print_details(details: "Details", database: Path, server: str | None) -> No
     note(f"When it works: otel-agent-eval problems {problem.id} --resolve{store}")
 
 
-def _save(service: "Service", problem_id: str, file: Path) -> None:
+def _save(service: "Service", problem_id: str, file: Path, database: Path | None) -> None:
     from otel_agent_eval.experiments.datasets import add_cases
     from otel_agent_eval.service import problems
 
     cases = problems.cases(service, problem_id)
-    added = add_cases(file, cases)
+    added = add_cases(file, cases, database)
     there = f" {len(cases) - added:,} were there already." if added < len(cases) else ""
     note(f"Added {counted(added, 'case')} to {file}, one for each distinct input.{there}")

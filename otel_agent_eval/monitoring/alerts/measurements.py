@@ -1,17 +1,14 @@
 """Measures a rule over its window, and says whether that is trouble."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from itertools import compress
 from typing import NamedTuple
 
 from otel_agent_eval import statistics
-from otel_agent_eval.diagnosis import coverage
 from otel_agent_eval.monitoring.alerts.rules import Rule
 from otel_agent_eval.monitoring.changes.change import figure, unit_of
-from otel_agent_eval.store.queries import Queries, Row
+from otel_agent_eval.store.queries import Queries
 from otel_agent_eval.store.queries.queries import HUNG_AFTER
 from otel_agent_eval.tabular.writing import counted
 
@@ -99,7 +96,8 @@ def read(queries: Queries, rule: Rule, now: datetime) -> dict[Subject, Measureme
             hung_after=HUNG_AFTER,
         )
     if (cause := rule.cause) and not rows:
-        rule, rows = replace(rule, measure="cause"), _with_cause(queries, cause, since)
+        rule = replace(rule, measure="cause")
+        rows = queries.rows("alert_causes", cause=cause, since=since)
     return {
         Subject(*map(row.get, Subject._fields)): replace(  # type: ignore[arg-type]
             measurement_of(rule, row["measured"]),
@@ -108,30 +106,6 @@ def read(queries: Queries, rule: Rule, now: datetime) -> dict[Subject, Measureme
         )
         for row in rows
     }
-
-
-def _with_cause(queries: Queries, cause: str, since: datetime) -> list[Row]:
-    """A record is free of a cause only once something that can find it has looked."""
-    needs_llm = coverage.needs_llm(cause)
-    groups = queries.rows("alert_causes", cause=cause, since=since, needs_llm=needs_llm)
-    finders = [] if coverage.is_always_sought(cause) else queries.rows("cause_finders", cause=cause)
-    seen = [
-        coverage.Seen(
-            g["has_cause"], g["is_unfinished"], g["feedbacks"] or (), g["detectors"] or ()
-        )
-        for g in groups
-    ]
-    subjects = defaultdict(list)
-    for each in compress(groups, coverage.countable(cause, seen, [r["finder"] for r in finders])):
-        subjects[Subject(each["app"], each["version"], each["environment"])].append(each)
-    return [
-        subject._asdict()
-        | {
-            "measured": [float(each["has_cause"]) for each in own for _ in range(each["n"])],
-            "since": min(each["since"] for each in own),
-        }
-        for subject, own in subjects.items()
-    ]
 
 
 def _is_beyond(rule: Rule, value: float, bound: float) -> bool:

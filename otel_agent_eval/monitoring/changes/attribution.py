@@ -23,7 +23,7 @@ Kind = Literal["rollout", "mix", "within"]
 _MOST_SUSPECTS = 3
 _CLEAR = 3.3  # a z that chance seldom reaches, even at a cut that was chosen for it
 _PARAMETER = 4  # what one more mean costs a model, in deviance
-_MARGIN = 1
+_MARGIN = 2
 
 
 class Suspect(NamedTuple):
@@ -67,8 +67,8 @@ def _within(table: Table, shift: Shift) -> tuple[Shift, Suspect] | None:
     everywhere = np.maximum(
         (step[0] ** 2).max(), standing + shared.max(axis=1, keepdims=True) - _PARAMETER - choice
     )
-    margins = alone - choice - everywhere
-    margins[~table.grid.is_named[:, None] | (np.abs(step) < 0.8 * abs(shift.z))] = 0
+    margins = alone - choice / 2 - everywhere
+    margins[~table.grid.is_named[:, None] | (np.abs(step) < 0.8 * abs(shift.z))] = -np.inf
     level, cut = map(int, np.unravel_index(margins.argmax(), margins.shape))
     if margins[level, cut] < _MARGIN:
         return None

@@ -21,7 +21,7 @@ class Explanation:
     `before` the figure without it.
     """
 
-    field: str  # prompt_version, model, version, tool, topic, tag or metadata.KEY
+    field: str  # prompt_version, model, version, tool, topic, tag, metadata.KEY or judge
     value: str
     kind: Literal["rollout", "mix", "within"]
     before: float
@@ -96,7 +96,8 @@ def _sentence(reason: Explanation, unit: Unit, is_first: bool) -> str:
     figures = f"{after} with it, {before} without"
     if reason.kind == "rollout":
         old = f", which replaced {one_line(reason.replaces, 80)}" if reason.replaces else ""
-        return f"It {'' if is_first else 'also '}came with {what}{old}: {figures}."
+        doubt = " The agent may be unchanged." * (reason.field == "judge" and is_first)
+        return f"It {'' if is_first else 'also '}came with {what}{old}: {figures}.{doubt}"
     shares = f"{reason.share_before:.0%} to {reason.share_after:.0%} of the records"
     opening = "The mix of traffic changed" if is_first else "The mix changed too"
     return f"{opening}: {what} went from {shares} ({figures})."

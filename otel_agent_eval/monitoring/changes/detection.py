@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import timedelta
 from itertools import pairwise
 from typing import NamedTuple
@@ -16,9 +17,9 @@ from otel_agent_eval.monitoring.changes.series import Series, z_score
 from otel_agent_eval.monitoring.changes.tables import RELEASES, Grid, Period, Table
 from otel_agent_eval.store.queries.traffic import Floats, Metric, Traffic
 
-# The bound on a false report in one run. Neighbouring tests overlap, and so do the runs of one day
-# and the next, so a month of daily runs stays under 5%: see docs/benchmarks.md.
-LEVEL = 0.01
+# The bound on a false report in one run. It is loose, as neighbouring tests overlap. So do the
+# runs of one day and the next, and a month of daily runs stays under 5%: see docs/benchmarks.md.
+LEVEL = 0.025
 
 _WEIGHTS = {"cause": 6, "errors": 6, "score": 4, "thumbs": 4, "info": 1, "unscored": 1, "amount": 1}
 _DEPTH = 5
@@ -39,10 +40,12 @@ def changes_in(
     tested = [series for each in chosen if (series := Series.of(each, traffic.sessions))]
     if not tested:
         return []
-    grid, changes = Grid(traffic), []
+    shared, changes = Grid(traffic), []
     # Metrics that always agree, as errors and failed steps may, are one test.
     total = sum({each.terms[1].tobytes(): _WEIGHTS[each.metric.kind] for each in tested}.values())
     for series in tested:
+        judges = series.metric.judges
+        grid = Grid(replace(traffic, factors=[*traffic.factors, *judges])) if judges else shared
         table, part = Table.of(grid, series), min(_WEIGHTS[series.metric.kind] / total, 1)
         everything = Period(0, len(grid.edges) - 1)
         found = sorted(_split(table, everything, math.log(level * part), ()))

@@ -13,7 +13,7 @@ from scipy.special import log_ndtr
 from otel_agent_eval.monitoring.changes.tables import RELEASES, Period, Table, exchange, sides
 from otel_agent_eval.store.queries.traffic import Floats
 
-_OF_ALL, _OF_EPISODES, _OF_LEVELS, _OF_SHARES = 0.25, 0.1, 0.5, 0.15
+_OF_ALL, _OF_EPISODES, _OF_LEVELS, _OF_SHARES = 0.15, 0.05, 0.7, 0.1
 _FOR_WORSE = 0.8
 
 

@@ -14,7 +14,7 @@ from scipy.special import ndtri
 from otel_agent_eval.monitoring.changes.series import Series, mean, session_weights, z_score
 from otel_agent_eval.store.queries.traffic import Factor, Floats, Integers, Traffic
 
-RELEASES = ("prompt_version", "model", "version")  # the one that says most is first
+RELEASES = ("prompt_version", "model", "judge", "version")  # the one that says most is first
 
 _STRETCHES = 40
 _LEAST_RECORDS = 5
@@ -38,7 +38,10 @@ class Grid:
         sizes = [len(each.values) for each in self.factors]
         self.first_level = np.cumsum([0, *sizes])
         self.factor_of = np.repeat(np.arange(len(sizes)), sizes)
-        self.is_named = np.array([v is not None for each in self.factors for v in each.values])
+        # The levels that a shift may lie within.
+        self.is_named = np.array(
+            [v is not None and each.field != "judge" for each in self.factors for v in each.values]
+        )
         even = np.linspace(0, size, min(_STRETCHES, size // _LEAST_RECORDS or 1) + 1).astype(int)
         # The newest records are cut finer, so that a shift is seen soon.
         newest = size - 2 * _LEAST_RECORDS * 2 ** np.arange(20)

@@ -4,13 +4,11 @@ WITH looked_at AS (
         e.start_time,
         e.trace_id IN (SELECT trace_id FROM _problem_findings WHERE problem_id = $id) AS has_it
     FROM _examined AS e
-    JOIN _lookers AS l USING (trace_id)
-    JOIN _arrivals AS a USING (trace_id)
+    JOIN _records AS r USING (trace_id)
     ANTI JOIN _experiment_runs_written USING (trace_id)
-    WHERE e.app IS NOT DISTINCT FROM $app AND (
+    WHERE e.app IS NOT DISTINCT FROM $app AND r.environment IS NOT DISTINCT FROM $environment AND (
         list_contains([f.cause FOR f IN e.findings], $cause)
-        OR NOT (l.is_pending OR a.is_incomplete)
-            AND list_has_any(l.lookers, (SELECT finders FROM _finders WHERE cause = $cause))
+        OR list_has_any(e.lookers, (SELECT finders FROM _finders WHERE cause = $cause))
     )
 ),
 shown AS (

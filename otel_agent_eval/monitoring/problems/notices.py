@@ -23,7 +23,7 @@ _CHECK_SECONDS = 5.0
 _NEWS_LASTS = timedelta(days=1)  # or a first start would post all of a store's history
 _FIGURES = (
     *("id", "app", "cause", "step", "records", "users", "rate", "ci_low", "ci_high", "trend"),
-    *("versions", "prompt_versions"),
+    *("environment", "versions", "prompt_versions"),
 )
 
 
@@ -74,7 +74,7 @@ def message(problem: Problem, dashboard: str, *, with_text: bool) -> Message:
     body |= {name: getattr(problem, name).isoformat() for name in ("first_seen", "last_seen")}
     return Message(
         f"🐞 {status.capitalize()} problem: {one_line(title, 300)}",
-        one_line(f"{problem.extent}{f', in {problem.app}' if problem.app else ''}", 300),
+        one_line(f"{problem.extent}{f', in {problem.place}' if problem.place else ''}", 300),
         links,
         body | {"status": status, "detail": detail, "url": links[0].url, "examples": examples},
     )

@@ -29,6 +29,7 @@ class Problem:
 
     id: str
     app: str | None
+    environment: str | None
     cause: str
     step: str | None
     title: str
@@ -51,6 +52,11 @@ class Problem:
     decided_by: str | None
     decided_at: datetime | None
     examples: list[Example]
+
+    @property
+    def place(self) -> str:
+        """Such as "shop (staging)"."""
+        return " ".join(filter(None, [self.app, self.environment and f"({self.environment})"]))
 
     @property
     def extent(self) -> str:
@@ -82,7 +88,7 @@ def table(problems: Iterable[Problem]) -> RenderableType:
     rows = [
         [
             each.id,
-            each.app,
+            each.place,
             one_line(": ".join(filter(None, [each.title, each.detail])), 120),
             each.extent,
             each.rate_text,

@@ -100,7 +100,9 @@ def of_finding(views: Views, trace_id: str, cause: str, position: int) -> str | 
 
 def history(views: Views, of: Problem) -> list[Row]:
     """Its `records` among those `examined`, for each `period` of time since it nearly began."""
-    given = {"id": of.id, "app": of.app, "cause": of.cause, "first_seen": of.first_seen}
+    given = {
+        name: getattr(of, name) for name in ("id", "app", "environment", "cause", "first_seen")
+    }
     return views.sql(sql_files.load(__package__, "history"), given)
 
 

@@ -5,7 +5,7 @@ WITH runs AS (
     WHERE r.case_id IN (SELECT trace_id FROM _problem_findings WHERE problem_id = $id)
 ),
 faults AS (
-    SELECT trace_id, [f.cause FOR f IN findings IF f.severity = 'fault'] AS causes
+    SELECT trace_id, lookers, [f.cause FOR f IN findings IF f.severity = 'fault'] AS causes
     FROM _examined
     WHERE trace_id IN (SELECT unnest([trace_id, case_id]) FROM runs)
 ),
@@ -19,16 +19,15 @@ outcomes AS (
                 -- A run that a replay refused to make is a failed step too.
                 AND NOT contains(coalesce(error, ''), 'ReplayError')
             ) THEN 'uncured'
-            WHEN bool_or(status <> 'ok' OR l.is_pending IS NOT false OR len(list_intersect(
-                l.lookers, coalesce((SELECT finders FROM _finders WHERE cause = $cause), [])
-            )) = 0) THEN 'unknown'
+            WHEN bool_or(status <> 'ok' OR list_has_any(
+                replayed.lookers, (SELECT finders FROM _finders WHERE cause = $cause)
+            ) IS NOT true) THEN 'unknown'
             WHEN bool_or(NOT list_has_all(original.causes, replayed.causes)) THEN 'other_fault'
             ELSE 'cured'
         END AS outcome
     FROM runs
     LEFT JOIN faults AS replayed ON replayed.trace_id = runs.trace_id
     LEFT JOIN faults AS original ON original.trace_id = runs.case_id
-    LEFT JOIN _lookers AS l ON l.trace_id = runs.trace_id
     GROUP BY experiment_id, case_id
 )
 SELECT

@@ -26,7 +26,10 @@ _Limit = Annotated[int, Field(ge=1, le=50, description="How many a page holds.")
 _Page = Annotated[int, Field(ge=1, le=10**6)]
 _Time = Annotated[str | None, Field(description="ISO 8601, such as 2026-03-01T09:30. In UTC.")]
 _SMALLER = "Ask again with a lower limit."
-_OF_PROBLEM = ("id", "app", "cause", "step", "detail", "status", "records", "users", "trend")
+_OF_PROBLEM = (
+    *("id", "app", "environment", "cause", "step", "detail"),
+    *("status", "records", "users", "trend"),
+)
 _OF_RECORD = ("trace_id", "start_time", "app", "version", "status", "cause", "input", "output")
 
 

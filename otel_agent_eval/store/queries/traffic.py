@@ -11,7 +11,6 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from otel_agent_eval.diagnosis import coverage
 from otel_agent_eval.store import Store, examining, prompt_versions, storage_of
 from otel_agent_eval.store.queries.labels import METADATA, NONE, pointer
 from otel_agent_eval.store.queries.queries import HUNG_AFTER, Queries, statement
@@ -70,6 +69,7 @@ class Metric:
     values: Floats  # NaN where a record has none
     higher_is_better: bool = False
     judge: str | None = None
+    judges: "Sequence[Factor]" = ()  # of a cause, if its records were not all judged alike
 
     @property
     def size(self) -> int:
@@ -103,6 +103,7 @@ class Traffic:
     metrics: list[Metric]
     factors: list[Factor]
     listed: Mapping[str, list[_Listed]] = field(default_factory=dict, repr=False)
+    finders: Mapping[str, list[str]] = field(default_factory=dict, repr=False)  # by cause
 
     def __len__(self) -> int:
         return len(self.start_us)
@@ -170,58 +171,57 @@ def read(
     parts: dict[str, dict[str, list[_Listed]]] = defaultdict(lambda: defaultdict(list))
     for part, kind, about, rows, values in zip(*found.values(), strict=True):
         parts[part][kind].append(_Listed(json.loads(about), np.asarray(rows), np.asarray(values)))
-    return [_traffic(listed, *json.loads(part)) for part, listed in parts.items()]
+    finders = {row["cause"]: row["finders"] for row in queries.select("FROM _finders")}
+    return [_traffic(listed, finders, *json.loads(part)) for part, listed in parts.items()]
 
 
 def add_causes(parts: Sequence[Traffic]) -> None:
     """Gives each a metric for every cause that any has. A pending record has no value in it."""
-    found_by, faults = defaultdict(set), set()
-    for part in parts:
-        for each in part.listed["finding"]:
-            found_by[each.about["cause"]].add(each.about["detector"])
-            if each.about["severity"] == "fault":
-                faults.add(each.about["cause"])
-    alike = [_seen_alike(part) for part in parts]
-    for cause, finders in sorted(found_by.items()):
-        needs_llm, places = coverage.needs_llm(cause), []
-        groups: list[coverage.Seen] = []
-        for part, (codes, lookers) in zip(parts, alike, strict=True):
-            has = np.zeros(len(part), np.intp)
+    found = [each.about for part in parts for each in part.listed["finding"]]
+    faults = {each["cause"] for each in found if each["severity"] == "fault"}
+    for cause in sorted({each["cause"] for each in found}):
+        finders = {name for part in parts for name in part.finders.get(cause, ())}
+        for part in parts:
+            values = np.full(len(part), np.nan)
+            for each in part.listed["examined"]:
+                if finders.intersection(each.about["lookers"]):
+                    values[each.rows] = 0
             for each in part.listed["finding"]:
-                has[each.rows] |= each.about["cause"] == cause
-            own, place = np.unique(2 * codes + has, return_inverse=True)
-            places.append((has, place + len(groups), codes < 0))
-            groups += [_seen(bool(n % 2), lookers.get(n // 2, []), needs_llm) for n in own]
-        counts = np.array(coverage.countable(cause, groups, finders))
-        for part, (has, place, is_pending) in zip(parts, places, strict=True):
-            values = np.where(counts[place] & ~is_pending, has, np.nan)
-            part.metrics.append(Metric(cause, "cause" if cause in faults else "info", values))
+                if each.about["cause"] == cause:
+                    values[each.rows] = 1
+            kind: Kind = "cause" if cause in faults else "info"
+            judges = [*_judges(part, finders, ~np.isnan(values))]
+            part.metrics.append(Metric(cause, kind, values, judges=judges))
 
 
-def _seen_alike(traffic: Traffic) -> tuple[Integers, dict[int, list[dict[str, Any]]]]:
-    """Groups the records by what has looked at them. Those that are pending have the code -1."""
-    codes = np.full(len(traffic), -1)
-    lookers = {}
-    for code, each in enumerate(traffic.listed["examined"]):
-        codes[each.rows], lookers[code] = code, [each.about]
+def _judges(traffic: Traffic, finders: set[str], counts: NDArray[np.bool_]) -> Iterator[Factor]:
+    """A factor for each finder that did not look at all the records that count in the same way."""
+    found: dict[str, dict[str, list[Integers]]] = defaultdict(lambda: defaultdict(list))
     for each in traffic.listed["score"]:
         if each.about["status"] != "error":
-            rows = each.rows[codes[each.rows] >= 0]
-            old, place = np.unique(codes[rows], return_inverse=True)
-            codes[rows] = len(lookers) + place
-            lookers |= {len(lookers) + n: [*lookers[c], each.about] for n, c in enumerate(old)}
-    return codes, lookers
+            found[each.about["feedback"]][each.about["judge"]].append(each.rows)
+    for each in traffic.listed["examined"]:
+        for done in each.about["examinations"]:
+            found[done["detector"]][done["detector_version"]].append(each.rows)
+    for name, judges in found.items():
+        if finders.isdisjoint([name, f"llm {name}"]):
+            continue
+        codes = np.zeros(len(traffic), np.intp)
+        for code, lists in enumerate(judges.values(), 1):
+            codes[np.concatenate(lists)] = code
+        if counts.any() and np.ptp(codes[counts]):
+            names = [name if judge == NO_JUDGE else f"{name} ({judge})" for judge in judges]
+            yield Factor("judge", [None, *names], codes)
 
 
-def _seen(has_cause: bool, lookers: list[dict[str, Any]], needs_llm: bool) -> coverage.Seen:
-    examined, *scores = lookers or [{"is_unfinished": False, "detectors": None}]
-    feedbacks = [each["feedback"] for each in scores if not (needs_llm and each["is_local"])]
-    detectors = examined["detectors"] or ()
-    return coverage.Seen(has_cause, examined["is_unfinished"], feedbacks, detectors)
-
-
-def _traffic(listed: dict[str, list[_Listed]], app: str, environment: str | None) -> Traffic:
+def _traffic(
+    listed: dict[str, list[_Listed]],
+    finders: Mapping[str, list[str]],
+    app: str,
+    environment: str | None,
+) -> Traffic:
     size = max(len(each.rows) for each in listed["column"])
+    listed["score"] = [*_with_judges(size, listed["score"])]
     columns = {each.about["name"]: _spread(size, [each]) for each in listed["column"]}
     own = [Metric(n, k, columns[n], k == "thumbs") for n, k in _COLUMNS.items() if n in columns]
     return Traffic(
@@ -233,6 +233,7 @@ def _traffic(listed: dict[str, list[_Listed]], app: str, environment: str | None
         metrics=[*_of_scores(size, listed["score"]), *own],
         factors=list(_factors(size, listed["label"])),
         listed=listed,
+        finders=finders,
     )
 
 
@@ -243,19 +244,35 @@ def _spread(size: int, lists: Sequence[_Listed]) -> Floats:
     return values
 
 
+def _with_judges(size: int, scores: list[_Listed]) -> Iterator[_Listed]:
+    """A skip or a failure may name no judge. It gets that of the last record that was scored."""
+    for each in scores:
+        about = each.about
+        scored = [
+            other
+            for other in scores
+            if (other.about["feedback"], other.about["status"]) == (about["feedback"], "ok")
+        ]
+        if about["status"] == "ok" or about["judge"] != NO_JUDGE or not scored:
+            yield each
+            continue
+        places = np.full(size, -1)
+        for place, other in enumerate(scored):
+            places[other.rows] = place
+        rows = np.flatnonzero(places >= 0)
+        last = places[rows[(rows.searchsorted(each.rows, "right") - 1).clip(0)]]
+        for place in np.unique(last):
+            judge, is_own = scored[place].about["judge"], last == place
+            yield _Listed(about | {"judge": judge}, each.rows[is_own], each.values[is_own])
+
+
 def _of_scores(size: int, scores: list[_Listed]) -> Iterator[Metric]:
     """A mean for each judge of a feedback, and how often that judge skipped and failed."""
     judged = [each for each in scores if each.about["status"] == "ok"]
     named = {each.about["feedback"] for each in judged}
     judged += [each for each in scores if each.about["feedback"] not in named]
     for name, judge in dict.fromkeys((e.about["feedback"], e.about["judge"]) for e in judged):
-        # A function that names its judge in its result names none when it skips or fails.
-        own = [
-            each
-            for each in scores
-            if each.about["feedback"] == name
-            and each.about["judge"] in (judge, judge if each.about["status"] == "ok" else NO_JUDGE)
-        ]
+        own = [e for e in scores if (e.about["feedback"], e.about["judge"]) == (name, judge)]
         ok, skipped, failed = (
             _spread(size, [each for each in own if each.about["status"] == status])
             for status in ("ok", "skipped", "error")

@@ -10,28 +10,32 @@ parts AS MATERIALIZED (
     FROM live
     GROUP BY app, environment
 ),
+-- Sorted without the other columns, which would spill to disk.
+numbered AS MATERIALIZED (
+    SELECT
+        part, trace_id,
+        CAST(row_number() OVER (PARTITION BY part ORDER BY start_time, trace_id) - 1 AS INTEGER) AS i
+    FROM live AS r
+    JOIN parts AS p ON p.app = r.app AND p.environment IS NOT DISTINCT FROM r.environment
+    WHERE CAST($last AS INTERVAL) IS NULL OR start_time >= newest - CAST($last AS INTERVAL)
+),
 chosen AS MATERIALIZED (
     SELECT
-        part, trace_id, version, prompt_version, tags, scores, is_pending,
-        CAST(row_number() OVER (PARTITION BY part ORDER BY start_time, trace_id) - 1 AS INTEGER) AS i,
+        part, i, trace_id, version, prompt_version, tags, scores, is_pending, lookers, examinations,
         epoch_us(start_time) AS start_us,
         -- Short enough for a double to hold.
         hash(coalesce(session_id, trace_id)) >> 12 AS session,
         hash(coalesce(user_id, session_id, trace_id)) >> 12 AS person,
         status = 'incomplete' AS is_unfinished,
-        [{'cause': f.cause, 'detector': f.detector, 'severity': f.severity} FOR f IN findings] AS found,
-        list_sort([e.detector FOR e IN examinations IF e.status <> 'failed']) AS detectors,
+        [{'cause': f.cause, 'severity': f.severity} FOR f IN findings] AS found,
         CASE
             WHEN NOT is_unfinished THEN CAST(status = 'error' AS DOUBLE)
             WHEN end_time <= $hung_before OR list_contains([f.cause FOR f IN found], 'hung') THEN 1
         END AS failed,
         duration_ms,
         CASE WHEN NOT is_unfinished THEN if(n_model_calls = 0, 0, tokens) END AS used,
-        CASE WHEN NOT is_unfinished THEN if(n_model_calls = 0, 0, cost_usd) END AS cost,
-        CASE WHEN $with_fields AND metadata <> '{}' THEN metadata END AS labels
-    FROM live AS r
-    JOIN parts AS p ON p.app = r.app AND p.environment IS NOT DISTINCT FROM r.environment
-    WHERE CAST($last AS INTERVAL) IS NULL OR start_time >= newest - CAST($last AS INTERVAL)
+        CASE WHEN NOT is_unfinished THEN if(n_model_calls = 0, 0, cost_usd) END AS cost
+    FROM live JOIN numbered USING (trace_id)
 ),
 thumbs AS (
     SELECT trace_id, avg(rating) AS rating FROM _latest_annotations
@@ -40,7 +44,7 @@ thumbs AS (
 ),
 calls AS MATERIALIZED (
     SELECT part, i, model, tool_name
-    FROM _spans_written JOIN (SELECT trace_id, part, i FROM chosen) USING (trace_id)
+    FROM _spans_written JOIN numbered USING (trace_id)
     WHERE $with_fields AND (model IS NOT NULL OR tool_name IS NOT NULL)
 ),
 labelled AS (
@@ -49,13 +53,13 @@ labelled AS (
     UNION ALL SELECT part, i, 'model', model FROM calls WHERE model IS NOT NULL
     UNION ALL SELECT part, i, 'tool', tool_name FROM calls WHERE tool_name IS NOT NULL
     UNION ALL SELECT part, i, 'tag', unnest(tags) FROM chosen
-    UNION ALL SELECT part, i, 'topic', name FROM chosen JOIN topics USING (trace_id)
+    UNION ALL SELECT part, i, 'topic', name FROM numbered JOIN topics USING (trace_id)
     UNION ALL
     SELECT
         part, i, unnest(CAST($fields AS VARCHAR[])),
-        unnest(json_extract_string(labels, CAST($pointers AS VARCHAR[])))
-    FROM chosen
-    WHERE labels IS NOT NULL
+        unnest(json_extract_string(metadata, CAST($pointers AS VARCHAR[])))
+    FROM _listed_records JOIN numbered USING (trace_id)
+    WHERE $with_fields AND metadata <> '{}'
 ),
 listed AS (
     SELECT part, 'label' AS kind, {'field': field, 'value': value}::JSON AS about, list(i) AS rows,
@@ -83,20 +87,20 @@ listed AS (
         part, 'score',
         {
             'feedback': feedback, 'judge': _judged_by(judge, judge_version), 'status': status,
-            'is_local': coalesce(judge, '') = 'local', 'higher_is_better': bool_and(higher_is_better)
+            'higher_is_better': bool_and(higher_is_better)
         }::JSON,
         list(i), list(coalesce(value, 0))
     FROM (SELECT part, i, unnest(scores, max_depth := 2) FROM chosen)
     GROUP BY part, feedback, judge, judge_version, status
     UNION ALL
-    SELECT part, 'finding', {'cause': cause, 'detector': detector, 'severity': severity}::JSON, list(i), []
+    SELECT part, 'finding', {'cause': cause, 'severity': severity}::JSON, list(i), []
     FROM (SELECT part, i, unnest(found, max_depth := 2) FROM chosen WHERE NOT is_pending)
-    GROUP BY part, cause, detector, severity
+    GROUP BY part, cause, severity
     UNION ALL
-    SELECT part, 'examined', {'detectors': detectors, 'is_unfinished': is_unfinished}::JSON, list(i), []
+    SELECT part, 'examined', {'lookers': lookers, 'examinations': examinations}::JSON, list(i), []
     FROM chosen
     WHERE NOT is_pending
-    GROUP BY part, detectors, is_unfinished
+    GROUP BY part, lookers, examinations
 )
 SELECT CAST([app, environment] AS JSON) AS part, kind, about, rows, "values"
 FROM listed JOIN parts USING (part)

@@ -7,14 +7,18 @@ WITH scored AS (
         sum(CAST(
             '0x' || left(md5(concat_ws(' ', feedback, judge, round(value, 6), epoch_us(scored_at))), 10)
             AS BIGINT
-        )) AS digest
+        )) AS digest,
+        -- A feedback is listed once more if its judge is not the local one.
+        flatten(list(
+            CASE WHEN judge = 'local' THEN [feedback] ELSE [feedback, 'llm ' || feedback] END
+        ) FILTER (status <> 'error')) AS feedbacks
     FROM scores
     GROUP BY trace_id
 ),
 revisions AS (
     SELECT
         a.trace_id, a.app, a.version, a.start_time, a.n_spans, a.first_written_ns, a.rewritten_ns,
-        s.first_scored_at, s.last_scored_at,
+        a.is_incomplete, s.first_scored_at, s.last_scored_at, s.feedbacks,
         CAST(a.rewritten_ns + a.n_spans + coalesce(s.digest, 0) AS BIGINT) AS revision
     FROM _arrivals AS a
     LEFT JOIN scored AS s ON s.trace_id = a.trace_id
@@ -32,6 +36,7 @@ checked AS (
 done AS (
     SELECT
         trace_id, bool_or(is_built_in) AS is_examined, bool_or(may_hang) AS may_hang,
+        list(detector) FILTER (NOT failed) AS detectors,
         list_sort(list({
             'detector': detector, 'detector_version': detector_version,
             'status': CASE WHEN failed THEN 'failed' WHEN is_current THEN 'done' ELSE 'outdated' END
@@ -71,7 +76,12 @@ found AS (
     GROUP BY trace_id
 )
 SELECT
-    r.*, done.is_examined IS NOT true AS is_pending, done.may_hang IS true AS may_hang,
+    r.* EXCLUDE (is_incomplete, feedbacks),
+    done.is_examined IS NOT true AS is_pending, done.may_hang IS true AS may_hang,
+    -- What has looked at the whole run. See `_finders`.
+    CASE WHEN done.is_examined AND NOT r.is_incomplete THEN list_sort(list_distinct(
+        coalesce(done.detectors, []) || coalesce(r.feedbacks, [])
+    )) ELSE [] END AS lookers,
     done.examinations, found.findings, found.groupings
 FROM revisions AS r
 LEFT JOIN done ON done.trace_id = r.trace_id

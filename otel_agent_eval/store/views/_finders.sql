@@ -1,10 +1,9 @@
--- The `_lookers` that can find each cause that has been found. A record is free of it only once
--- one of them has looked.
+-- The detectors and feedbacks that can find each cause. A record counts towards a cause's rate if it
+-- has the cause, or has one of these among its `lookers`.
 WITH known (cause, finders, needs_llm) AS (VALUES @causes),
 found AS (
-    SELECT DISTINCT f.cause, f.detector, l.lookers
-    FROM (SELECT trace_id, unnest(findings) AS f FROM _examined WHERE findings IS NOT NULL)
-    JOIN _lookers AS l USING (trace_id)
+    SELECT DISTINCT f.cause, f.detector, lookers
+    FROM (SELECT lookers, unnest(findings) AS f FROM _examined WHERE findings IS NOT NULL)
 ),
 named AS (
     SELECT
@@ -13,7 +12,7 @@ named AS (
             CASE WHEN k.needs_llm THEN 'llm ' || f.detector ELSE f.detector END
         ), [])) AS finders
     FROM found AS f
-    LEFT JOIN known AS k USING (cause)
+    FULL JOIN known AS k USING (cause)
     GROUP BY cause
 ),
 -- Such findings follow from a feedback that was given another name.

@@ -36,7 +36,7 @@ SELECT
     a.is_incomplete, a.last_ended_ns, a.first_written_ns, a.last_written_ns,
     a.rewritten_ns, a.n_spans,
     e.first_scored_at, e.last_scored_at, e.revision, e.is_pending, e.may_hang,
-    e.examinations, e.findings, e.groupings,
+    e.lookers, e.examinations, e.findings, e.groupings,
     failures.n_failed_spans, failures.errors,
     s.scores, step_lists.steps
 FROM _records AS r

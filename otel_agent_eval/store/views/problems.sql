@@ -1,30 +1,29 @@
 -- The faults in live traffic, grouped. The one that matters most is first.
 WITH live AS (
-    SELECT trace_id, app, start_time, status, user_id, session_id, prompt_version
+    SELECT
+        trace_id, environment, hash(app, environment) AS place, start_time, user_id,
+        session_id, prompt_version
     FROM records
     ANTI JOIN _experiment_runs_written USING (trace_id)
 ),
--- An app's recent records are the last third of those in its last two weeks.
+-- A place's recent records are the last third of those in its last two weeks.
 horizons AS (
-    SELECT app, quantile_disc(start_time, 0.67) AS recent_from
-    FROM (
-        SELECT app, start_time FROM live
-        QUALIFY epoch(start_time) >= epoch(max(start_time) OVER (PARTITION BY app)) - 14 * 86400
-    )
-    GROUP BY app
+    SELECT place, quantile_disc(start_time, 0.67) AS recent_from
+    FROM live
+    JOIN (SELECT place, max(start_time) AS newest FROM live GROUP BY place) USING (place)
+    WHERE epoch(start_time) >= epoch(newest) - 14 * 86400
+    GROUP BY place
 ),
 traffic AS MATERIALIZED (
-    SELECT
-        r.*, l.lookers, l.is_pending, r.status <> 'incomplete' AND NOT l.is_pending AS is_examined,
-        r.start_time >= h.recent_from AS is_recent
+    SELECT r.*, e.lookers, r.start_time >= h.recent_from AS is_recent
     FROM live AS r
-    JOIN _lookers AS l USING (trace_id)
-    JOIN horizons AS h ON h.app IS NOT DISTINCT FROM r.app
+    JOIN _examined AS e USING (trace_id)
+    JOIN horizons AS h USING (place)
 ),
 finders AS MATERIALIZED (FROM _finders),
 -- A row for each record of a problem.
 hits AS MATERIALIZED (
-    SELECT f.*, t.user_id, t.session_id, t.prompt_version, t.is_recent, t.is_examined, t.lookers
+    SELECT f.*, t.* EXCLUDE (trace_id, start_time)
     FROM (
         FROM _problem_findings
         QUALIFY row_number() OVER (PARTITION BY problem_id, trace_id ORDER BY position) = 1
@@ -33,27 +32,26 @@ hits AS MATERIALIZED (
 ),
 -- The records in which each cause would have been found.
 searched AS (
-    SELECT app, cause, sum(n) AS n, coalesce(sum(n) FILTER (is_recent), 0) AS n_recent
+    SELECT place, cause, sum(n) AS n, coalesce(sum(n) FILTER (is_recent), 0) AS n_recent
     FROM (
-        SELECT t.app, f.cause, t.is_recent, t.n
-        FROM (
-            SELECT app, lookers, is_recent, count(*) AS n FROM traffic WHERE is_examined GROUP BY ALL
-        ) AS t
-        JOIN finders AS f ON len(list_intersect(t.lookers, f.finders)) > 0
+        SELECT t.place, f.cause, t.is_recent, t.n
+        FROM (SELECT place, lookers, is_recent, count(*) AS n FROM traffic GROUP BY ALL) AS t
+        JOIN finders AS f ON list_has_any(t.lookers, f.finders)
         UNION ALL
-        SELECT h.app, cause, h.is_recent, count(DISTINCT h.trace_id)
+        SELECT h.place, cause, h.is_recent, count(DISTINCT h.trace_id)
         FROM hits AS h
         JOIN finders AS f USING (cause)
-        WHERE NOT (h.is_examined AND len(list_intersect(h.lookers, f.finders)) > 0)
+        WHERE NOT list_has_any(h.lookers, f.finders)
         GROUP BY ALL
     )
-    GROUP BY app, cause
+    GROUP BY place, cause
 ),
-sizes AS (SELECT app, count(*) AS n FROM traffic GROUP BY app),
+sizes AS (SELECT place, count(*) AS n FROM traffic GROUP BY place),
 decisions AS (SELECT *, to_timestamp(written_ns / 1e9) AS decided_at FROM _problem_decisions),
 counts AS (
     SELECT
-        problem_id AS id, any_value(h.app) AS app, any_value(cause) AS cause,
+        problem_id AS id, any_value(place) AS place, any_value(app) AS app,
+        any_value(environment) AS environment, any_value(cause) AS cause,
         any_value(step) AS step, min(title) AS title,
         CASE WHEN count(DISTINCT h.claim) <= 1 THEN min_by(detail, (start_time, trace_id)) END
             AS detail,
@@ -80,20 +78,20 @@ clearest AS (
         problem_id AS id, trace_id, span_id, reason, quote,
         row_number() OVER (
             PARTITION BY problem_id ORDER BY position > 1, repeat, n_spans, start_time DESC, trace_id
-        ) AS place
+        ) AS rank
     FROM (
         SELECT *, row_number() OVER (
             PARTITION BY problem_id, quote ORDER BY position > 1, n_spans, start_time DESC, trace_id
         ) AS repeat
         FROM hits
     )
-    QUALIFY place <= 3
+    QUALIFY rank <= 3
 ),
 examples AS (
     SELECT id, list({
         'trace_id': trace_id, 'span_id': c.span_id, 'input': left(r.input, 300),
         'output': left(r.output, 300), 'quote': left(c.quote, 300), 'reason': left(c.reason, 600)
-    } ORDER BY place) AS examples
+    } ORDER BY rank) AS examples
     FROM clearest AS c
     JOIN records AS r USING (trace_id)
     GROUP BY id
@@ -109,8 +107,8 @@ rates AS (
             rate * (1 - rate) * (1 / nullif(s.n_recent, 0) + 1 / nullif(s.n - s.n_recent, 0))
         ), 0) AS shift
     FROM counts AS c
-    JOIN searched AS s ON s.app IS NOT DISTINCT FROM c.app AND s.cause = c.cause
-    JOIN sizes ON sizes.app IS NOT DISTINCT FROM c.app
+    JOIN searched AS s ON s.place = c.place AND s.cause = c.cause
+    JOIN sizes ON sizes.place = c.place
 ),
 judged AS (
     SELECT
@@ -125,7 +123,8 @@ judged AS (
     LEFT JOIN decisions AS d ON d.problem_id = r.id
 )
 SELECT
-    id, app, cause, step, title, detail, status, records, users, examined, unexamined, rate,
+    id, app, environment, cause, step, title, detail, status,
+    records, users, examined, unexamined, rate,
     greatest(0, least(rate, (rate + pull / 2 - margin) / (1 + pull))) AS ci_low,
     least(1, greatest(rate, (rate + pull / 2 + margin) / (1 + pull))) AS ci_high,
     recent_rate, trend, first_seen, last_seen, versions, prompt_versions,

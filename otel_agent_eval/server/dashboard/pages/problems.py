@@ -24,6 +24,7 @@ def show_all(context: RequestContext) -> Response:
         total=len(found),
         coverage=problems.coverage(service, app),
         choices=choices.stored(context, app),
+        environments=choices.labels(context)["environment"],
         statuses=_STATUSES,
         paging=paging,
     )
