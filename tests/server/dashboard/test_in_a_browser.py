@@ -67,6 +67,7 @@ def test_filters_go_into_the_address_and_keys_walk_the_list(page, server, ids):
 
     query = "q=WARRANTY&feedback=context_relevance&sort=oldest&min=0.6"
     expect(page).to_have_url(f"{server.url}/records?{query}")
+    expect(page.locator("#results[aria-busy]")).to_have_count(0)
     page.locator("#records tbody a").first.click()
     for key, fault in (("j", UNSUPPORTED), ("j", "loop"), ("k", UNSUPPORTED)):
         page.wait_for_load_state()
