@@ -20,7 +20,6 @@ from otel_agent_eval.instrumentation.exporting import endpoint_destination
 from otel_agent_eval.instrumentation.pipeline import pipeline
 from otel_agent_eval.model import InputError, RawSpan
 from otel_agent_eval.scoring.store_destination import store_destination
-from otel_agent_eval.store import Store, storage_of
 
 _SECONDS_AT_EXIT = 10
 
@@ -74,18 +73,12 @@ def annotate(
             pipeline.export([to_sdk(span)])
     settings = os.getpid(), *(each for each in os.environ.items() if each[0].startswith("OTEL_"))
     if database is not None:
-        _sender(local_path(database), settings)(annotations.to_span(_masked(annotation)))
+        _sender(local_path(database), settings)(annotations.to_span(masked(annotation)))
     if is_sent_here:
         _sender(endpoint, settings)(configured_redactor().span(span))
 
 
-def save(store: Store, annotation: Annotation) -> Annotation:
-    """Masks it, and returns it once it is on disk."""
-    storage_of(store).add_annotations([masked := _masked(annotation)])
-    return masked
-
-
-def _masked(annotation: Annotation) -> Annotation:
+def masked(annotation: Annotation) -> Annotation:
     mask = configured_redactor().text
     note, author = annotation.note, annotation.author
     return replace(annotation, note=note and mask(note), author=author and mask(author))

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,7 +19,7 @@ from otel_agent_eval.model import InputError
 from otel_agent_eval.otlp import requests
 from otel_agent_eval.otlp.requests import TRACES, Rejections, Signal
 from otel_agent_eval.server import limits
-from otel_agent_eval.service import Caller, Refusal
+from otel_agent_eval.service import Caller, Refusal, waiting
 from otel_agent_eval.service.ingest import IngestBuffer
 from otel_agent_eval.store import Store, examining, prompt_versions, storage_of
 
@@ -77,17 +78,23 @@ class Receiver:
             longest_rest=_LONGEST_REST_SECONDS,
             retry_seconds=_RETRY_SECONDS,
         )
+        self._releasing = Repeating(  # for traces that came another way, or at the same moment
+            partial(waiting.sweep, self._store),
+            seconds=_SUMMARISE_SECONDS,
+            failure="the ratings and scores that came before their traces could not be stored",
+            rest_per_run=100,
+        )
 
     def __enter__(self) -> Self:
         open_steps.start_listening()
         self._receiving.start()
-        for job in (self._merging, self._summarising):
+        for job in (self._merging, self._summarising, self._releasing):
             job.start(after=job.rest)
         return self
 
     def __exit__(self, *error: object) -> None:
         self._deliveries.put(None)
-        for job in (self._summarising, self._merging):
+        for job in (self._releasing, self._summarising, self._merging):
             job.close(None)
         self._receiving.join()
 

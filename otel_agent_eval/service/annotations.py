@@ -9,10 +9,11 @@ from otel_agent_eval.experiments.cases import content_hash
 from otel_agent_eval.model import InputError
 from otel_agent_eval.scoring import thumbs
 from otel_agent_eval.scoring.annotations import annotate
-from otel_agent_eval.service import shapes
+from otel_agent_eval.service import shapes, waiting
 from otel_agent_eval.service.errors import Refusal
 from otel_agent_eval.service.operations import Context, Row, operation
 from otel_agent_eval.service.senders import Batch, admitted
+from otel_agent_eval.store import storage_of
 from otel_agent_eval.store.queries import NO_APP, Queries
 
 _GIVEN = tuple(shapes.NewAnnotation.__annotations__)
@@ -78,13 +79,15 @@ def add(context: Context, annotation: shapes.NewAnnotation) -> shapes.Annotation
     given: Row = {"source": "user" if caller.may("ingest") else "reviewer", **annotation}
     if given["source"] == "reviewer" and caller.name:
         given["author"] = caller.name
-    rating = checked(**given)
+    rating = thumbs.masked(checked(**given))
     objections: list[str] = []
     if not admitted(context, Batch(ratings=[rating]), objections.append):
         raise Refusal(403, objections[0])
     if not given.keys() & set(FIELDS):
         raise InputError("give a rating or a note; to withdraw one, send it as null")
-    saved = asdict(thumbs.save(context.store, rating))
+    ready = waiting.without_early(context, Batch(ratings=[rating]))
+    storage_of(context.store).add_annotations(ready.ratings)
+    saved = asdict(rating)
     if saved["author"] is not None and rating.fields != FIELDS and caller.may("read"):
         saved |= next(iter(context.store.sql(_STORED, [saved[name] for name in _KEY])), {})
     return cast(shapes.Annotation, {name: saved[name] for name in _GIVEN})

@@ -11,6 +11,7 @@ from otel_agent_eval.conventions.redaction import Redactor
 from otel_agent_eval.model import RawSpan
 from otel_agent_eval.otlp import decoding
 from otel_agent_eval.otlp.requests import LOGS, Rejections, Signal
+from otel_agent_eval.service import waiting
 from otel_agent_eval.service.callers import Caller
 from otel_agent_eval.service.errors import Refusal
 from otel_agent_eval.service.operations import Context
@@ -50,7 +51,7 @@ class IngestBuffer:
             if by.role != "admin":
                 batch = admitted(context, batch, refused.add)
             n_admitted += len(batch)
-            self._batch.extend(batch)
+            self._batch.extend(waiting.without_early(context, batch))
             self._bytes += share
             if len(self._batch) >= _SPANS_PER_WRITE or self._bytes >= _BYTES_PER_WRITE:
                 self.write()
@@ -70,6 +71,7 @@ class IngestBuffer:
         self._store.add_spans(logs)  # apart, or one might be marked as its trace's first span
         storage_of(self._store).add_evaluations(found)
         storage_of(self._store).add_annotations(ratings)
+        waiting.release(self._store, spans)
         for table in {each.table for each in batch.decisions}:
             rows = (each.row for each in batch.decisions if each.table == table)
             storage_of(self._store).append(table, rows)

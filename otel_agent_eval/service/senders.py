@@ -8,7 +8,7 @@ from otel_agent_eval.conventions.annotations import Annotation
 from otel_agent_eval.conventions.evaluations import Evaluation
 from otel_agent_eval.model import Span
 from otel_agent_eval.service.operations import Context
-from otel_agent_eval.store import catalog, storage_of
+from otel_agent_eval.store import Store, catalog, storage_of
 from otel_agent_eval.store.decision_spans import StoredDecision
 
 T = TypeVar("T")
@@ -79,7 +79,13 @@ def _foreign(context: Context, batch: Batch) -> set[str]:
     scores = [each.score for each in batch.evaluations]
     parts = (batch.spans, batch.logs, batch.ratings, scores)
     found = of_other_apps(storage, {x.trace_id for part in parts for x in part} - {""}, apps)
-    if targets := {each.target for each in batch.evaluations if each.target}:
-        rows = storage.rows(_APPS_OF_TARGETS.format(", ".join(map(catalog.literal, targets))))
-        found |= {row["external_id"] for row in rows if row["app"] not in apps}
-    return found
+    targets = {each.target for each in batch.evaluations if each.target}
+    return found | {
+        name for name, app in apps_of_targets(context.store, targets) if app not in apps
+    }
+
+
+def apps_of_targets(store: Store, targets: set[str]) -> list[tuple[str, str | None]]:
+    query = _APPS_OF_TARGETS.format(", ".join(map(catalog.literal, targets)))
+    rows = storage_of(store).rows(query) if targets else []
+    return [(row["external_id"], row["app"]) for row in rows]

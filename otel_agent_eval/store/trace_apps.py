@@ -32,6 +32,11 @@ def of_other_apps(storage: Storage, trace_ids: Collection[str], apps: Collection
     return {row["trace_id"] for row in rows if row["app"] not in apps}
 
 
+def stored(storage: Storage, trace_ids: Collection[str]) -> set[str]:
+    """Those that have a span, going by the last 16 digits of each id."""
+    return set(_index(storage.layout.root).suspects(storage, list(trace_ids), ()))
+
+
 class _Index:
     def __init__(self) -> None:
         self._lock = threading.Lock()

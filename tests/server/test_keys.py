@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import re
 
 import grpc
@@ -9,11 +10,14 @@ import pytest
 
 import otel_agent_eval as oae
 from otel_agent_eval.conventions import annotations
-from otel_agent_eval.conventions.evaluations import to_sdk
+from otel_agent_eval.conventions.evaluations import Evaluation, to_sdk
+from otel_agent_eval.conventions.reading import read_batch
 from otel_agent_eval.conventions.redaction import Redactor
 from otel_agent_eval.instrumentation.exporting import endpoint_destination
 from otel_agent_eval.otlp.requests import TRACES
-from otel_agent_eval.service import Refusal, keys, local
+from otel_agent_eval.service import Caller, Context, Refusal, keys, local, waiting
+from otel_agent_eval.service.senders import Batch
+from otel_agent_eval.store import storage_of
 from tests.server.dashboard.visiting import get, submit, text
 from tests.support.command_line import run
 from tests.support.labelled_records import fill
@@ -163,6 +167,47 @@ def test_a_limited_key_rates_its_own_trace_before_and_after_it_comes(server, key
     assert server.post(as_protobuf(of_app("shop", 40)), **shop).status == 200
     assert server.post(as_protobuf(thumb(40, author="u2")), **shop).status == 200
     assert ratings(server, 40) == [("u1", "user"), ("u2", "user")]
+
+
+@pytest.mark.parametrize(("trace", "app"), [(50, "shop"), (51, "ferry")])
+def test_what_comes_before_its_trace_counts_only_for_the_keys_app(server, key, trace, app):
+    shop, reply = key("ingest", "shop"), f"reply-{trace}"
+    logs = [evaluation_log("e1", 0, trace=trace), evaluation_log("e2", 0, response=reply)]
+    answers = [
+        rate(server, shop, trace, author="u1"),
+        server.post(as_protobuf(thumb(trace, author="u2"), thumb(59, author="u2")), **shop),
+        *(server.post(each.SerializeToString(), path="/v1/logs", **shop) for each in logs),
+    ]
+
+    run = of_app(app, trace, attributes={"gen_ai.response.id": reply})
+    server.post(as_protobuf(run), **key("admin"))
+
+    assert [answer.status for answer in answers] == [201, 200, 200, 200]
+    scores = server.store.sql("FROM scores WHERE trace_id = ?", [trace_id(trace)])
+    assert [len(ratings(server, trace)), len(scores)] == ([2, 2] if app == "shop" else [0, 0])
+    assert ratings(server, 59) == []
+
+
+def test_what_waits_outlasts_a_restart_and_is_deleted_after_a_week(tmp_path):
+    store = oae.Store(tmp_path / "traces.duckdb").create()
+    shop, folder = (
+        Context(store, Caller("ingest", "k", ("shop",))),
+        storage_of(store).layout.waiting,
+    )
+    for trace in (1, 2):
+        score = oae.Score(value=1.0, details={"a": [1]}, feedback="f", trace_id=trace_id(trace))
+        early = Batch([], [Evaluation(score, 1)], [annotations.checked(trace_id(trace), "bad")])
+        assert not waiting.without_early(shop, early)
+    waiting._awaited.cache_clear()
+    for path in folder.iterdir():
+        os.utime(path, (0, 0))
+
+    store.add_spans(read_batch([of_app("shop", 1)])[0])
+    waiting.sweep(store)
+
+    assert store.query("SELECT trace_id FROM annotations").rows == [(trace_id(1),)]
+    assert [each.details for each in store.scores(trace_id(1))] == [{"a": [1]}]
+    assert list(folder.iterdir()) == []
 
 
 def test_an_ingest_key_is_no_reviewer_and_reads_no_note(server, key):

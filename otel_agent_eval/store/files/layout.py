@@ -63,6 +63,11 @@ class Layout:
         return self.root / "keys.json"
 
     @property
+    def waiting(self) -> Path:
+        """The ratings and scores that a limited key sent before their traces."""
+        return self.root / "waiting"
+
+    @property
     def unfinished_prune(self) -> Path:
         return self.root / "pruning.json"
 
