@@ -123,6 +123,8 @@ def test_the_views_that_sql_names_exist(call):
         ("search_records", {"user": "ann"}, "user: Extra inputs are not permitted. It takes query"),
         ("search_records", {"since": "monday"}, "since is a time"),
         ("search_records", {"limit": 5000}, "limit: Input should be less than"),
+        ("search_records", {"feedback": "conducts"}, "feedback 'conducts'; there are"),
+        ("list_problems", {"app": "shoop"}, "no record has the app 'shoop'; there are"),
         ("get_record", {}, "trace_id: Field required"),
         ("get_record", {"trace_id": "x" * 99_999}, "there is no record"),
         ("prune", {}, "there is no tool"),

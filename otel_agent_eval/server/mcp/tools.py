@@ -10,7 +10,15 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from otel_agent_eval.model import InputError
 from otel_agent_eval.server import parameters
 from otel_agent_eval.server.mcp import answers, record
-from otel_agent_eval.service import Refusal, Service, annotations, comparisons, problems, records
+from otel_agent_eval.service import (
+    Refusal,
+    Service,
+    annotations,
+    comparisons,
+    overview,
+    problems,
+    records,
+)
 from otel_agent_eval.service import sql as sql_operations
 from otel_agent_eval.service.annotations import Subject
 from otel_agent_eval.service.choosing import Paging, RecordFilter
@@ -54,6 +62,8 @@ def list_problems(
         | {"example": next(({**vars(e), "output": None} for e in each.examples), None)}
         for each in found[paging.slice]
     ]
+    if not found:
+        _check_names(service, app=app, version=version)
     seen = problems.coverage(service, app)
     notes = [
         _place(paging, len(rows), len(found), "problems"),
@@ -98,6 +108,8 @@ def search_records(
         | {"pending": row["is_pending"] or None, "scores": _scores(found.marks[row["trace_id"]])}
         for row in found.records
     ]
+    if not rows:
+        _check_names(service, app=app, version=version, feedback=feedback)
     total = found.records[0]["total"] if rows else 0
     shown = "Only the start of each text is here: get_record gives more." if rows else ""
     return answers.listing(rows, [_place(paging, len(rows), total, "records"), shown], _SMALLER)
@@ -206,6 +218,15 @@ def _arguments(name: str) -> type[BaseModel]:
     # A misspelt filter that was ignored would give an answer to another question.
     strict = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
     return create_model(name, __config__=strict, **fields)
+
+
+def _check_names(service: Service, **given: str | None) -> None:
+    """A model guesses names, and would take an empty list to mean that nothing is failing."""
+    known = overview.choices(service) if any(given.values()) else {}
+    for name, value in given.items():
+        if value and value not in (choices := known.get(name, [])):
+            there = ", ".join(choices) or "none"
+            raise InputError(f"no record has the {name} {value!r:.60}; there are {there}")
 
 
 def _place(paging: Paging, count: int, total: int, unit: str) -> str:
