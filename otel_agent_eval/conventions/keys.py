@@ -8,6 +8,7 @@ VERSION = "otel_agent_eval.version"
 NODE = "otel_agent_eval.node"
 IS_NODE = "otel_agent_eval.is_node"
 STEP = "otel_agent_eval.step"
+NEXT_NODES = "otel_agent_eval.next_nodes"  # on a node: where the edges that it took lead
 PAUSED = "otel_agent_eval.paused"
 INTERRUPT_IDS = "otel_agent_eval.interrupt_ids"  # of the questions in a paused span's output
 IS_SENT = "otel_agent_eval.is_sent"  # on a node whose input is a Send's argument, not the state

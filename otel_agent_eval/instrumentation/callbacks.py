@@ -62,6 +62,8 @@ def _describe_chain_output(run: OpenRun, output: Any) -> None:
     step = run.step
     step.set_payload(keys.OUTPUT, output)
     if keys.IS_NODE in step.attributes:
+        if run.writes is not None:
+            step.attributes[keys.NEXT_NODES] = graph_frames.next_nodes(run.writes)
         step.entry.node_wrote(output)
         tool_calls.trace_refused_calls(run, output)
     elif run.frame is not None and graph_frames.is_at_breakpoint(run.frame):
@@ -126,6 +128,7 @@ class SpanTracer(BaseTracer):
         if is_node:
             attributes[keys.NODE], attributes[keys.IS_NODE] = metadata["langgraph_node"], True
             attributes[keys.STEP] = metadata.get("langgraph_step", 0)
+            run.writes = graph_frames.node_writes(attributes[keys.NODE])
             step.entry.node_read(inputs)
             tool_calls.note_node(run)
             if _SENT in metadata.get("langgraph_triggers", ()):

@@ -18,6 +18,29 @@ def graph_frame() -> FrameType | None:
     return None
 
 
+def node_writes(node: str) -> Any:
+    """The list that the node whose start callback is running will write to, if it can be found."""
+    frame: FrameType | None = sys._getframe()
+    for _ in range(_FRAMES_TO_GRAPH):
+        if frame is None:
+            break
+        if frame.f_code.co_name in ("run_with_retry", "arun_with_retry"):
+            task = frame.f_locals.get("task")
+            return getattr(task, "writes", None) if getattr(task, "name", None) == node else None
+        frame = frame.f_back
+    return None
+
+
+def next_nodes(writes: Any) -> list[str]:
+    """Every edge is a write: a `Send`, or one to a channel that ends in its target's name."""
+    targets = {
+        value.node if channel == _SENDS else channel.rpartition(":")[2]
+        for channel, value in writes
+        if channel == _SENDS or channel.startswith(("branch:to:", "join:"))
+    }
+    return sorted(targets)
+
+
 def configurable_user(frame: FrameType) -> Any:
     """LangGraph's memory is keyed by `configurable["user_id"]`, which only LangSmith is told of."""
     return (frame.f_locals.get("config") or {}).get("configurable", {}).get("user_id")

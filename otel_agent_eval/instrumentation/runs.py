@@ -39,6 +39,7 @@ class OpenRun:
         "step",
         "streamed",
         "task",
+        "writes",
     )
 
     def __init__(
@@ -54,6 +55,7 @@ class OpenRun:
         self.task: asyncio.Task[Any] | None = None
         self.given: Any = None
         self.frame: FrameType | None = None  # of an outermost graph
+        self.writes: Any = None  # of a node: what it has written to the graph's channels
         self.call_ids: set[str | None] = set()  # of the tool calls made beneath it
         self.replies: list[str] = []  # of a tool: what the models inside it said
         self.streamed: list[Any] = []  # of a model call: the usage in its chunks
@@ -99,7 +101,7 @@ class OpenRun:
                 child._end_with_task(child.task)
         if self.parent is not None:
             self.parent.children.discard(self)
-        self.given = self.frame = None
+        self.given = self.frame = self.writes = None
         if self.owns_step:
             self.step.end(error)
 

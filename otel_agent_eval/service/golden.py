@@ -10,6 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
 
+from otel_agent_eval.diagnosis.scores import THRESHOLD, latest
 from otel_agent_eval.experiments.cases import Case, case_fields, content_hash
 from otel_agent_eval.experiments.dataset_files import case_from_mapping
 from otel_agent_eval.experiments.datasets import Dataset, add_cases
@@ -76,7 +77,7 @@ class Saved:
 def draft(context: Context, record: RecordView, dataset: str | None) -> Row | None:
     """Gives the record's saved case, or else a new one for the dataset that was last saved to.
 
-    A new case expects the run's own path only if that was sound.
+    A new case expects the run's own answer and path only if they were sound.
     """
     origin = Origin.of(record.trace, record.run, context.store.path)
     causes = {each.cause for each in record.findings}
@@ -89,13 +90,16 @@ def draft(context: Context, record: RecordView, dataset: str | None) -> Row | No
     case = own or origin.new_case()
     has_path = case.expected_trajectory is not None
     steps = case.expected_trajectory if has_path else origin.path_taken()
-    expected = _as_text(case.expected)
+    is_own_answer = own is None and (origin.ran is None or origin.ran.expected is None)
+    is_blank = is_own_answer and _is_doubted(context, record)
+    expected = "" if is_blank else _as_text(case.expected)
     return {
         "names": [path.stem for path in paths],
         "name": next((path.stem for path in (saved, *paths) if path), "golden"),
         "saved": saved,
         "shown": _fingerprint(own),
         "expected": expected if len(expected) <= _LONGEST_TEXT else None,
+        "is_blank": is_blank,
         "steps": "\n".join(map(_as_text, steps or ())),
         "expects_path": has_path and bool(own or origin.ran or is_sound),
     }
@@ -154,10 +158,22 @@ def file(context: Context, dataset: str) -> Path:
     return path
 
 
+def _is_doubted(context: Context, record: RecordView) -> bool:
+    """Whether a detector, a feedback or a person found fault with the run, or it did not answer."""
+    values = [score.value for score in latest(record.scores) if score.higher_is_better]
+    values += [each["rating"] for each in context.queries.annotations(record.trace.trace_id)]
+    return (
+        record.summary["status"] != "ok"
+        or record.trace.paused
+        or any(each.severity == "fault" for each in record.findings)
+        or any(value is not None and value < THRESHOLD for value in values)
+    )
+
+
 def _edited(case: Case, form: Mapping[str, str], origin: Origin) -> Case:
     typed, shown = form.get("expected", "").strip(), _as_text(case.expected)
     expected: Any = typed or None
-    if typed == shown or (not typed and len(shown) > _LONGEST_TEXT):
+    if typed == shown or (not (typed or form.get("blank")) and len(shown) > _LONGEST_TEXT):
         expected = case.expected
     elif not isinstance(case.expected, str | None):
         with suppress(ValueError, RecursionError):  # a number or a dict stays one

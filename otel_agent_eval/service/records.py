@@ -31,6 +31,7 @@ class Listing:
 class RecordView(ScoredTrace):
     summary: Row
     run: Row | None  # None unless an experiment made it
+    replays: list[Row]  # the record that it replays, and its own replays
 
 
 @operation("read")
@@ -74,7 +75,14 @@ def view(context: Context, trace_id: str) -> RecordView:
         problem = "several records start with" if found else "there is no record"
         raise Refusal(404, f"{problem} {trace_id!r:.80}")
     run = context.queries.run_of_record(found[0]["trace_id"])
-    return RecordView(**vars(_scored(context, found[0])), summary=found[0], run=run)
+    replays = [
+        each
+        for each in context.queries.rows("replays_of_record", trace_id=found[0]["trace_id"])
+        # An original may be pruned, or in another store.
+        if not each["is_original"] or context.queries.records_by_prefix(each["other_id"])
+    ]
+    scored = _scored(context, found[0])
+    return RecordView(**vars(scored), summary=found[0], run=run, replays=replays)
 
 
 @operation("read")

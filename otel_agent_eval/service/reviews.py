@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 from datetime import datetime
 
-from otel_agent_eval.model import InputError, Trace
+from otel_agent_eval.model import InputError, Score, Trace
 from otel_agent_eval.scoring.reviews import add_review
 from otel_agent_eval.service import annotations
 from otel_agent_eval.service.annotations import Note, Subject
@@ -41,6 +41,7 @@ class Material:
     trace: Trace
     earlier: list[Row]  # the turns before it
     expected: str | None
+    read_span_ids: list[str]  # of the spans that its claims were judged against
     note: str | None  # their own
     fingerprint: str  # of that note
 
@@ -75,7 +76,8 @@ def next_record(
     run = context.queries.run_of_record(trace_id)
     earlier = context.queries.rows("earlier_turns", trace_id=trace_id)[::-1]
     trace, expected = context.store.trace(trace_id), run["expected"] if run else None
-    return Turn(state, Material(trace, earlier, expected, given.own["note"], given.shown))
+    read = _read_span_ids(context.store.scores(trace_id))
+    return Turn(state, Material(trace, earlier, expected, read, given.own["note"], given.shown))
 
 
 @operation("review")
@@ -121,6 +123,11 @@ def _state(context: Context, sample: Sample, author: str | None, trace_id: str |
             404, f"version {sample.version!r:.60} of {sample.app!r:.60} has no record {scored}"
         )
     return state
+
+
+def _read_span_ids(scores: list[Score]) -> list[str]:
+    named = (score.details.get("span_ids") for score in scores if "claims" in score.details)
+    return [str(each) for ids in named if isinstance(ids, list) for each in ids]
 
 
 def _lease(waiting: list[str], feedback: str | None, author: str | None) -> str | None:

@@ -1,7 +1,11 @@
 """Conversations: the list of them, and the turns of one."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
 
+from otel_agent_eval.experiments.inputs import command_of, graph_runs
+from otel_agent_eval.experiments.resumed_turns import resumes_a_record
 from otel_agent_eval.model import Score, Trace
 from otel_agent_eval.service import records
 from otel_agent_eval.service.choosing import Paging, SessionFilter
@@ -16,6 +20,7 @@ class Session:
     turns: list[Row]
     marks: dict[str, list[Row]]  # the turns' scores and ratings, by trace id
     simulations: list[tuple[Trace, list[Score]]]  # each is one record, whose turns are spans
+    resumed: dict[str, Any]  # the reply with which a record went on with the turn before it
 
 
 @operation("read")
@@ -40,4 +45,15 @@ def get(context: Context, session_id: str, paging: Paging, app: str | None = Non
         turns,
         records.marks(context, turns),
         [(trace, store.scores(trace.trace_id)) for trace in simulated],
+        _resumed(context, turns),
     )
+
+
+def _resumed(context: Context, turns: list[Row]) -> dict[str, Any]:
+    """Such a record repeats its turn's question, or has none, so only those are read."""
+    alike = [b["trace_id"] for a, b in pairwise(turns) if b["input"] in (a["input"], None)]
+    return {
+        trace.trace_id: command_of(graph_runs(trace)[0]).get("resume")
+        for trace in (context.store.traces(alike) if alike else ())
+        if resumes_a_record(trace)
+    }

@@ -10,6 +10,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from otel_agent_eval.diagnosis import title
 from otel_agent_eval.server.dashboard import formats
+from otel_agent_eval.server.dashboard.folding import folded
+from otel_agent_eval.server.dashboard.markdown import markdown, marked_markdown
 from otel_agent_eval.server.dashboard.view_models import transcripts
 from otel_agent_eval.server.parameters import url
 
@@ -39,7 +41,8 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     environment.globals.update(url=url, asset=_asset, cause_title=title)
-    environment.filters.update(formats.FILTERS)
+    environment.globals["marked_markdown"] = marked_markdown
+    environment.filters.update(formats.FILTERS, folded=folded, markdown=markdown)
     environment.filters["turn_scores"] = transcripts.turn_scores
     environment.tests["slight"] = formats.is_slight
     return environment

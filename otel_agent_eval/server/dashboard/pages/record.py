@@ -6,12 +6,21 @@ from starlette.responses import Response
 
 from otel_agent_eval.conventions import search_results
 from otel_agent_eval.diagnosis.detecting import first_fault
+from otel_agent_eval.diagnosis.scores import latest
+from otel_agent_eval.feedback.exchange import conversation_before
 from otel_agent_eval.model import Score, Span, Trace
 from otel_agent_eval.server import parameters
 from otel_agent_eval.server.dashboard.formats import goodness
 from otel_agent_eval.server.dashboard.pages import annotations
 from otel_agent_eval.server.dashboard.request_context import RequestContext
-from otel_agent_eval.server.dashboard.view_models import evidence, graph, paths, payloads, tree
+from otel_agent_eval.server.dashboard.view_models import (
+    conversation,
+    evidence,
+    graph,
+    paths,
+    payloads,
+    tree,
+)
 from otel_agent_eval.service import Refusal, golden, problems, records, traces
 from otel_agent_eval.service.annotations import Subject
 from otel_agent_eval.service.choosing import Paging, RecordFilter
@@ -47,7 +56,10 @@ def show(context: RequestContext) -> Response:
         spans=spans,
         scores=scores,
         unshown=[score for score in scores if score.details and score not in drawn],
-        history=trace.history,
+        superseded=_superseded(view.scores),
+        replays=view.replays,
+        history=conversation_before(trace),
+        dialogue=conversation.of(trace, listed),
         is_paused=trace.paused,
         answers=answers,
         answer=_marked(context, answers, diagnosis.judge if diagnosis else None),
@@ -83,15 +95,24 @@ def _with_chunks(trace: Trace) -> dict[str, Span]:
 
 
 def _in_order(context: RequestContext, scores: list[Score]) -> list[Score]:
-    """The score that the list was filtered by comes first, then the worst."""
+    """The score that the list was filtered by comes first, then the worst, then the superseded."""
     feedback, judge = context.text("feedback"), context.text("judge")
+    old = _superseded(scores)
 
-    def interest(score: Score) -> tuple[bool, bool, float]:
+    def interest(score: Score) -> tuple[bool, bool, bool, float]:
         judged_by = " ".join(filter(None, [score.judge, score.judge_version]))
-        is_asked_for = score.feedback == feedback and judge in (None, judged_by)
-        return not is_asked_for, score.status == "skipped", goodness(score)
+        is_asked_for = score.feedback == feedback and (
+            judge == judged_by if judge else score not in old
+        )
+        return not is_asked_for, score in old, score.status == "skipped", goodness(score)
 
     return sorted(scores, key=interest)
+
+
+def _superseded(scores: list[Score]) -> list[Score]:
+    """Those of a judge's earlier versions. `scores` are in the store's order."""
+    current = latest(scores)
+    return [score for score in scores if score not in current]
 
 
 def _marked(

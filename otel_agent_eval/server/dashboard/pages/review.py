@@ -4,17 +4,15 @@ from typing import Any
 
 from starlette.responses import Response
 
-from otel_agent_eval.model import Trace
+from otel_agent_eval.feedback.exchange import conversation_before
 from otel_agent_eval.server import parameters
 from otel_agent_eval.server.dashboard.pages import annotations
 from otel_agent_eval.server.dashboard.request_context import RequestContext
-from otel_agent_eval.server.dashboard.view_models import graph, payloads
+from otel_agent_eval.server.dashboard.view_models import conversation, evidence, graph, payloads
 from otel_agent_eval.server.parameters import url
 from otel_agent_eval.service import reviews
 from otel_agent_eval.service.annotations import Note
-from otel_agent_eval.service.reviews import Sample
-
-_MOST_SOURCES = 20
+from otel_agent_eval.service.reviews import Material, Sample
 
 
 def show_samples(context: RequestContext) -> Response:
@@ -33,7 +31,7 @@ def show(context: RequestContext) -> Response:
         sample=sample,
         state=turn.state,
         author=author,
-        shown=turn.material and vars(turn.material) | _sources(turn.material.trace),
+        shown=turn.material and vars(turn.material) | _sources(turn.material),
     )
 
 
@@ -46,12 +44,18 @@ def save(context: RequestContext) -> Response:
     return annotations.redirect_as(author, url("/review/queue", sample.names))
 
 
-def _sources(trace: Trace) -> dict[str, Any]:
-    sources = [span for span in trace.spans if span.span_type in ("retrieval", "tool")]
-    calls = [span for span in trace.spans if span.span_type == "generation"]
+def _sources(material: Material) -> dict[str, Any]:
+    trace = material.trace
+    calls = [span for span in trace.run_spans if span.span_type == "generation"]
+    stored = [
+        {"role": role, "content": turn[key]}
+        for turn in material.earlier
+        for role, key in (("user", "input"), ("assistant", "output"))
+    ]
     return {
+        "history": conversation_before(trace) or stored,
+        "dialogue": conversation.of(trace, []),
         "stages": graph.stages(trace),
-        "sources": [(span, payloads.blocks(span.output)) for span in sources[:_MOST_SOURCES]],
-        "n_sources": len(sources),
+        "sources": evidence.given(trace, material.read_span_ids),
         "prompt": payloads.blocks(calls[-1].input) if calls else [],
     }

@@ -140,4 +140,4 @@ function adoptForms(part) {
 }
 
 adoptForms(document);
-document.addEventListener("inserted", ({ target }) => adoptForms(target)); // by the list's preview
+document.addEventListener("inserted", ({ target }) => adoptForms(target)); // by the list's preview, or a running record

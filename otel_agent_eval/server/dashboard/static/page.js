@@ -28,7 +28,7 @@ document.addEventListener("keydown", (event) => {
 // Rows that moved under a reader's pointer would mislead, so only an empty page reloads unasked.
 async function watch() {
   const fresh = document.querySelector("#fresh");
-  if (!document.hidden && fresh.hidden) {
+  if (!document.hidden && fresh.hidden && !document.querySelector("#running")) {
     const response = await fetch(`${location.origin}/stamp`).catch(() => null);
     if (response?.ok && (await response.text()) !== document.body.dataset.stamp) {
       if (document.querySelector("#welcome")) location.reload();
@@ -36,18 +36,6 @@ async function watch() {
     }
   }
   setTimeout(watch, POLL_MS);
-}
-
-// A running record follows its run, and also notices when that has hung, which changes no row.
-async function follow() {
-  const progress = (page) => page.querySelector("#running")?.dataset.progress;
-  const isBusy = () => isTyping(document.activeElement) || !getSelection().isCollapsed;
-  if (!document.hidden && !isBusy()) {
-    const response = await fetch(location.origin + location.pathname).catch(() => null);
-    const page = response?.ok && new DOMParser().parseFromString(await response.text(), "text/html");
-    if (page && progress(page) !== progress(document) && !isBusy()) location.reload();
-  }
-  setTimeout(follow, POLL_MS);
 }
 
 // A table may end neatly at the edge, and many browsers draw no scroll bar.
@@ -62,5 +50,4 @@ for (const table of document.querySelectorAll(".standings, .differences")) {
 // Back may bring the page as it was left, with controls that were changed in order to leave it.
 addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 document.querySelector("#fresh").addEventListener("click", () => location.reload());
-if (document.querySelector("#running")) setTimeout(follow, POLL_MS);
-else if (document.body.dataset.stamp) setTimeout(watch, POLL_MS);
+if (document.body.dataset.stamp) setTimeout(watch, POLL_MS);

@@ -1,11 +1,15 @@
-// The record page: folding the tree, choosing a span, and opening a claim's evidence.
+// The record page: folding the tree, choosing a span, opening a claim's evidence, following a run.
 
+const POLL_MS = 3000;
 const tree = document.querySelector("#tree");
 const panel = document.querySelector("#span");
-const rows = [...(tree?.children ?? [])];
-const bySpan = new Map(rows.map((row) => [row.dataset.span, row]));
-let selected = tree?.querySelector("[aria-selected=true]");
-let loading;
+let rows, bySpan, selected, loading;
+
+function readTree() {
+  rows = [...tree.children];
+  bySpan = new Map(rows.map((row) => [row.dataset.span, row]));
+  selected = tree.querySelector("[aria-selected=true]");
+}
 
 const level = (row) => Number(row.getAttribute("aria-level"));
 const plain = (text) => text.replace(/\s+/g, " ").toLowerCase();
@@ -76,13 +80,88 @@ async function choose(row) {
 
 function openClaim(chosen) {
   for (const claim of document.querySelectorAll("[data-claim]")) {
-    claim.setAttribute("aria-expanded", claim === chosen);
-    document.getElementById(claim.getAttribute("aria-controls")).hidden = claim !== chosen;
+    const isChosen = claim.dataset.claim === chosen.dataset.claim;
+    claim.setAttribute("aria-expanded", isChosen);
+    document.getElementById(claim.getAttribute("aria-controls")).hidden = !isChosen;
   }
   remember("claim", chosen.dataset.claim);
 }
 
+// A long answer scrolls in a box of its own, which starts at the sentence at fault.
+function fitAnswer() {
+  const answer = document.querySelector("#answer");
+  if (answer.offsetHeight < innerHeight * 0.6) return;
+  answer.classList.add("long");
+  document.querySelector("#whole").hidden = false;
+  const claim = answer.querySelector(".claim:target") ?? answer.querySelector("[aria-expanded=true]") ?? answer.querySelector("[data-doubted]");
+  if (claim) answer.scrollTop += claim.getBoundingClientRect().top - answer.getBoundingClientRect().top - 48;
+  return claim;
+}
+
+// Puts in the parts that changed, and keeps the reader's place, folds and focus. Forms stay.
+function update(page) {
+  const all = (selector) => [...document.querySelectorAll(selector)];
+  const opened = all("[data-live] details[id]").map((each) => [each.id, each.open]);
+  const folds = rows.filter(isParent).map((row) => [row.dataset.span, isOpen(row)]);
+  const focused = document.activeElement;
+  const top = (element) => element.getBoundingClientRect().top;
+  const inView = all("main :is(section, .tool-call)[id]").filter((each) => top(each) >= 0 && top(each) < innerHeight);
+  const anchor = scrollY && (inView.find((each) => each.contains(focused)) ?? inView.find((each) => each.id !== "trace"));
+  const before = anchor && top(anchor);
+
+  for (const part of all("[data-live]")) {
+    const fresh = page.getElementById(part.id);
+    const isSettled = part === panel && (panel.ariaBusy || !panel.querySelector("[data-open]"));
+    if (isSettled || fresh.isEqualNode(part)) continue;
+    const { scrollTop } = part;
+    part.className = fresh.className;
+    part.replaceChildren(...fresh.childNodes);
+    part.scrollTop = scrollTop;
+  }
+  const golden = document.querySelector("#golden:not(:has(details[open]))");
+  if (golden && !page.querySelector("#running")) {
+    golden.replaceChildren(...page.querySelector("#golden").childNodes);
+    golden.dispatchEvent(new Event("inserted", { bubbles: true }));
+  }
+  document.body.dataset.stamp = page.body.dataset.stamp;
+
+  for (const [id, open] of opened) document.getElementById(id)?.toggleAttribute("open", open);
+  const chosen = selected.dataset.span;
+  readTree();
+  selected.removeAttribute("aria-selected");
+  selected = bySpan.get(chosen) ?? selected;
+  selected.setAttribute("aria-selected", true);
+  for (const [span, open] of folds) bySpan.get(span)?.setAttribute("aria-expanded", open);
+  layOut();
+  fitAnswer();
+  if (!focused.isConnected) {
+    const twin = focused.matches("[role=treeitem]") ? selected : document.getElementById(focused.closest("details")?.id)?.querySelector("summary");
+    twin?.focus({ preventScroll: true });
+  }
+  if (anchor) scrollBy(0, top(document.getElementById(anchor.id) ?? anchor) - before);
+}
+
+// A running record follows its run, and also notices when that has hung, which changes no row.
+async function follow() {
+  const progress = (page) => page.querySelector("#running")?.dataset.progress;
+  const isSelecting = () => !getSelection().isCollapsed && getSelection().anchorNode.parentElement.closest("[data-live]");
+  if (!document.hidden) {
+    const query = new URLSearchParams(location.search);
+    query.set("span", selected.dataset.span);
+    const response = await fetch(`${location.origin}${location.pathname}?${query}`).catch(() => null);
+    const html = response?.ok && (await response.text().catch(() => ""));
+    const page = html && new DOMParser().parseFromString(html, "text/html");
+    const isCurrent = query.get("span") === selected.dataset.span;
+    if (page && page.querySelector("#tree") && progress(page) !== progress(document) && isCurrent && !isSelecting()) update(page);
+  }
+  if (progress(document)) setTimeout(follow, POLL_MS);
+}
+
 function onClick(event) {
+  if (event.target.id === "whole") {
+    const isLong = document.querySelector("#answer").classList.toggle("long");
+    event.target.textContent = isLong ? "Show the whole answer" : "Show less";
+  }
   const control = event.target.closest("[data-span], [data-claim], [data-unfold]");
   if (!control || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
@@ -118,6 +197,10 @@ function onKey(event) {
 }
 
 if (tree) {
+  readTree();
+  const claim = fitAnswer();
+  if (!location.hash && performance.getEntriesByType("navigation")[0]?.type === "navigate") claim?.scrollIntoView({ block: "nearest" });
+  if (document.querySelector("#running")) setTimeout(follow, POLL_MS);
   document.addEventListener("click", onClick);
   tree.addEventListener("keydown", onKey);
   document.querySelector("#find").addEventListener("input", layOut);

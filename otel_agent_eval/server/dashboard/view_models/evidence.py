@@ -5,7 +5,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from otel_agent_eval.model import Score, Span
+from otel_agent_eval.feedback.authorship import Authorship
+from otel_agent_eval.feedback.evidence import gather
+from otel_agent_eval.judges.verdicts import Evidence
+from otel_agent_eval.model import Score, Span, Trace
+from otel_agent_eval.model.messages import without_reasoning
 from otel_agent_eval.server.dashboard.formats import LONGEST_TEXT
 
 Relevances = dict[tuple[str, int], Mapping[str, Any]]
@@ -78,6 +82,18 @@ class Answer:
         return cls([*pieces, (text[done:], None)], unplaced, n_cut, counts, score)
 
     @property
+    def doubted(self) -> MarkedClaim | None:
+        """The unsupported claim with least support."""
+        unsupported = (claim for claim in self.claims if claim.verdict == "unsupported")
+        return min(unsupported, key=lambda claim: claim.support, default=None)
+
+    def quoted(self, quote: str | None) -> MarkedClaim | None:
+        """The claim that a finding quotes, perhaps cut short."""
+        words = (quote or "").strip().removesuffix("…")
+        found = [claim for claim in self.claims if words and words in claim.text]
+        return min(found, key=lambda claim: claim.support, default=None)
+
+    @property
     def claims(self) -> list[MarkedClaim]:
         return [claim for _, claim in self.pieces if claim] + self.unplaced
 
@@ -115,6 +131,24 @@ def chunks(span: Span, judged: Relevances) -> list[Chunk]:
         is_unsure = bool(verdict.get("unsure"))
         listed.append(Chunk(text, verdict.get("relevance"), reason, judge, is_unsure))
     return listed
+
+
+def given(trace: Trace, read_span_ids: list[str]) -> list[tuple[str, Evidence]]:
+    """What groundedness judges the answer against, each text with where it came from.
+
+    A feedback's `evidence=` may have added the output of other spans, which its score names.
+    """
+    authorship = Authorship.of(trace)
+    answer = without_reasoning(trace.output or "", keep_offsets=True)
+    sources = gather(authorship, authorship.sources_of(answer), tools=True)
+    found = [(_ORIGINS[s.origin], s.evidence) for s in sources if s.origin in _ORIGINS]
+    known = {span.span_id for span in (trace.entry, *(s.span for s in sources)) if span}
+    more = set(read_span_ids) - known
+    return found + [
+        (span.name, Evidence(span.output))
+        for span in trace.spans
+        if span.span_id in more and span.output
+    ]
 
 
 def entries(score: Score, key: str, number: str) -> Iterator[Mapping[str, Any]]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import orjson
 
+from otel_agent_eval.experiments.thread_state import is_command
 from otel_agent_eval.feedback.trajectories.tool_requests import ToolRequest, requests_in
 from otel_agent_eval.model.messages import message_fields, role_of, text_of
 
@@ -43,6 +44,9 @@ def blocks(payload: str | None) -> list[Block]:
 
 def _blocks(value: Any, path: tuple[str, ...]) -> list[Block]:
     label = ".".join(path)
+    listed = value if isinstance(value, list) else [value]
+    if listed and any(map(is_command, listed)):
+        return [block for each in listed for block in _blocks(_effects(each), path)]
     if messages := _conversation(value):
         return [Block(label, messages=messages)]
     if isinstance(value, Mapping) and 0 < len(value) <= _MOST_FIELDS and len(path) < _DEEPEST:
@@ -50,6 +54,15 @@ def _blocks(value: Any, path: tuple[str, ...]) -> list[Block]:
         if not path or any(block.messages for block in inner):
             return inner
     return [Block(label, value)]
+
+
+def _effects(value: Any) -> Any:
+    """A `Command` as the update that it makes, and where it leads. Most of its fields are empty."""
+    if not is_command(value):
+        return value
+    used = {key: item for key, item in value.items() if item not in (None, [], {})}
+    update = used.pop("update") if isinstance(used.get("update"), dict) else {}
+    return update | used if update.keys().isdisjoint(used) else {"update": update, **used}
 
 
 def _conversation(value: Any) -> list[ShownMessage]:
