@@ -66,7 +66,7 @@ def show(context: RequestContext) -> Response:
         retrievals=[(s, evidence.chunks(s, relevances)) for s in searches[:_RETRIEVALS_SHOWN]],
         n_retrievals=len(searches),
         graph=graph.layout(trace),
-        failures=tree.failures(trace),
+        failed_spans=tree.failures(trace),
         comparisons=comparisons,
         tree=tree.rows(trace, selected),
         listing=parameters.of(RecordFilter, context.given),
