@@ -29,7 +29,10 @@ def addresses(store):
     (experiment,) = store.sql("FROM experiments WHERE version = 'v2'")
     return {
         "leaderboard": "/",
+        "its problems, fetched later": "/?part=problems",
+        "its changes, fetched later": "/?part=changes",
         "records": "/records",
+        "a preview": f"/records?preview={span.trace_id}",
         "records, worst first": f"/records?{WORST}",
         "records, searched": "/records?q=warranty&cause=any",
         "records, page 20": "/records?page=20",

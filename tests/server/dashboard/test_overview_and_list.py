@@ -129,6 +129,11 @@ def test_search_applies_as_it_is_typed_and_covers_tool_calls(screen):
     expect(screen.locator("#total")).to_have_text("204 records")
 
 
+def test_sessions_are_searched_in_the_same_way(server):
+    assert "No session matches" in text(get(server, "/sessions", q="nowhere"))
+    assert "Where is order" in text(get(server, "/sessions", q="on its way"))
+
+
 def test_a_header_sorts_and_then_reverses(page):
     page.goto("/records?app=scored")
     for first, direction in (("invented", "ascending"), ("roundabout", "descending")):
@@ -170,7 +175,7 @@ def test_a_page_past_the_end_says_so(screen, server):
     for path in ("/sessions", "/topics", "/experiments", "/review", "/problems"):
         said = text(get(server, path, page=99))
         assert "This list ends before page 99" in said
-        assert not re.search(r"\bNo (session|topic|experiment|scored)", said)
+        assert not re.search(r"\bNo (session|topic|experiment|scored)|no such problem", said)
 
 
 def test_a_download_leaves_no_rows_of_another_query(screen):

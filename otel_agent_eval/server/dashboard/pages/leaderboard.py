@@ -80,7 +80,7 @@ def _problems(context: RequestContext, since: datetime | None) -> Response:
 
 def _changes(context: RequestContext, since: datetime | None) -> Response:
     scope = {name: context.text(name) for name in ("app", "environment")}
-    scope["since"] = since and since.isoformat()
+    scope["since"] = since.isoformat() if since else None
     found = changes.find(context.service, **scope)
     return context.page("parts/top_changes", **vars(found), scope=scope)
 
