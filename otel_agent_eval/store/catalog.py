@@ -5,7 +5,7 @@ import hashlib
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields
-from functools import cache
+from functools import cache, lru_cache
 from graphlib import TopologicalSorter
 from importlib.resources import files
 from pathlib import Path
@@ -109,7 +109,7 @@ def views() -> dict[str, str]:
         for name in (name.removesuffix(".sql") for name in names if name.endswith(".sql"))
     }
     needs = {
-        name: sorted(set(_RELATION.findall(select)) & selects.keys() - {name})
+        name: sorted(_relations(select) & selects.keys() - {name})
         for name, select in selects.items()
     }
     return {name: selects[name] for name in TopologicalSorter(needs).static_order()}
@@ -146,6 +146,7 @@ def for_any_connection(layout: Layout) -> dict[str, str]:
     def pattern(name: str) -> str:
         return literal(f"{_unglobbed(layout.folder(name))}/**")
 
+    @cache
     def rows(name: str) -> str:
         options = read_options(layout, tables()[name]) if name in tables() else _OPTIONS
         if name in ("spans", "scores", summaries_folder()):
@@ -167,12 +168,13 @@ def for_any_connection(layout: Layout) -> dict[str, str]:
         return f"{written(table)} SEMI JOIN stale USING (trace_id) OFFSET 0"
 
     # The views that have a summary hold all that they need.
-    selects = definitions(written) | dict.fromkeys(FROM_SUMMARIES, "")
+    of_all, of_stale_traces = definitions(written), definitions(of_stale)
+    selects = of_all | dict.fromkeys(FROM_SUMMARIES, "")
     selects = needed(selects, ["_spans_written", *public_views()])
     for name in FROM_SUMMARIES.keys() & selects.keys():
         sources = {table: rows(table) for table in SUMMARISED_TABLES}
         watched = [*SUMMARISED_TABLES]
-        if "_examinations" not in needed(definitions(written), [name]):  # new findings leave it be
+        if "_examinations" not in needed(of_all, [name]):  # new findings leave it be
             for table in ("examinations", "dismissals"):
                 watched.remove(table)
                 sources[table] = no_rows({"trace_id": "VARCHAR", "filename": "VARCHAR"})
@@ -184,7 +186,7 @@ def for_any_connection(layout: Layout) -> dict[str, str]:
             patterns=f"[{', '.join(map(pattern, watched))}]",
             empty=segments.EMPTY,
             kept=FROM_SUMMARIES[name],
-            computed=_inlined(name, definitions(of_stale)),
+            computed=_inlined(name, of_stale_traces),
             **sources,
         )
         # As text, since DuckDB 1.4 takes many seconds to store so many nested WITHs.
@@ -212,8 +214,13 @@ def needed(selects: Mapping[str, str], wanted: Iterable[str]) -> dict[str, str]:
     names = set(wanted)
     for name, select in reversed(list(selects.items())):
         if name in names:
-            names.update(_RELATION.findall(select))
+            names.update(_relations(select))
     return {name: select for name, select in selects.items() if name in names}
+
+
+@lru_cache(maxsize=512)
+def _relations(select: str) -> frozenset[str]:
+    return frozenset(_RELATION.findall(select))
 
 
 @cache
