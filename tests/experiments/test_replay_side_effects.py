@@ -117,6 +117,7 @@ def test_a_worker_that_a_replay_started_serves_real_jobs_afterwards(idle):
     made, results = [], queue.Queue()
 
     def work(jobs):
+        is_over.wait()
         for _ in range(2):
             try:
                 results.put(refund.invoke({"order": jobs.get()}))
@@ -128,8 +129,9 @@ def test_a_worker_that_a_replay_started_serves_real_jobs_afterwards(idle):
         threading.Thread(target=work, args=[jobs], daemon=True).start()
         jobs.put("7")
 
-    ended = threading.Event()
+    is_over, ended = threading.Event(), threading.Event()
     replayed(graph_of(hand_over), idle)
+    is_over.set()
     assert ended.wait(30)
     made[0].put("8")
 

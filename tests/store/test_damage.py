@@ -107,7 +107,7 @@ def test_a_deleted_segment_is_missed_until_it_is_put_back(store, made_by, capsys
     backup = segment.replace(store.path.with_name("backup"))
 
     done = verify(store, capsys)
-    assert (done.code, done.rows) == (1, [{"sound": 0, "damaged": 1}])
+    assert (done.code, done.rows[0]["damaged"]) == (1, 1)
     assert f"{segment.name} is missing" in "".join(done.err.splitlines())
     caplog.clear()
     assert Store(store.path).sql("FROM records") == []

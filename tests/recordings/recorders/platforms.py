@@ -5,9 +5,9 @@
     python tests/recordings/recorders/platforms.py langfuse   # or mlflow
     python tests/recordings/recorders/platforms.py phoenix PYTHON   # one that has arize-phoenix
 
-Each has five runs of a graph: a plain turn, one with a tool that fails, an interrupt, its resumption
-and a crash. Langfuse and MLflow also trace a loop around OpenAI's client. Only the model is
-scripted. Phoenix's server starts only with opentelemetry-sdk 1.43.
+Each has five runs of a graph: a plain turn, one with a tool that fails, an interrupt,
+its resumption and a crash. Langfuse and MLflow also trace a loop around OpenAI's client. Only the
+model is scripted. Phoenix's server starts only with opentelemetry-sdk 1.43.
 """
 
 import gzip
