@@ -25,8 +25,10 @@ def default_database() -> Path:
 @cache
 def cpu_count() -> int:
     """Those that this process may use. In a container, `os.cpu_count` gives the host's."""
-    import loky
-
+    try:
+        import loky
+    except RuntimeError:  # Python is exiting, when no process pool may be imported any more
+        return 1
     return int(loky.cpu_count())
 
 
