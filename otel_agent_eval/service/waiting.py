@@ -22,6 +22,7 @@ from otel_agent_eval.service.operations import Context
 from otel_agent_eval.service.senders import Batch, admitted, apps_of_targets
 from otel_agent_eval.store import Store, storage_of
 from otel_agent_eval.store.files.durability import published
+from otel_agent_eval.store.files.tombstones import Tombstones
 
 logger = logging.getLogger("otel_agent_eval.server")
 
@@ -36,7 +37,8 @@ def without_early(context: Context, batch: Batch) -> Batch:
     store, caller = context.store, context.caller
     if not caller.apps or not (unknown := _subjects(batch)):
         return batch
-    unknown -= _subjects_in(batch.spans)
+    pruned = Tombstones(storage_of(store).layout)  # the store drops what comes for those
+    unknown = {each for each in unknown - _subjects_in(batch.spans) if each[0] not in pruned}
     ready, early = _split(batch, unknown - _stored(store, unknown))
     if early:
         with _lock:

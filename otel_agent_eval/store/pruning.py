@@ -7,7 +7,7 @@ next finishes a prune that was killed or failed, and says so.
 import json
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -299,6 +299,7 @@ def _delete_rows(layout: Layout, conditions: PruneFilter) -> None:
                 receipts.remove(layout, [segment])
                 segment.unlink()
         sync_folder(layout.folder(table.name))
+    _delete_waiting(layout, conditions, tombstones)
     summaries.remove(layout, tombstones.__contains__, renamed)
     current = (catalog.summaries_folder(), catalog.manifests().name)
     summaries.discard(layout, (f for f in layout.derived_folders() if f.name not in current))
@@ -310,6 +311,27 @@ def _delete_rows(layout: Layout, conditions: PruneFilter) -> None:
     elif conditions.before is not None and (conditions.app, conditions.session_id) == (None, None):
         for path in damaged_rows.written_before(layout, conditions.before):
             path.unlink(missing_ok=True)
+
+
+def _delete_waiting(layout: Layout, conditions: PruneFilter, tombstones: Tombstones) -> None:
+    """Those ratings and scores that a server holds until their trace arrives."""
+    for path in layout.waiting.glob("*.json"):
+        with suppress(FileNotFoundError, ValueError):  # it was released, or is damaged
+            held = json.loads(path.read_bytes())
+            ratings = [
+                row
+                for row in held["ratings"]
+                if row["trace_id"] not in tombstones
+                and not conditions.takes_annotation(row | {WRITTEN: row["time_ns"]})
+            ]
+            scores = [
+                row
+                for row in held["evaluations"]
+                if (row["target"] or row["score"]["trace_id"]) not in tombstones
+            ]
+            if (kept := held | {"ratings": ratings, "evaluations": scores}) != held:
+                with published(path, layout.drafts) as draft:
+                    draft.write_text(json.dumps(kept), encoding="utf-8")
 
 
 def _conclude(layout: Layout, conditions: PruneFilter) -> None:

@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import re
+from dataclasses import replace
 
 import grpc
 import pytest
@@ -208,6 +209,24 @@ def test_what_waits_outlasts_a_restart_and_is_deleted_after_a_week(tmp_path):
     assert store.query("SELECT trace_id FROM annotations").rows == [(trace_id(1),)]
     assert [each.details for each in store.scores(trace_id(1))] == [{"a": [1]}]
     assert list(folder.iterdir()) == []
+
+
+def test_a_prune_deletes_the_users_notes_that_wait_and_no_later_one_waits(tmp_path):
+    store = oae.Store(tmp_path / "traces.duckdb")
+    store.add_spans([replace(each, user_id="u1") for each in read_batch([of_app("shop", 1)])[0]])
+    shop = Context(store, Caller("ingest", "k", ("shop",)))
+
+    def send(trace, author):
+        note = annotations.checked(trace_id(trace), note=f"I am {author}", author=author)
+        waiting.without_early(shop, Batch([], [], [note]))
+
+    send(2, "u1")
+    send(2, "u2")
+    store.prune(user_id="u1")
+    send(1, "u1")
+
+    held = "".join(path.read_text() for path in storage_of(store).layout.waiting.iterdir())
+    assert ("I am u1" in held, "I am u2" in held) == (False, True)
 
 
 def test_an_ingest_key_is_no_reviewer_and_reads_no_note(server, key):

@@ -170,7 +170,7 @@ def test_neither_the_commands_nor_the_server_load_the_sdk_or_authlib():
 
 def overview(trace, fault, *, quote=None, others=(), scores=(), ratings=(), limit=8000):
     found = [oae.Finding("loop", fault.span_id, fault.name, "it repeats", quote=quote), *others]
-    view = RecordView(trace, list(scores), found, summary={"start_time": None}, run=None)
+    view = RecordView(trace, list(scores), found, {"start_time": None}, run=None, replays=[])
     return Answer(record.overview(view, list(ratings), limit))
 
 

@@ -192,7 +192,7 @@ def test_an_unknown_address_has_the_navigation(screen):
 def test_the_controls_work_with_the_token_in_the_address(browser, tmp_path):
     with serving(tmp_path / "t.duckdb", "--token", "sesame") as locked, browser.new_page() as page:
         key = stored(locked, node("answer"))
-        assert b"the token is the password" in get(locked, "/").body
+        assert b"the key is the password" in get(locked, "/").body
         address = locked.url.replace("//", "//me:sesame@")
         page.goto(f"{address}/records/{key}")
 
