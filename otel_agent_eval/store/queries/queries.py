@@ -285,4 +285,6 @@ def _stamp(snapshot: Snapshot) -> str:
         files = " ".join(path.name for name in names for path in snapshot[name])
         return hashlib.sha256(files.encode()).hexdigest()[:16]
 
-    return f"{digest(name for name in tables() if name != 'annotations')}.{digest(['annotations'])}"
+    # Prompt versions follow from the spans, so their arrival is no news.
+    apart = ("annotations", "prompt_uses", "prompt_texts")
+    return f"{digest(name for name in tables() if name not in apart)}.{digest(['annotations'])}"

@@ -153,6 +153,8 @@ def test_a_click_saves_even_if_the_page_is_left_and_back_shows_it(screen, server
 
 
 def test_a_save_keeps_the_offer_to_refresh_and_a_refresh_keeps_the_draft(screen, server, key):
+    server.store.sql("FROM findings")  # or the server's own upkeep would change the store
+    server.store.compact()
     screen.goto(f"/records/{key}")
     screen.get_by_label("Your name").fill("Ana")
     fresh = screen.get_by_role("button", name="New data")
