@@ -35,6 +35,9 @@ def saved(store, tmp_path):
     for row in found["leaderboard"]:
         if row["feedback"] == "is_expected":
             row["ci_low"] = round(1 / (1 + 1.959964**2), 9)
+    for row in found.get("topics", ()):  # one with no phrase showed its id
+        if row["topic"] and row["name"] == row["topic"]:
+            row["name"] = "(unnamed)"
     return found
 
 
