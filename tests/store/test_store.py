@@ -45,7 +45,7 @@ def test_reading_a_missing_store_says_so_and_creates_nothing(store, tmp_path):
 
 def test_every_view_of_an_empty_store_can_be_read(store):
     store.create()
-    for view in catalog.views():
+    for view in catalog.views().keys() - {"_finders"}:  # which lists the built-in causes
         assert store.sql(f"SELECT * FROM {view}") == []
     for view in catalog.public_views():
         assert plain(store, f"FROM {view}") == []
