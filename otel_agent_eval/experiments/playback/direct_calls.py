@@ -146,7 +146,7 @@ def _calls(function: FunctionType, owner: Any) -> Iterator[tuple[Any, str | None
 def _feeds_a_worker(container: Any) -> bool:
     if not isinstance(container, deque | list):
         return isinstance(container, SimpleQueue)
-    for thread, top in sys._current_frames().items():
+    for thread, top in _top_frames().items():
         frame: FrameType | None = None if thread == threading.get_ident() else top
         while frame is not None:
             if _TAKES.intersection(names := frame.f_code.co_names):
@@ -156,3 +156,14 @@ def _feeds_a_worker(container: Any) -> bool:
                     return True
             frame = frame.f_back
     return False
+
+
+def _top_frames() -> dict[int, FrameType]:
+    """Python 3.11 can deadlock if it collects garbage while it lists the threads."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        return sys._current_frames()
+    finally:
+        if was_enabled:
+            gc.enable()
