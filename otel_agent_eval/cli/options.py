@@ -22,6 +22,7 @@ __all__ = [
     "AppOption",
     "DatabaseOption",
     "DetectorOption",
+    "EnvironmentOption",
     "FeedbackOption",
     "Format",
     "FormatOption",
@@ -99,6 +100,7 @@ JudgeOption = Annotated[
         "--judge", help="local, openai:MODEL, local+openai:MODEL or trulens:MODEL.", metavar="JUDGE"
     ),
 ]
+EnvironmentOption = Annotated[str | None, typer.Option(help="Only this environment.")]
 SessionOption = Annotated[str | None, typer.Option(help="Only the records with this session id.")]
 UserOption = Annotated[str | None, typer.Option(help="Only the records of this end user.")]
 AppOption = Annotated[str | None, typer.Option("--app", help="Only the records of this app.")]

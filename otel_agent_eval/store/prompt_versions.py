@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import groupby
 from operator import itemgetter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from filelock import Timeout
 
@@ -16,11 +16,9 @@ from otel_agent_eval.prompts.reading import Place, PromptReader, Reading
 from otel_agent_eval.prompts.templates import Template
 from otel_agent_eval.prompts.versions import MOST_VERSIONS, Prompt, prompts_of, versions_of
 from otel_agent_eval.store import catalog, dependencies
+from otel_agent_eval.store.result import fetch_dicts
 from otel_agent_eval.store.storage import Storage
 from otel_agent_eval.store.tables import spans as span_rows
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
 
 Row = dict[str, Any]
 
@@ -136,9 +134,5 @@ def _traces(storage: Storage, records: Sequence[Row]) -> Iterator[Trace]:
 
 def _rows(storage: Storage, statement: str, **parts: str) -> list[Row]:
     query, reader = catalog.statement(statement, **parts), storage.reader()
-
-    def fetch(cursor: "DuckDBPyConnection") -> list[Row]:
-        names = [column[0] for column in cursor.execute(query).description or ()]
-        return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
-
-    return reader.run(fetch, "if large", reader.snapshot("if large", findings=False), query=query)
+    files = reader.snapshot("if large", findings=False)
+    return reader.run(lambda c: fetch_dicts(c.execute(query)), "if large", files, query=query)

@@ -1,9 +1,12 @@
 """The result of a query."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from otel_agent_eval.tabular.frames import data_frame
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,11 @@ class Result:
             ImportError: pandas is not installed. The message gives the command that installs it.
         """
         return data_frame(self.columns, self.rows)
+
+
+def fetch_dicts(cursor: "DuckDBPyConnection") -> list[dict[str, Any]]:
+    """The rows of the query that the cursor has run."""
+    return Result([column[0] for column in cursor.description or ()], cursor.fetchall()).dicts()
 
 
 def distinct_names(names: list[str]) -> list[str]:

@@ -16,14 +16,13 @@ from otel_agent_eval.store import creation, pruning
 from otel_agent_eval.store.files import compaction, garbage_collection, segments
 from otel_agent_eval.store.files.layout import Layout
 from otel_agent_eval.store.files.tombstones import Tombstones
+from otel_agent_eval.store.result import fetch_dicts
 from otel_agent_eval.store.schema import WRITTEN, TableSchema, tables
 from otel_agent_eval.store.tables import annotations as annotation_rows
 from otel_agent_eval.store.tables import evaluations as evaluation_rows
 from otel_agent_eval.store.tables import scores as score_rows
 
 if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
-
     from otel_agent_eval.store.reader import Reader
 
 _COMPACT_EVERY_WRITES = 12
@@ -134,12 +133,7 @@ class Storage:
 
     def rows(self, query: str) -> list[dict[str, Any]]:
         """For our own queries on the tables. It makes no summary and examines nothing."""
-
-        def fetch(cursor: "DuckDBPyConnection") -> list[dict[str, Any]]:
-            names = [column[0] for column in cursor.execute(query).description or ()]
-            return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
-
-        return self.reader().run(fetch, query=query)
+        return self.reader().run(lambda cursor: fetch_dicts(cursor.execute(query)), query=query)
 
     @contextmanager
     def pinned(self) -> Iterator[dict[str, list[Path]]]:

@@ -11,6 +11,7 @@ from otel_agent_eval.cli.options import (
     DEFAULT_DATABASE,
     AppOption,
     DatabaseOption,
+    EnvironmentOption,
     Format,
     FormatOption,
     ServerOption,
@@ -28,7 +29,7 @@ _STYLES = {"-": "red", "+": "green"}
 
 def command(
     app: AppOption = None,
-    environment: Annotated[str | None, typer.Option(help="Only this environment.")] = None,
+    environment: EnvironmentOption = None,
     since: Annotated[
         str | None,
         typer.Option(

@@ -12,6 +12,7 @@ from otel_agent_eval.cli.options import (
     DEFAULT_DATABASE,
     AppOption,
     DatabaseOption,
+    EnvironmentOption,
     Format,
     FormatOption,
     ServerOption,
@@ -44,7 +45,7 @@ def command(
         str | None, typer.Argument(metavar="[ID]", help="One problem, or the start of its id.")
     ] = None,
     app: AppOption = None,
-    environment: Annotated[str | None, typer.Option(help="Only this environment.")] = None,
+    environment: EnvironmentOption = None,
     version: Annotated[str | None, typer.Option(help="Only those seen in this version.")] = None,
     cause: Annotated[str | None, typer.Option(help="Only those of this cause.")] = None,
     status: Annotated[Shown, typer.Option(help="active is open or regressed.")] = Shown.ALL,

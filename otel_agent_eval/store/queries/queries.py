@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from otel_agent_eval.store import catalog, examining, sql_files
 from otel_agent_eval.store.queries.filters import RecordFilter, SessionFilter
 from otel_agent_eval.store.queries.labels import Breakdown
+from otel_agent_eval.store.result import fetch_dicts
 from otel_agent_eval.store.schema import tables
 from otel_agent_eval.store.store import Store, storage_of
 from otel_agent_eval.store.summaries import Snapshot
@@ -230,11 +231,7 @@ class Queries:
         return self._run(statement("means", scores=scores, **parts), **params)
 
     def _run(self, query: str, /, **params: Any) -> list[Row]:
-        def fetch(cursor: "DuckDBPyConnection") -> list[Row]:
-            names = [column[0] for column in cursor.description or ()]
-            return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
-
-        return self._fetch(query, params, fetch)
+        return self._fetch(query, params, fetch_dicts)
 
     def _fetch(self, query: str, params: Row, fetch: "Callable[[DuckDBPyConnection], T]") -> T:
         used = {name: params[name] for name in re.findall(r"\$(\w+)", query)}
